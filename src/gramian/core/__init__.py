@@ -1,0 +1,1 @@
+"""What every layer stands on: certificates, row blocks, threads and compiled kernels."""

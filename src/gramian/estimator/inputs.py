@@ -1,0 +1,137 @@
+"""Checks of data and parameters. Plain float arrays skip scikit-learn's slower general path."""
+
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
+
+from gramian.core.arrays import Array
+from gramian.core.errors import require_finite
+from gramian.estimator.base import Estimator
+
+FLOATS = (np.float64, np.float32)
+
+
+def _is_plain(array: Any, *ndims: int) -> bool:
+    return (
+        type(array) is np.ndarray
+        and array.ndim in ndims
+        and array.dtype in FLOATS
+        and array.size > 0
+    )
+
+
+def check_features(
+    estimator: Estimator,
+    X: Any,
+    *,
+    fitting: bool,
+    finite: bool = True,
+    accept_sparse: str | list[str] | bool = False,
+) -> Any:
+    """X as a float64 or float32 matrix in any memory order, not copied where that can be helped.
+
+    When `fitting`, this records the columns; otherwise it checks them against the record. A solver
+    that finds NaN and infinity in its own pass over a dense X sets `finite=False`.
+    """
+    if not fitting and not estimator.__sklearn_is_fitted__():
+        check_is_fitted(estimator)
+    plain = _is_plain(X, 2) and not hasattr(estimator, "feature_names_in_")
+    if plain and fitting:
+        estimator.n_features_in_ = X.shape[1]
+    elif not plain or X.shape[1] != estimator.n_features_in_:
+        X = validate_data(
+            estimator,
+            X,
+            reset=fitting,
+            dtype=FLOATS,
+            accept_sparse=accept_sparse,
+            ensure_all_finite=sparse.issparse(X),
+        )
+    if finite and not sparse.issparse(X):
+        require_finite(X)
+    return X
+
+
+def _require_rows(name: str, values: Array, n_rows: int) -> None:
+    if len(values) != n_rows:
+        raise ValueError(
+            f"Found inconsistent numbers of samples: X has {n_rows} rows, {name} has {len(values)}."
+        )
+
+
+def _require_given(y: Any) -> None:
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+
+
+def check_targets(y: Any, n_rows: int, *, several: bool = False) -> Array:
+    """Finite numbers to regress on: one for each row or, if `several`, perhaps a matrix."""
+    _require_given(y)
+    if not _is_plain(y, 1, 2):
+        y = check_array(y, ensure_2d=False, dtype=FLOATS, ensure_all_finite=False, input_name="y")
+    if y.ndim != 1 and not several:
+        y = column_or_1d(y, warn=True)
+    _require_rows("y", y, n_rows)
+    require_finite(y, "y")
+    return y
+
+
+def check_labels(y: Any, n_rows: int) -> tuple[Array, Array]:
+    """The sorted classes, and each row's index into them."""
+    _require_given(y)
+    y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
+    _require_rows("y", y, n_rows)
+    check_classification_targets(y)
+    return np.unique(y, return_inverse=True)
+
+
+def check_weights(sample_weight: Any, n_rows: int) -> Array | None:
+    """Finite, non-negative float64 weights, not all zero; None stays None."""
+    if sample_weight is None:
+        return None
+    if isinstance(sample_weight, Real):
+        sample_weight = np.full(n_rows, sample_weight)
+    weights = check_array(
+        sample_weight, ensure_2d=False, dtype=np.float64, order="C", input_name="sample_weight"
+    )
+    if weights.ndim != 1:
+        raise ValueError(f"sample_weight must be one number a row, not of shape {weights.shape}.")
+    _require_rows("sample_weight", weights, n_rows)
+    if weights.min() < 0:
+        raise ValueError(f"sample_weight is negative at row {weights.argmin()} (counting from 0).")
+    if not weights.any():
+        raise ValueError("Sample weights must contain at least one non-zero number.")
+    return weights
+
+
+def check_number(
+    name: str,
+    value: Any,
+    *,
+    at_least: float = -math.inf,
+    above: float = -math.inf,
+    at_most: float = math.inf,
+    integer: bool = False,
+) -> Any:
+    """`value`, if it is a finite number within the bounds."""
+    if isinstance(value, Integral if integer else Real):
+        number = float(value)
+        if math.isfinite(number) and above < number and at_least <= number <= at_most:
+            return int(number) if integer else number
+    bounds = {"at least": at_least, "above": above, "at most": at_most}
+    limits = " and".join(f" {word} {x:g}" for word, x in bounds.items() if math.isfinite(x))
+    kind = "an integer" if integer else "a finite number"
+    raise ValueError(f"{name} must be {kind}{limits}, not {value!r}.")
+
+
+def check_choice(name: str, value: Any, choices: Collection[Any]) -> Any:
+    """`value`, if it is one of `choices`."""
+    if (value is None or np.isscalar(value)) and value in choices:
+        return value
+    raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
