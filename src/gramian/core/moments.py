@@ -1,0 +1,107 @@
+"""The summaries behind least squares and PCA: centred products of columns, of rows, or a QR factor.
+
+Each is weighted, in float64, and carries a NaN or an infinity in X through to its diagonal.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gramian.core.arrays import Array
+from gramian.core.blocks import summarise_rows
+from gramian.core.gram import gram
+from gramian.core.jit import kernel
+from gramian.core.products import typical_row
+from gramian.core.threads import interruptible
+
+# A shift this many standard deviations from the mean costs about two digits.
+FAR_SHIFT = 8.0
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    """With A = X − mean and W = diag(weights): scatter = AᵀWA and cross = (Y − y_mean)ᵀWA."""
+
+    weight: float
+    mean: Array
+    scatter: Array
+    cross: Array
+
+
+@kernel()
+def _mirror(lower: Array, u: Array, v: Array, scale: Array) -> None:
+    """Turn a lower triangle into the symmetric diag(scale)·(G − uvᵀ − vuᵀ)·diag(scale)."""
+    for first in range(0, len(u), 16):  # strips keep the transposed writes in cache
+        for b in range(min(first + 16, len(u))):
+            for a in range(max(first, b), min(first + 16, len(u))):
+                value = (lower[a, b] - u[a] * v[b] - v[a] * u[b]) * scale[a] * scale[b]
+                lower[a, b] = lower[b, a] = value
+
+
+def moments(
+    X: Array,
+    weights: Array | None = None,
+    *,
+    centre: bool = True,
+    Y: Array | None = None,
+    y_mean: Array | None = None,
+) -> Moments:
+    """The d × d summary of the columns, in one pass. Without `centre`, the mean is taken as 0."""
+    n, d = X.shape
+    weight = float(n if weights is None else weights.sum())
+    mean = typical_row(X, weights) if centre else np.zeros(d)
+    with np.errstate(invalid="ignore", over="ignore"):
+        for _ in range(2):
+            products = gram(X, shift=mean, weights=weights, Y=Y, y_shift=y_mean)
+            offset = products[d] / weight if centre else np.zeros(d)
+            _mirror(products[:d], offset, offset * (weight / 2), np.ones(d))
+            mean = mean + offset
+            if not np.any(weight * offset**2 > FAR_SHIFT**2 * products.diagonal()):
+                break
+    return Moments(weight, mean, products[:d], products[d + 1 :])
+
+
+def row_gram(X: Array, mean: Array | None, weights: Array | None = None) -> Array:
+    """The n × n matrix AAᵀ, where A = √weights · (X − mean) and `mean` is the columns' mean."""
+    n = len(X)
+    K = gram(X.T, row_shift=mean)[:n]
+    share = np.full(n, 1 / n) if weights is None else weights / weights.sum()
+    drift = np.zeros(n)
+    with np.errstate(invalid="ignore", over="ignore"):
+        if mean is not None:  # the mean is rounded, so centre once more
+            _mirror(K, drift, drift, np.ones(n))
+            drift = K @ share
+            drift -= share @ drift / 2
+        _mirror(K, drift, np.ones(n), np.ones(n) if weights is None else np.sqrt(weights))
+    return K
+
+
+def triangular_factor(X: Array, mean: Array | None, weights: Array | None = None) -> Array:
+    """Upper triangular (if wide, trapezoidal) R with RᵀR = AᵀA, for A = √weights · (X − mean).
+
+    Householder QR of each block, merged by QR again: slower than `moments`, but it does not square
+    the condition number.
+    """
+    n, d = X.shape
+    lead = int(mean is not None)  # a column of ones takes up the rounding of the mean
+    height = max(8 * d, 2**16 // (d + 1))
+
+    def factor(*parts: Array) -> Array:
+        stack = np.concatenate(parts)
+        if stack.size * min(stack.shape) < 1e9:
+            return np.linalg.qr(stack, mode="r")
+        return interruptible(lambda: np.linalg.qr(stack, mode="r"))
+
+    def work(chunks: slice) -> Array:
+        R = np.empty((0, lead + d))
+        for start in range(chunks.start * height, chunks.stop * height, height):
+            rows = slice(start, min(start + height, n))
+            A = np.ones((rows.stop - start, lead + d), order="F")
+            np.subtract(X[rows], 0.0 if mean is None else mean, out=A[:, lead:])
+            if weights is not None:
+                A = (A * np.sqrt(weights[rows, None]))[weights[rows] > 0]
+            R = factor(R, A)
+        return R
+
+    R = summarise_rows(work, -(-n // height), 0.1 * height * d * d, merge=factor)
+    return R[lead:, lead:]

@@ -1,0 +1,65 @@
+"""Products with a shifted data matrix, in float64, on threads, with no copy of the matrix."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from gramian.core.arrays import Array
+from gramian.core.blocks import for_rows, summarise_rows
+from gramian.core.tiles import shifted_tiles
+
+SAMPLE_ROWS = 9
+
+
+def _nanoseconds_per_row(X: Array, other: Array) -> float:
+    return X.shape[1] * (0.4 + 0.03 * other[:1].size)
+
+
+def project(X: Array, shift: Array | None, V: Array) -> Array:
+    """(X − shift) V, for a vector or a matrix V."""
+    out = np.empty((len(X), *V.shape[1:]))
+
+    def work(rows: slice) -> None:
+        for part, tile in shifted_tiles(X, rows, shift):
+            np.matmul(tile, V, out=out[part])
+
+    for_rows(work, len(X), _nanoseconds_per_row(X, V))
+    return out
+
+
+def back_project(X: Array, shift: Array | None, U: Array) -> Array:
+    """(X − shift)ᵀ U, for a vector or a matrix U."""
+
+    def work(rows: slice) -> Array:
+        total = np.zeros((*U.shape[1:], X.shape[1]))
+        for part, tile in shifted_tiles(X, rows, shift):
+            total += U[part].T @ tile
+        return total
+
+    return summarise_rows(work, len(X), _nanoseconds_per_row(X, U)).T
+
+
+def typical_row(X: Array, weights: Array | None) -> Array:
+    """The medians of a few rows: a shift near the mean that is exact for a constant column."""
+    if weights is None:
+        sample = X[:: max(1, len(X) // SAMPLE_ROWS)][:SAMPLE_ROWS]
+    else:
+        parts = np.linspace(0, len(X), min(len(X), SAMPLE_ROWS) + 1).astype(int)
+        heaviest = np.array([a + weights[a:b].argmax() for a, b in pairwise(parts)])
+        sample = X[heaviest[weights[heaviest] > 0]]
+    return np.sort(sample, axis=0)[len(sample) // 2].astype(np.float64)
+
+
+def column_means(X: Array, weights: Array | None) -> Array:
+    """Weighted means, summed about a typical row so that a large offset costs no digits."""
+    shift = typical_row(X, weights)
+
+    def work(rows: slice) -> Array:
+        total = np.zeros(X.shape[1])
+        with np.errstate(invalid="ignore", over="ignore"):  # the caller sees it in the result
+            for part, tile in shifted_tiles(X, rows, shift):
+                total += (np.ones(len(tile)) if weights is None else weights[part]) @ tile
+        return total
+
+    weight = len(X) if weights is None else weights.sum()
+    return shift + summarise_rows(work, len(X), 0.5 * X.shape[1]) / weight
