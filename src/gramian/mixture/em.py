@@ -1,0 +1,154 @@
+"""The EM loop for any family of components, accelerated, and stopped near its fixed point.
+
+In the coordinates of `Mixture.step_to`, an EM step is to first order the gradient of the mean
+log-likelihood. So L-BFGS can learn from successive steps the directions in which EM crawls. Its
+jump is kept only if the likelihood rises, and its length estimates the distance still to go.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from gramian.core import progress
+from gramian.core.arrays import EPS, Array
+from gramian.core.certificate import Certificate
+from gramian.core.jit import REORDER, kernel
+from gramian.mixture.expectation import Mixture, expect
+from gramian.mixture.fixed_point import MEASURE, ROUNDING, SLOWEST, remaining_distance
+from gramian.mixture.sample import Sample
+
+Family = TypeVar("Family", bound=Mixture)
+
+MEMORY = 12  # pairs of steps that L-BFGS remembers
+SETTLED = 0.1  # longer EM steps are still choosing a maximum, and are left alone
+LONGEST_JUMP = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class MixtureFit(Generic[Family]):
+    """`history` has the mean log-likelihood at the start and after each iteration."""
+
+    mixture: Family
+    history: list[float]
+    certificate: Certificate
+
+
+class _Point(Generic[Family]):
+    """What one pass over the data tells of a mixture."""
+
+    def __init__(self, mixture: Family, sample: Sample) -> None:
+        self.mixture = mixture
+        self.log_likelihood, summary = expect(mixture, sample)
+        if not math.isfinite(self.log_likelihood):
+            raise np.linalg.LinAlgError("The likelihood is not finite.")
+        self.successor = mixture.maximised(summary)
+        self.step = mixture.step_to(self.successor)
+        self.length = math.sqrt(self.step.dot(self.step))
+
+    def improves_on(self, other: "_Point[Family]") -> bool:
+        """Judged as EM judges: a regulariser may trade a little likelihood for less penalty."""
+        relief = other.mixture.penalties() - self.mixture.penalties()
+        gain = self.log_likelihood - other.log_likelihood + (other.successor.weights * relief).sum()
+        return gain >= -16 * EPS * abs(self.log_likelihood)
+
+
+@kernel(REORDER)
+def _two_loops(moves: Array, changes: Array, count: int, jump: Array) -> None:
+    """Multiply `jump` by the L-BFGS inverse curvature. Each pair has move · change = 1."""
+    kept, factors = min(count, MEMORY), np.empty(MEMORY)
+    for turn in range(2 * kept):
+        back = turn < kept
+        slot = (count - 1 - turn if back else count - 2 * kept + turn) % MEMORY
+        along, toward = (moves[slot], changes[slot]) if back else (changes[slot], moves[slot])
+        product = 0.0
+        for i in range(len(jump)):
+            product += along[i] * jump[i]
+        if back:
+            factors[slot] = product
+        factor = -product if back else factors[slot] - product
+        for i in range(len(jump)):
+            jump[i] += factor * toward[i]
+
+
+class _Accelerator:
+    """L-BFGS, with a bound on the jump that follows how well the last jumps did."""
+
+    def __init__(self, size: int) -> None:
+        self.moves, self.changes = np.empty((2, MEMORY, size))
+        self.count, self.stretch, self.reach = 0, 1.0, LONGEST_JUMP
+
+    def learn(self, move: Array, change: Array) -> None:
+        curvature = move.dot(change)
+        if curvature > 1e-8 * move.dot(move):
+            slot, scale = self.count % MEMORY, 1 / math.sqrt(curvature)
+            np.multiply(move, scale, out=self.moves[slot])
+            np.multiply(change, scale, out=self.changes[slot])
+            self.count, self.stretch = self.count + 1, 1.0
+        else:  # leaving a saddle, where the way on is only to go faster
+            self.stretch = min(2 * self.stretch, 1 / SLOWEST)
+
+    def jump(self, step: Array) -> Array:
+        jump = step * self.stretch
+        _two_loops(self.moves, self.changes, self.count, jump)
+        return jump
+
+
+def _certify(point: _Point[Family], sample: Sample, tol: float) -> Certificate:
+    tolerance = max(tol, ROUNDING)
+    distance = point.length / SLOWEST
+    if distance > tolerance:
+        second = _Point(point.successor, sample)  # the first step has the most of the fast modes
+        distance = point.length
+        if point.length > ROUNDING * 1e-3:
+            distance += remaining_distance(second.length, _Point(second.successor, sample).length)
+    return Certificate(MEASURE, distance, tolerance, "Raise max_iter, or use fewer components.")
+
+
+def certify_mixture(mixture: Mixture, sample: Sample, tol: float) -> Certificate:
+    """Take three EM steps, and estimate from their rate how far all the rest would go."""
+    return _certify(_Point(mixture, sample), sample, tol)
+
+
+def _try_jump(point: _Point[Family], jump: Array, sample: Sample) -> _Point[Family] | None:
+    try:
+        return _Point(point.mixture.moved(jump), sample)
+    except np.linalg.LinAlgError:
+        return None
+
+
+def fit_mixture(start: Family, sample: Sample, tol: float, max_iter: int) -> MixtureFit[Family]:
+    """Climb from `start` until the estimated distance to the fixed point is within `tol`."""
+    point = _Point(start, sample)
+    history, accelerator = [point.log_likelihood], _Accelerator(point.step.size)
+    trigger, plain = max(tol, ROUNDING) / 4, True
+    while len(history) <= max_iter:
+        jump = accelerator.jump(point.step) if point.length < SETTLED else point.step
+        distance = max(math.sqrt(jump.dot(jump)), point.length)
+        if point.length <= SLOWEST * trigger or (distance <= trigger and accelerator.count):
+            certificate = _certify(point, sample, tol)
+            if certificate.ok:
+                return MixtureFit(point.mixture, history, certificate)
+            trigger = distance / 3
+
+        if plain or point.length >= SETTLED:
+            following, plain = _Point(point.successor, sample), False
+            if point.length < SETTLED:
+                accelerator.learn(point.step, point.step - following.step)
+            else:
+                accelerator.count = 0
+            point = following
+        else:
+            length = min(distance, max(accelerator.reach, point.length))
+            jump *= length / distance
+            trial = _try_jump(point, jump, sample)
+            if trial and trial.improves_on(point):
+                accelerator.learn(jump, point.step - trial.step)
+                accelerator.reach = min(max(accelerator.reach, 2 * length), LONGEST_JUMP)
+                point = trial
+            else:
+                accelerator.reach, plain = length / 4, True
+        history.append(point.log_likelihood)
+        progress.report(f"EM step {len(history) - 1}, about {distance:.1g} from the fixed point")
+    return MixtureFit(point.mixture, history, _certify(point, sample, tol))

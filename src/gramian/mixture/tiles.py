@@ -1,0 +1,103 @@
+"""Rows turned on their side, so that each vector lane holds one row.
+
+A tile is an array whose line j holds column j of some rows. Kernels work on it PANEL rows at a
+time, so their speed does not depend on the number of columns being a multiple of anything.
+
+Numba's disk cache does not notice an edit to `fill_tile` from kernels in other files.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from gramian.core.arrays import Array, frozen
+from gramian.core.jit import kernel
+from gramian.core.simd import LANES, PANEL
+
+GROUP = 4  # lines, or centres, that a kernel handles at once
+CACHED_NUMBERS = 48_000  # float64 values that stay in the level-2 cache
+
+
+def round_up(count: int, multiple: int) -> int:
+    return count + -count % multiple
+
+
+def empty_tile(n_lines: int, n_rows: int) -> Array:
+    """Room for whole panels, with each line starting on a cache line, and in a different set."""
+    width = round_up(n_rows, PANEL) + 8
+    room = np.empty(n_lines * width + 8)
+    start = -room.ctypes.data % 64 // 8
+    return room[start : start + n_lines * width].reshape(n_lines, width)
+
+
+@intrinsic
+def _transpose_square(typing: Any, X: Any, rows: Any, first: Any, j: Any, tile: Any, t: Any) -> Any:
+    """tile[j + b, t + a] = X[rows[first + a], j + b] for all a and b below LANES."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        X, rows, tile = (
+            context.make_array(signature.args[i])(context, builder, values[i]) for i in (0, 1, 4)
+        )
+        first, j, t = values[2], values[3], values[5]
+
+        def vector_at(array: Any, line: Any, offset: Any) -> Any:
+            start = builder.mul(line, builder.extract_value(array.shape, 1))
+            address = builder.gep(array.data, [builder.add(start, offset)])
+            return builder.bitcast(address, ir.VectorType(ir.DoubleType(), LANES).as_pointer())
+
+        vectors = []
+        for a in range(LANES):
+            row = builder.load(builder.gep(rows.data, [builder.add(first, first.type(a))]))
+            vectors.append(builder.load(vector_at(X, row, j), align=1))
+        # log₂ LANES perfect shuffles make a transpose.
+        zipped = [lane + side for lane in range(LANES) for side in (0, LANES)]
+        masks = [ir.VectorType(ir.IntType(32), LANES)(m) for m in (zipped[:LANES], zipped[LANES:])]
+        for _ in range(LANES.bit_length() - 1):
+            pairs = zip(vectors, vectors[LANES // 2 :], strict=False)
+            vectors = [builder.shuffle_vector(*pair, mask) for pair in pairs for mask in masks]
+        for b, vector in enumerate(vectors):
+            builder.store(vector, vector_at(tile, builder.add(j, j.type(b)), t), align=1)
+
+    return types.void(X, rows, types.intp, types.intp, tile, types.intp), generate
+
+
+@kernel()
+def fill_tile(X: Array, rows: Array, tile: Array) -> None:
+    """tile[j, t] = X[rows[t], j], for a whole number of panels of `rows`."""
+    d = X.shape[1]
+    if d < LANES:
+        for j in range(d):
+            for t in range(len(rows)):
+                tile[j, t] = X[np.uintp(rows[t]), j]
+        return
+    for t in range(0, len(rows), LANES):
+        for j in range(0, d, LANES):
+            _transpose_square(X, rows, t, min(j, d - LANES), tile, t)
+
+
+def tile_of(X: Array, rows: Array) -> Array:
+    """The given rows of X as one tile, with the last of them repeated to fill its panel."""
+    tile = empty_tile(X.shape[1], len(rows))
+    fill_tile(frozen(X), np.concatenate([rows, np.full(-len(rows) % PANEL, rows[-1])]), tile)
+    return tile
+
+
+def tiles(X: Array, rows: slice, n_spare: int) -> Iterator[tuple[slice, Array, Array]]:
+    """Go through `rows` in pieces that fit the cache: each piece, its tile and `n_spare` lines.
+
+    The arrays are reused from piece to piece.
+    """
+    d = X.shape[1]
+    size = min(rows.stop - rows.start, round_up(max(CACHED_NUMBERS // (d + n_spare), 256), PANEL))
+    room = empty_tile(d + n_spare, size)
+    tile, spare = room[:d], room[d:]
+    picks = np.arange(round_up(size, PANEL))
+    for start in range(rows.start, rows.stop, size):
+        n = min(size, rows.stop - start)
+        picks[n:] = n - 1
+        fill_tile(frozen(X[start : start + n]), picks[: round_up(n, PANEL)], tile)
+        yield slice(start, start + n), tile, spare
