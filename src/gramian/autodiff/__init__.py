@@ -1,0 +1,30 @@
+"""Forward and reverse automatic differentiation of functions written with plain NumPy."""
+
+from gramian.autodiff import rules as rules
+from gramian.autodiff.derivatives import (
+    grad,
+    hessian,
+    hvp,
+    jacobian,
+    jvp,
+    linearize,
+    stop_gradient,
+    value_and_grad,
+    vjp,
+)
+from gramian.autodiff.errors import NotDifferentiableError
+from gramian.autodiff.trees import flatten
+
+__all__ = [
+    "NotDifferentiableError",
+    "flatten",
+    "grad",
+    "hessian",
+    "hvp",
+    "jacobian",
+    "jvp",
+    "linearize",
+    "stop_gradient",
+    "value_and_grad",
+    "vjp",
+]

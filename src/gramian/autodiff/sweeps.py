@@ -1,0 +1,81 @@
+"""The two modes: tangents pushed along a tape, and cotangents pulled back along it.
+
+Both run first in plain arithmetic. Only a NaN in the answer calls for the slower sweeps of
+singular.py, which tell whether it came from a branch that does not count.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from gramian.autodiff import singular
+from gramian.autodiff.scatter import Patch, assemble
+from gramian.autodiff.tape import LARGE, Node, Tape
+from gramian.autodiff.tracer import plain
+
+# Node indices with their tangents or cotangents. In results, None stands for zero.
+Seeds = Sequence[tuple[int, Any]]
+
+
+def _has_nan(values: list[Any]) -> bool:
+    for value in map(plain, values):
+        # A sum of squares is NaN only if an entry is, and is the quickest pass there is.
+        if value is not None and (square := np.vdot(value, value)) != square:
+            return True
+    return False
+
+
+@np.errstate(all="ignore")
+def reverse(tape: Tape, seeds: Seeds, wanted: Sequence[int]) -> list[Any]:
+    """Cotangents of the `wanted` nodes."""
+    found = _reverse(tape.nodes, seeds, wanted, lean=tape.largest > LARGE)
+    return singular.reverse(tape.nodes, seeds, wanted) if _has_nan(found) else found
+
+
+def _reverse(nodes: list[Node], seeds: Seeds, wanted: Sequence[int], lean: bool) -> list[Any]:
+    cotangents: list[Any] = [None] * len(nodes)
+    patches: dict[int, list[Patch]] = {}
+    kept = set(wanted)
+    for index, g in seeds:
+        cotangents[index] = g if cotangents[index] is None else cotangents[index] + g
+    for index in range(len(nodes) - 1, -1, -1):
+        primitive, args, parents, out = nodes[index]
+        g = cotangents[index]
+        if index in patches:
+            patched = assemble(patches.pop(index), out.shape)
+            g = cotangents[index] = patched if g is None else patched + g
+        if g is None:
+            continue
+        if index not in kept:
+            cotangents[index] = None
+        for position, parent in parents:
+            share = primitive.pull(position, g, out, args)
+            if type(share) is Patch:
+                patches.setdefault(parent, []).append(share)
+            elif cotangents[parent] is None:
+                cotangents[parent] = share
+            else:
+                cotangents[parent] = cotangents[parent] + share
+    return [cotangents[index] for index in wanted]
+
+
+@np.errstate(all="ignore")
+def forward(tape: Tape, seeds: Seeds, wanted: Sequence[int]) -> list[Any]:
+    """Tangents of the `wanted` nodes. Seeds and results are stacks, one item per direction."""
+    found = _forward(tape.nodes, seeds, wanted)
+    return singular.forward(tape.nodes, seeds, wanted) if _has_nan(found) else found
+
+
+def _forward(nodes: list[Node], seeds: Seeds, wanted: Sequence[int]) -> list[Any]:
+    last_use = singular.last_uses(nodes, wanted)
+    stacks = dict(seeds)
+    for index, (primitive, args, parents, out) in enumerate(nodes):
+        if index in last_use:
+            tangents = [(position, stacks[p]) for position, p in parents if p in stacks]
+            if tangents:
+                stacks[index] = primitive.push(tangents, out, args)
+                for _, parent in parents:
+                    if last_use[parent] == index:
+                        stacks.pop(parent, None)
+    return [stacks.get(index) for index in wanted]

@@ -1,0 +1,76 @@
+"""The record of one evaluation."""
+
+from itertools import count
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gramian.autodiff.locks import Lock
+
+if TYPE_CHECKING:
+    from gramian.autodiff.primitives import Primitive
+
+# Arrays of more entries than this are worth not copying, and not keeping.
+LARGE = 1 << 15
+
+# For each traced argument of an operation, its position and the index of the node that made it.
+Parents = list[tuple[int, int]]
+# Operation, arguments, parents and result. A node without parents is an input or a constant.
+Node = tuple["Primitive", list[Any], Parents, Any]
+
+_levels = count()
+_NAN = np.array(np.nan).tobytes()
+
+
+def _shape_only(value: Any) -> np.ndarray:
+    return np.ndarray(value.shape, float, _NAN, strides=(0,) * value.ndim)
+
+
+class Tape:
+    """Nodes in the order of evaluation.
+
+    A tape begun later has a higher `level`, and takes values of lower levels for constants: that
+    keeps nested derivatives apart. A `lasting` tape keeps every value and copies every constant.
+    Any other is used in a `with` block, locks large constants, and forgets what no rule reads.
+    """
+
+    __slots__ = ("largest", "lasting", "level", "locks", "nodes", "recording")
+
+    def __init__(self, lasting: bool = False) -> None:
+        self.level = next(_levels)
+        self.nodes: list[Node] = []
+        self.locks: dict[int, Lock] = {}
+        self.lasting = lasting
+        self.recording = True
+        self.largest = 1
+
+    def __enter__(self) -> "Tape":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for lock in self.locks.values():
+            lock.release()
+
+    def protect(self, array: np.ndarray) -> np.ndarray:
+        """The entries of a caller's array, safe from later writes."""
+        if id(array) in self.locks:
+            return array
+        if array.size <= LARGE or self.lasting or not Lock.fits(array):
+            return array.copy("K")
+        self.locks[id(array)] = Lock(array)
+        return array
+
+    def retain(
+        self, primitive: "Primitive", args: list[Any], parents: Parents, out: Any, lent: list[int]
+    ) -> Node:
+        """The node to store, where `lent` lists the positions of the caller's own arrays."""
+        if self.largest > LARGE and not self.lasting:
+            values = [out, *args]
+            for place in primitive.unread(parents, len(args)):
+                if getattr(values[place], "ndim", 0):
+                    values[place] = _shape_only(values[place])
+            lent = [position for position in lent if values[position + 1] is args[position]]
+            out, *args = values
+        for position in lent:
+            args[position] = self.protect(args[position])
+        return primitive, args, parents, out
