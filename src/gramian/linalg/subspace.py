@@ -1,0 +1,184 @@
+"""Subspaces as values, and the four that a matrix has."""
+
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import linalg
+
+from gramian.core.arrays import EPS, Array
+from gramian.linalg.dependence import Dependence
+from gramian.linalg.inputs import as_matrix, as_vectors, precision
+from gramian.linalg.scaling import graded_qr, lengths, rounding_level
+
+
+class Subspace:
+    """The span of the columns of a matrix. Only their directions matter, never their lengths.
+
+    `v in S`, `S <= T`, `S == T`, `S + T` (the sum) and `S & T` (the intersection) are decided at
+    the rounding level of the vectors given. Methods take one vector, or several as columns.
+
+    Attributes:
+        basis: Independent columns that span the subspace, chosen from those given.
+    """
+
+    def __init__(self, columns: ArrayLike) -> None:
+        vectors = as_matrix(columns, "columns")
+        self._given: Dependence | None
+        self._given = found = Dependence.of_vectors(vectors, precision(columns))
+        self.basis = vectors[:, found.pivots]
+        self._error = found.cut  # the angle by which each basis vector may be off
+        self._tilt = found.tilt  # and by which the subspace as a whole may be
+
+    @classmethod
+    def span(cls, *vectors: ArrayLike) -> "Subspace":
+        """The span of vectors given one by one."""
+        shapes = {np.shape(vector) for vector in vectors}
+        if len(shapes) != 1 or len(min(shapes)) != 1:
+            raise ValueError(f"span needs vectors of one length; got shapes {sorted(shapes)}.")
+        return cls(np.column_stack(vectors))
+
+    @classmethod
+    def from_basis(cls, basis: Array, tilt: float = EPS) -> "Subspace":
+        """The span of columns known to be independent, and right to within the angle `tilt`."""
+        space = object.__new__(cls)
+        space.basis, space._given = basis, None
+        space._error = space._tilt = rounding_level(len(basis), tilt)
+        return space
+
+    @property
+    def dim(self) -> int:
+        return self.basis.shape[1]
+
+    @property
+    def ambient_dim(self) -> int:
+        return self.basis.shape[0]
+
+    @property
+    def independent(self) -> bool:
+        """Whether the vectors given were linearly independent."""
+        return self._given is None or not len(self._given.free)
+
+    @property
+    def dependencies(self) -> Array:
+        """The witnesses: columns of weights c, not all zero, with (the vectors given) @ c = 0."""
+        return self._given.null_basis() if self._given else np.zeros((self.dim, 0))
+
+    @cached_property
+    def _qr(self) -> tuple[Array, Array, Array]:
+        return graded_qr(self.basis / lengths(self.basis))
+
+    @property
+    def orthonormal_basis(self) -> Array:
+        return self._qr[0]
+
+    @property
+    def projector(self) -> Array:
+        """The matrix QQᴴ = A(AᴴA)⁻¹Aᴴ of `project`."""
+        return self.orthonormal_basis @ self.orthonormal_basis.conj().T
+
+    def project(self, v: ArrayLike) -> Array:
+        """The point of the subspace nearest to v."""
+        Q = self.orthonormal_basis
+        return Q @ (Q.conj().T @ as_vectors(v, self.ambient_dim, "v"))
+
+    def residual(self, v: ArrayLike) -> Array:
+        """v − project(v), orthogonal to the subspace even when v nearly lies in it."""
+        rest = as_vectors(v, self.ambient_dim, "v") - self.project(v)
+        return rest - self.project(rest)
+
+    def coordinates(self, v: ArrayLike) -> Array:
+        """The c with basis @ c = v."""
+        if v not in self:
+            raise ValueError("v is not in the subspace. Only project(v) has coordinates in it.")
+        return (self._unit_coordinates(np.asarray(v)).T / lengths(self.basis)).T
+
+    def complement(self) -> "Subspace":
+        """All vectors orthogonal to this subspace."""
+        Q = np.linalg.qr(self.orthonormal_basis, mode="complete")[0]
+        return Subspace.from_basis(Q[:, self.dim :], self._tilt)
+
+    def __contains__(self, v: ArrayLike) -> bool:
+        return self._holds(as_vectors(v, self.ambient_dim, "v"), precision(v))
+
+    def __le__(self, other: "Subspace") -> bool:
+        self._require_same_space(other)
+        return self.dim <= other.dim and other._holds(self.basis, self._error)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Subspace):
+            return NotImplemented
+        return self.basis.shape == other.basis.shape and self <= other
+
+    def __add__(self, other: "Subspace") -> "Subspace":
+        both, found = self._beside(other)
+        return Subspace.from_basis(both[:, found.pivots], found.tilt)
+
+    def __and__(self, other: "Subspace") -> "Subspace":
+        both, found = self._beside(other)
+        shared = both[:, : self.dim] @ found.null_basis()[: self.dim]
+        return Subspace.from_basis(shared, found.tilt)
+
+    def __repr__(self) -> str:
+        return f"Subspace(dim={self.dim}, ambient_dim={self.ambient_dim})"
+
+    def _unit_coordinates(self, v: Array) -> Array:
+        Q, R, order = self._qr
+        return linalg.solve_triangular(R, Q.conj().T @ as_vectors(v, len(Q), "v"))[order.argsort()]
+
+    def _holds(self, v: Array, error: float) -> bool:
+        """Whether errors in the basis, and a relative `error` in v, explain v's distance."""
+        by_basis = self._error * lengths(self._unit_coordinates(v))
+        allowed = np.minimum(by_basis, self._tilt * lengths(v))
+        allowed = allowed + rounding_level(self.ambient_dim, error) * lengths(v)
+        return bool(np.all(lengths(self.residual(v)) <= allowed))
+
+    def _beside(self, other: "Subspace") -> tuple[Array, Dependence]:
+        self._require_same_space(other)
+        both = np.hstack([self.orthonormal_basis, other.orthonormal_basis])
+        return both, Dependence.of_vectors(both, max(self._tilt, other._tilt))
+
+    def _require_same_space(self, other: "Subspace") -> None:
+        if not isinstance(other, Subspace):
+            raise TypeError(f"Expected a Subspace; got {type(other).__name__}.")
+        if other.ambient_dim != self.ambient_dim:
+            sizes = f"{self.ambient_dim} and {other.ambient_dim}"
+            raise ValueError(f"The subspaces lie in different spaces, of dimension {sizes}.")
+
+
+def null_space_of(found: Dependence) -> Subspace:
+    return Subspace.from_basis(found.null_basis(), found.tilt)
+
+
+class FourSubspaces:
+    """The column, row, null and left null spaces of A, from one rank decision (that of `rank`).
+
+    Each is built when first asked for. For complex A, `row` is the column space of Aᴴ.
+    """
+
+    def __init__(self, A: ArrayLike, *, noise: float | None = None) -> None:
+        self._A = as_matrix(A)
+        self._found = Dependence.of_matrix(self._A, precision(A), noise)
+        self.rank = self._found.rank
+        self.nullity = self._A.shape[1] - self.rank
+        self.injective = self.nullity == 0
+        self.surjective = self.rank == self._A.shape[0]
+
+    @cached_property
+    def column(self) -> Subspace:
+        return Subspace.from_basis(self._A[:, self._found.pivots], self._found.tilt)
+
+    @cached_property
+    def row(self) -> Subspace:
+        return Subspace.from_basis(self._found.row_basis(), self._found.tilt)
+
+    @cached_property
+    def null(self) -> Subspace:
+        return null_space_of(self._found)
+
+    @cached_property
+    def left_null(self) -> Subspace:
+        return null_space_of(self._found.transposed())
+
+    def __repr__(self) -> str:
+        return f"FourSubspaces(shape={self._A.shape}, rank={self.rank}, nullity={self.nullity})"

@@ -1,0 +1,156 @@
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+from scipy.linalg import block_diag, hilbert
+from scipy.stats import special_ortho_group
+
+from gramian import linalg as la
+
+
+def multiplicities(A):
+    spaces = la.diagonalize(A).eigenspaces
+    return [(e.algebraic_multiplicity, e.geometric_multiplicity) for e in spaces]
+
+
+def jordan(value, size):
+    return value * np.eye(size) + np.eye(size, k=1)
+
+
+def test_quarter_turn_and_shear():
+    turn = la.diagonalize([[0, -1], [1, 0]])
+    assert_allclose(turn.values, [1j, -1j])
+    assert_allclose(turn.power(2), -np.eye(2), atol=1e-15)
+    shear = la.diagonalize([[1, 1], [0, 1]])
+    (only,) = shear.eigenspaces
+    assert (shear.defective, only.value, only.algebraic_multiplicity) == (True, 1, 2)
+    assert only.space == la.Subspace.span([1, 0])
+    with pytest.raises(np.linalg.LinAlgError, match="defective"):
+        _ = shear.P
+
+
+@pytest.mark.parametrize(
+    ("J", "expected"),
+    [
+        (block_diag(jordan(2, 3), 2, jordan(-1, 2)), [(4, 2), (2, 1)]),
+        (np.diag([3.0, 3, 3, 1, 0, 0]), [(3, 3), (1, 1), (2, 2)]),
+        (jordan(0, 6), [(6, 1)]),
+        (np.diag([1 + 1e-6, 1, 0]), [(1, 1)] * 3),
+    ],
+)
+def test_multiplicities_survive_a_change_of_basis_and_units(rng, J, expected):
+    assert multiplicities(J) == expected
+    for _ in range(30):
+        n = len(J)
+        P = special_ortho_group.rvs(n, random_state=rng) @ (np.eye(n) + rng.random((n, n)))
+        units = 10 ** rng.uniform(-8, 8, n)
+        A = units[:, None] * (P @ J @ np.linalg.inv(P)) / units
+        assert multiplicities(A * 10 ** rng.uniform(-50, 50)) == expected
+
+
+def test_a_large_entry_does_not_merge_eigenvalues():
+    assert multiplicities([[1, 1e20], [0, 2]]) == [(1, 1), (1, 1)]
+
+
+def test_diagonalization_rebuilds_the_matrix(rng):
+    A = rng.standard_normal((30, 30))
+    for matrix in (A, A + A.T, A + 1j * A.T, np.ones((5, 5)), np.zeros((2, 2))):
+        found = la.diagonalize(matrix)
+        assert_allclose(found.P @ found.D @ np.linalg.inv(found.P), matrix, atol=1e-11)
+        assert_allclose(found.power(3), np.linalg.matrix_power(matrix, 3), atol=1e-9)
+        assert_allclose(found.values.sum(), np.trace(matrix), atol=1e-11)
+    P = la.diagonalize(np.ones((5, 5))).P
+    assert_allclose(P.T @ P, np.eye(5), atol=1e-14)
+
+
+def test_cholesky():
+    factor = la.cholesky([[4, 2], [2, 3]])
+    assert_allclose(factor.L, [[2, 0], [1, np.sqrt(2)]])
+    assert_allclose(factor.logdet(), np.log(8))
+    assert_allclose(factor.pivots, [4, 2])
+    assert_allclose(factor.solve([8, 8]), [1, 2])
+    assert_allclose(la.cholesky(np.diag([1, 1e-20])).L[1, 1], 1e-10)
+    with pytest.raises(ValueError, match=r"symmetric.*\[0, 1\]"):
+        la.cholesky([[4, 0], [2, 3]])
+
+
+def test_cholesky_names_the_failed_pivot():
+    A = np.array([[1, 2, 0], [2, 1, 0], [0, 0, -5]])
+    with pytest.raises(la.NotPositiveDefinite, match=r"2×2.*pivot 1.*-3") as caught:
+        la.cholesky(A)
+    error = pickle.loads(pickle.dumps(caught.value))
+    assert (error.index, error.pivot, error.witness @ A @ error.witness) == (1, -3, -3)
+
+
+def test_square_root_and_definiteness_in_any_units(rng):
+    for _ in range(200):
+        n = rng.integers(1, 12)
+        r, units = rng.integers(1, n + 1), 10 ** rng.uniform(-40, 40, (n, 1))
+        B = rng.standard_normal((n, r))
+        A = (units * B) @ (units * B).T
+        F = la.square_root(A) / units
+        assert F.shape == (n, r)
+        assert_allclose(F @ F.T, B @ B.T, atol=1e-12)
+        kind = "definite" if r == n else "semidefinite"
+        assert (la.definiteness(A), la.definiteness(-A)) == (f"positive {kind}", f"negative {kind}")
+
+
+@pytest.mark.parametrize("A", [[[1, 2], [2, 1]], [[1, 0], [0, -1e-30]], [[0, 1e-30], [1e-30, 1]]])
+def test_indefinite_matrices_have_no_root(A):
+    assert la.definiteness(A) == "indefinite"
+    with pytest.raises(np.linalg.LinAlgError, match="not positive semidefinite"):
+        la.square_root(A)
+
+
+def test_rank_one_approximation():
+    A = [[3, 0], [4, 5]]
+    assert_allclose(la.low_rank(A, 2).s, np.sqrt([45, 5]))
+    assert_allclose(np.linalg.cond(A), 3)
+    best = la.low_rank(A, 1)
+    assert_allclose([best.frobenius_error, best.operator_error], np.sqrt(5))
+    assert_allclose(best.energy, 0.9)
+    assert_allclose([best.matrix, best.term(0)], [[[1.5, 1.5], [4.5, 4.5]]] * 2)
+    assert (best.storage, best.unique, la.low_rank(np.eye(2), 1).unique) == (5, True, False)
+
+
+@pytest.mark.parametrize("form", [np.asarray, np.asfortranarray, sparse.csr_array])
+@pytest.mark.parametrize(("tail", "unit"), [(0.5, 1), (1e-9, 1e200), (0.5, 1e-200)])
+def test_a_few_triplets_of_a_larger_matrix(rng, form, tail, unit):
+    s = np.r_[5, 4, 3, np.full(147, tail)]
+    U, V = (np.linalg.qr(rng.standard_normal((n, 150)))[0] for n in (200, 150))
+    best = la.low_rank(form(unit * U * s @ V.T), 3)
+    assert_allclose(best.s / unit, s[:3])
+    assert_allclose(best.frobenius_error / unit, tail * np.sqrt(147), rtol=1e-6)
+    assert_allclose(best.operator_error / unit, tail, rtol=1e-5)
+
+
+def test_repeated_singular_values_are_all_found():
+    best = la.low_rank(sparse.diags_array(np.r_[np.full(4, 2.0), np.linspace(0, 1, 300)]), 3)
+    assert_allclose([*best.s, best.operator_error], 2)
+    assert not best.unique
+
+
+@pytest.mark.parametrize(
+    ("A", "factorization", "has", "lacks"),
+    [
+        (hilbert(4), "Cholesky", ["positive definite", "normal"], ["indefinite"]),
+        ([[1, 2], [2, 1]], "LDLᵀ", ["indefinite"], ["positive semidefinite"]),
+        ([[1, 1], [0, 1]], "none", ["defective", "upper triangular"], ["normal", "projection"]),
+        ([[1, 2], [3, 4]], "LU", ["diagonalizable", "invertible"], ["symmetric"]),
+        ([[1, 0], [1, 1], [1, 2]], "QR", ["tall", "full rank"], ["invertible"]),
+        (np.full((2, 2), 0.5), "SVD", ["projection", "stochastic", "singular"], ["orthogonal"]),
+        (la.rotation(1), "none", ["rotation"], ["reflection", "symmetric"]),
+        (la.reflection([1, 2, 3]), "none", ["reflection"], ["rotation"]),
+        (-np.eye(3), "none", ["orthogonal", "negative definite"], ["rotation", "reflection"]),
+        (np.eye(3)[[1, 2, 0]], "none", ["permutation", "rotation"], ["symmetric"]),
+        (1e-200 * np.array([[1, 2], [3, 4]]), "LU", [], ["symmetric", "normal", "projection"]),
+        (1e200 * la.rotation(1), "LU", ["normal"], ["orthogonal", "projection"]),
+        ([[1, 1e20], [0, 1]], "none", ["defective", "invertible"], ["projection"]),
+    ],
+)
+def test_classify(A, factorization, has, lacks):
+    found = la.classify(A)
+    assert found.factorization == factorization
+    assert [name for name in has + lacks if name in found] == has
