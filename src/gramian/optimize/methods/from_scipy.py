@@ -1,0 +1,176 @@
+"""SciPy's solvers, given exact derivatives and a problem rescaled to unit size."""
+
+import warnings
+from abc import abstractmethod
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import optimize
+
+from gramian.core.arrays import EPS, Array
+from gramian.optimize.model import natural_units
+from gramian.optimize.run import Method, Run
+
+ROUNDS = 8
+
+
+class _Outgrown(Exception):
+    """The point has moved so far that the units no longer suit it."""
+
+
+class Rescaled:
+    """The problem of a run in variables z, where x = origin + units·z.
+
+    At z = 0 the objective is 0, and its gradient and each constraint's have largest entry 1.
+    """
+
+    def __init__(self, run: Run) -> None:
+        self.run, self.problem, self.origin = run, run.problem, run.x
+        self.level, g = self.problem.value_and_gradient(run.x)
+        g, A = (np.nan_to_num(a, posinf=0, neginf=0) for a in (g, self.problem.jacobian(run.x)))
+        model = run.model()
+        stiffness = model.stiffness if model else np.zeros(g.size)
+        self.units = natural_units(run.x, g, A, stiffness, np.abs(self.problem.start))
+        if model and not run.x.any():
+            self.units = _units_at_origin(model.constraints, A, g, stiffness, self.level)
+        elif model and np.all(stiffness > 0) and not self.problem.constrained:
+            # Equal curvature in every variable, as far as that keeps a step within its size.
+            widths = stiffness**-0.5
+            self.units = np.minimum(widths * np.abs(g * widths).max(), self.units)
+            self.units = np.where(self.units > 0, self.units, model.units)
+        self.height = np.abs(g * self.units).max() or 1.0
+        self.reach = np.abs(A * self.units).max(axis=1)
+        self.reach[self.reach == 0] = 1
+
+    def point(self, z: Array) -> Array:
+        return self.origin + self.units * z
+
+    def objective(self, z: Array) -> tuple[float, Array]:
+        value, g = self.problem.value_and_gradient(self.point(z))
+        scaled = (value - self.level) / self.height, g * self.units / self.height
+        if np.isfinite(scaled[0]) and np.isfinite(scaled[1]).all():
+            return scaled
+        # Outside the domain of f. SciPy's line searches retreat from a high value, not from NaN.
+        return 1 + np.abs(z).sum(), np.zeros(z.size)
+
+    def hessian(self, z: Array) -> Array:
+        return self._scaled(self.problem.hessian(self.point(z))) / self.height
+
+    def hessian_times(self, z: Array, v: Array) -> Array:
+        product = self.problem.hessian_times(self.point(z), self.units * v)
+        return product * self.units / self.height
+
+    def constraints(self, with_hessians: bool = False) -> list[optimize.NonlinearConstraint]:
+        def block(rows: Array, lower: float) -> optimize.NonlinearConstraint:
+            def values(z: Array) -> Array:
+                c = self.problem.constraints(self.point(z)) / self.reach
+                return np.where(np.isfinite(c), c, 1 + np.abs(z).sum())[rows]
+
+            def jacobian(z: Array) -> Array:
+                A = self.problem.jacobian(self.point(z)) * self.units / self.reach[:, None]
+                return np.nan_to_num(A[rows], posinf=0, neginf=0)
+
+            def hessian(z: Array, weights: Array) -> Array:
+                multipliers = np.zeros(len(rows))
+                multipliers[rows] = weights / self.reach[rows]
+                return self._scaled(self.problem.constraint_hessian(self.point(z), multipliers))
+
+            exact = {"hess": hessian} if with_hessians else {}
+            return optimize.NonlinearConstraint(values, lower, 0, jacobian, **exact)
+
+        kinds = ((self.problem.is_ineq, -np.inf), (~self.problem.is_ineq, 0))
+        return [block(rows, lower) for rows, lower in kinds if rows.any()]
+
+    def minimize(self, method: str, options: dict[str, Any], **arguments: Any) -> None:
+        def visit(z: Array, *_: Any) -> None:
+            if not np.abs(z).max() < 1e30:
+                raise _Outgrown
+            x = self.point(z)
+            if not np.array_equal(x, self.run.x) and np.isfinite(value := self.problem.value(x)):
+                self.run.visit(x, value)
+            if np.abs(z).max() > 1e8:
+                raise _Outgrown
+
+        # SciPy's opinion of its own progress is not needed: the certificate is the judge.
+        with suppress(_Outgrown), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module=r"scipy\.optimize|gramian\.optimize")
+            start = np.zeros(self.origin.size)
+            arguments |= {"jac": True, "method": method, "callback": visit, "options": options}
+            visit(optimize.minimize(self.objective, start, **arguments).x)
+
+    def _scaled(self, H: Array) -> Array:
+        return np.nan_to_num(H * self.units * self.units[:, None], posinf=0, neginf=0)
+
+
+def _units_at_origin(c: Array, A: Array, g: Array, stiffness: Array, value: float) -> Array:
+    """x = 0 has no size: go by the distance to a constraint, or else to the foot of the bowl."""
+    units = np.ones(g.size)
+    distances = np.abs(c[:, None] / A)
+    nearest = np.where(distances > 0, distances, np.inf).min(axis=0, initial=np.inf)
+    bowl = np.sqrt(np.max(np.where(stiffness > 0, g**2 / stiffness, 0)) / stiffness)
+    for guess in (np.abs(value / g), bowl, nearest):
+        units = np.where((guess > 0) & (guess < np.inf), guess, units)
+    return units
+
+
+class SciPyMethod(Method):
+    """A solver that is restarted in fresh units for as long as that helps."""
+
+    @abstractmethod
+    def descend(self, scaled: Rescaled) -> None: ...
+
+    def solve(self, run: Run) -> None:
+        for _ in range(ROUNDS):
+            before = run.steps
+            self.descend(Rescaled(run))
+            if run.steps == before or run.kkt():
+                return
+
+
+@dataclass(frozen=True)
+class LBFGS(SciPyMethod):
+    """Quasi-Newton steps from the last `memory` changes of the gradient."""
+
+    memory: int = 20
+
+    def descend(self, scaled: Rescaled, steps: int = 1000) -> None:
+        options = {"maxcor": self.memory, "maxiter": steps, "maxls": 40, "ftol": 0, "gtol": 1e-10}
+        scaled.minimize("L-BFGS-B", options)
+
+
+@dataclass(frozen=True)
+class TrustRegion(SciPyMethod):
+    """Minimise the quadratic model within a radius that follows how well it predicts."""
+
+    def descend(self, scaled: Rescaled) -> None:
+        options = {"gtol": 1e-10, "maxiter": 1000, "max_trust_radius": 1e8}
+        if scaled.origin.size <= 100:
+            scaled.minimize("trust-exact", options, hess=scaled.hessian)
+        else:
+            scaled.minimize("trust-ncg", options, hessp=scaled.hessian_times)
+
+
+@dataclass(frozen=True)
+class SQP(SciPyMethod):
+    """Sequential quadratic programming (SLSQP)."""
+
+    takes_constraints = True
+
+    def descend(self, scaled: Rescaled) -> None:
+        options = {"ftol": 100 * EPS, "maxiter": 100 + 2 * scaled.origin.size}
+        scaled.minimize("SLSQP", options, constraints=scaled.constraints())
+
+
+@dataclass(frozen=True)
+class InteriorPoint(SciPyMethod):
+    """A logarithmic barrier on the inequalities' slacks, lowered step by step (trust-constr)."""
+
+    takes_constraints = True
+
+    def descend(self, scaled: Rescaled) -> None:
+        # With gtol > 0, SciPy stops at the minimum of a barrier that is still high.
+        options = {"gtol": 0, "xtol": 1e-12, "barrier_tol": 1e-13, "maxiter": 300}
+        constraints = scaled.constraints(with_hessians=True)
+        scaled.minimize("trust-constr", options, hess=scaled.hessian, constraints=constraints)

@@ -1,0 +1,158 @@
+"""A minimisation over one flat vector, with its derivatives."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gramian import autodiff
+from gramian.core.arrays import Array
+from gramian.optimize.sets import ConvexSet
+
+Function = Callable[..., Any]
+Constraints = Function | Sequence[Function]
+
+# Constraints are handled with dense matrices, whose factorisation grows as the cube of this.
+MAX_CONSTRAINED_VARIABLES = 2000
+
+
+def as_point(x: ArrayLike, name: str) -> Array:
+    """A float64 copy of `x`, refused unless it is real, finite and not empty."""
+    if np.iscomplexobj(x):
+        raise TypeError(f"{name} is complex; optimise over its real and imaginary parts.")
+    point = np.array(x, dtype=float)
+    if point.size == 0:
+        raise ValueError(f"{name} is empty.")
+    if not np.isfinite(point).all():
+        raise ValueError(f"{name} contains NaN or infinity.")
+    return point
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """min f(x) with g(x) ≤ 0 for g in `ineq` and h(x) = 0 for h in `eq`.
+
+    The functions see x in `shape`; the methods here take it flat. All constraint values are
+    stacked in one vector c(x), inequalities first, and `is_ineq` tells them apart.
+    """
+
+    f: Function
+    start: Array
+    shape: tuple[int, ...]
+    ineq: tuple[Function, ...] = ()
+    eq: tuple[Function, ...] = ()
+    within: ConvexSet | None = None
+
+    @classmethod
+    def pose(
+        cls,
+        f: Function,
+        x: Array,
+        ineq: Constraints = (),
+        eq: Constraints = (),
+        within: ConvexSet | None = None,
+    ) -> Self:
+        """The problem as a user states it, checked at the point x."""
+        g, h = ((c,) if callable(c) else tuple(c) for c in (ineq, eq))
+        if not all(map(callable, (f, *g, *h))):
+            raise TypeError("The objective and each constraint must be a function of x.")
+        problem = cls(f, x.ravel(), x.shape, g, h, within)
+        if problem.constrained and x.size > MAX_CONSTRAINED_VARIABLES:
+            raise ValueError(
+                f"A problem with constraints may have {MAX_CONSTRAINED_VARIABLES} variables, "
+                f"and this one has {x.size}."
+            )
+        value = f(problem.shaped(problem.start))
+        if value is None or np.size(value) != 1:
+            found = "None" if value is None else f"shape {np.shape(value)}"
+            raise ValueError(f"The objective must return one number, but it returned {found}.")
+        if not np.isfinite(value).all():
+            raise ValueError(f"The objective is {value} at the given point; it must be finite.")
+        for function in (*g, *h):
+            if np.asarray(function(problem.shaped(problem.start))).dtype == bool:
+                raise TypeError("A constraint returned a truth value; write x ≤ 1 as x - 1.")
+        if not np.isfinite(problem.constraints(problem.start)).all():
+            raise ValueError("A constraint is NaN or infinite at the given point.")
+        return problem
+
+    def shaped(self, x: Array) -> Any:
+        """x as the user's functions take it: a copy, which they are free to overwrite."""
+        return x.reshape(self.shape).copy()[()]
+
+    def value(self, x: Array) -> float:
+        return np.asarray(self.f(self.shaped(x)), dtype=float).item()
+
+    def value_and_gradient(self, x: Array, *args: Any) -> tuple[float, Array]:
+        value, gradient = autodiff.value_and_grad(lambda v: self._f(v, *args))(self.shaped(x))
+        return float(value), np.ravel(gradient)
+
+    def gradient(self, x: Array) -> Array:
+        return self.value_and_gradient(x)[1]
+
+    def hessian(self, x: Array) -> Array:
+        return self._hessian(self._f, x)
+
+    def hessian_times(self, x: Array, v: Array) -> Array:
+        return np.ravel(autodiff.hvp(self._f, self.shaped(x), self.shaped(v)))
+
+    @property
+    def constrained(self) -> bool:
+        return bool(self._functions)
+
+    @cached_property
+    def is_ineq(self) -> Array:
+        sizes = [np.size(c(self.shaped(self.start))) for c in self._functions]
+        return np.arange(sum(sizes)) < sum(sizes[: len(self._inequalities)])
+
+    def constraints(self, x: Array) -> Array:
+        return np.concatenate([[], *(np.ravel(c(self.shaped(x))) for c in self._functions)])
+
+    def violations(self, x: Array) -> Array:
+        c = self.constraints(x)
+        return np.where(self.is_ineq, np.maximum(c, 0), np.abs(c))
+
+    def jacobian(self, x: Array) -> Array:
+        blocks = (autodiff.jacobian(_arrayed(c))(self.shaped(x)) for c in self._functions)
+        return np.vstack([np.empty((0, x.size)), *(np.reshape(J, (-1, x.size)) for J in blocks)])
+
+    def constraint_hessian(self, x: Array, multipliers: Array) -> Array:
+        """The Hessian of λᵀc(x)."""
+        if not multipliers.any():
+            return np.zeros((x.size, x.size))
+        return self._hessian(lambda v: np.sum(multipliers * self.stacked(v)), x)
+
+    def stacked(self, x: Any) -> Any:
+        """c(x) for a shaped x, in a form that can be differentiated."""
+        return np.concatenate([np.ravel(_arrayed(c)(x)) for c in self._functions])
+
+    def lagrangian(self, x: Array, multipliers: Array) -> float:
+        return self.value(x) + float(multipliers @ self.constraints(x))
+
+    @cached_property
+    def _inequalities(self) -> tuple[Function, ...]:
+        return (*self.ineq, *(self.within.ineq if self.within else ()))
+
+    @cached_property
+    def _functions(self) -> tuple[Function, ...]:
+        return (*self._inequalities, *self.eq, *(self.within.eq if self.within else ()))
+
+    def _f(self, x: Any, *args: Any) -> Any:
+        value = self.f(x, *args)
+        return np.sum(value) if np.ndim(value) else value
+
+    def _hessian(self, function: Function, x: Array) -> Array:
+        H = np.reshape(autodiff.hessian(function)(self.shaped(x)), (x.size, x.size))
+        return H / 2 + H.T / 2
+
+
+def _arrayed(function: Function) -> Function:
+    """`function`, with a list of results stacked into one array."""
+
+    def stacked(x: Any) -> Any:
+        out = function(x)
+        return np.stack(out) if isinstance(out, list | tuple) else out
+
+    return stacked
