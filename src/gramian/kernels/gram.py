@@ -1,0 +1,163 @@
+"""The symmetric matrix of a kernel on one set of points, as a solver sees it.
+
+These are a solver's inner loop: the caller vouches that its indices are within the matrix.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gramian.core.arrays import Array, frozen
+from gramian.core.blocks import for_rows, summarise_rows
+from gramian.core.jit import kernel
+from gramian.kernels.lanes import padded
+from gramian.kernels.tiles import GAUSSIAN, POWER, Formula, evaluate
+
+# Beyond this many length scales from the origin, float32 no longer tells near points apart.
+ROUGH_REACH = 1e3
+WIDE = 64  # with fewer columns, computing an entry again is as fast as fetching it
+
+
+class Gram(ABC):
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def block(self, rows: Array) -> Array:
+        """K[rows][:, rows], as a `padded` matrix."""
+
+    @abstractmethod
+    def times(self, rows: Array, columns: Array, weights: Array) -> Array:
+        """K[rows][:, columns] @ weights."""
+
+    def rough(self, largest_error: float) -> "Gram":
+        """A faster float32 version if its entries should be that near, or else the same matrix."""
+        return self
+
+    def focus(self, rows: Array, cache_bytes: float) -> "Gram":
+        """The fastest version for one thread that will ask about `rows` and no others."""
+        return self
+
+
+@dataclass(frozen=True, eq=False)
+class LazyGram(Gram):
+    """Entries computed from the points whenever they are needed."""
+
+    formula: Formula
+    X: Array
+    dtype: type = np.float64
+
+    def __len__(self) -> int:
+        return len(self.X)
+
+    def block(self, rows: Array) -> Array:
+        return evaluate(self.formula, self.X, rows, self.X[rows], dtype=self.dtype)
+
+    def times(self, rows: Array, columns: Array, weights: Array) -> Array:
+        sums = evaluate(
+            self.formula, self.X, rows, self.X[columns], weights[None], None, self.dtype
+        )
+        return sums[0, : len(rows)]
+
+    def rough(self, largest_error: float) -> Gram:
+        single, error = self._single
+        return single if error <= largest_error else self
+
+    def focus(self, rows: Array, cache_bytes: float) -> Gram:
+        fits = len(rows) ** 2 * np.dtype(self.dtype).itemsize <= cache_bytes
+        return _CachedGram(self, rows) if fits and self.X.shape[1] >= WIDE else self
+
+    @cached_property
+    def _single(self) -> tuple["LazyGram", float]:
+        """The matrix of float32 points in the kernel's own units, and the rounding of an entry."""
+        shape, scale, offset, degree = self.formula
+        n, d = self.X.shape
+        sample = self.X[:: 1 + n // 64]
+        origin = sample.mean(0, np.float64) if shape == GAUSSIAN else np.zeros(d)
+        points = np.empty((n, d), np.float32)
+
+        def convert(rows: slice) -> float:
+            with np.errstate(over="ignore"):
+                points[rows] = (self.X[rows] - origin) * math.sqrt(abs(scale))
+                return float(np.einsum("ij,ij->i", points[rows], points[rows]).max())
+
+        reach = summarise_rows(convert, n, 2.0 * d, max)
+        with np.errstate(over="ignore"):
+            largest = np.float64(reach + abs(offset)) ** degree if shape == POWER else 1.0
+        if not (reach < ROUGH_REACH**2 and largest > ROUGH_REACH**-2):
+            return self, math.inf
+        formula = self.formula._replace(scale=math.copysign(1.0, scale))
+        return LazyGram(formula, points, np.float32), largest * float(np.finfo(np.float32).eps)
+
+
+@kernel()
+def _gather(K: Array, sources: Array, places: Array, out: Array) -> None:
+    for j in range(len(sources)):
+        for t in range(out.shape[1]):
+            out[j, t] = K[sources[j], np.uintp(places[t])] if t < len(places) else 0.0
+
+
+@kernel()
+def _add_rows(K: Array, sources: Array, weights: Array, first: int, out: Array) -> None:
+    for j in range(len(sources)):
+        source, weight = K[sources[j], first:], weights[j]
+        for t in range(len(out)):
+            out[t] += weight * source[t]
+
+
+class StoredGram(Gram):
+    """Entries read from a square matrix."""
+
+    def __init__(self, K: Array) -> None:
+        self._matrix = frozen(K.T if K.flags.f_contiguous else K)
+
+    def __len__(self) -> int:
+        return len(self._matrix)
+
+    def _locate(self, rows: Array, columns: Array) -> tuple[Array, Array]:
+        """The rows of `_matrix` that hold `columns`, and the places in them of `rows`."""
+        return frozen(columns, np.intp), frozen(rows, np.intp)
+
+    def block(self, rows: Array) -> Array:
+        (sources, places), K = self._locate(rows, rows), self._matrix
+        out = padded(len(rows), len(rows), K.dtype)
+        for_rows(lambda j: _gather(K, sources[j], places, out[j]), len(rows), 0.1 * len(rows))
+        return out
+
+    def times(self, rows: Array, columns: Array, weights: Array) -> Array:
+        (sources, places), K = self._locate(rows, columns), self._matrix
+        # Reading the rows whole is faster than picking from them.
+        first, weights = int(places.min()), frozen(weights)
+        sums = np.zeros(places.max() + 1 - first)
+        for_rows(
+            lambda t: _add_rows(K, sources, weights, first + t.start, sums[t]),
+            len(sums),
+            0.05 * len(sources),
+        )
+        return sums[places - first]
+
+
+class _CachedGram(StoredGram):
+    """The part of a `LazyGram` on some of its rows, each computed when it is first needed."""
+
+    def __init__(self, lazy: LazyGram, rows: Array) -> None:
+        self._lazy, self._rows, self._filled = lazy, rows, 0
+        self._place, self._source = np.zeros(len(lazy), np.intp), np.full(len(lazy), -1)
+        self._place[rows] = np.arange(len(rows))
+        self._room = padded(len(rows), len(rows), lazy.dtype)  # untouched rows take no memory
+        self._matrix = frozen(self._room, lazy.dtype)
+
+    def __len__(self) -> int:
+        return len(self._lazy)
+
+    def _locate(self, rows: Array, columns: Array) -> tuple[Array, Array]:
+        if len(new := columns[self._source[columns] < 0]):
+            lazy, start = self._lazy, self._filled
+            self._filled += len(new)
+            self._source[new] = np.arange(start, self._filled)
+            out = self._room[start : self._filled]
+            evaluate(lazy.formula, lazy.X, self._rows, lazy.X[new], dtype=lazy.dtype, out=out)
+        return super()._locate(self._place[rows], self._source[columns])

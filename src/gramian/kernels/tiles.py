@@ -1,0 +1,201 @@
+"""The compiled loop behind every kernel: a panel of points against a tile of centres at a time.
+
+Points lie in the vector lanes. A tile of inner products or squared distances is summed in
+registers, turned into kernel values in the first-level cache, and used at once.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gramian.core.arrays import Array, frozen
+from gramian.core.blocks import for_rows
+from gramian.core.jit import kernel
+from gramian.core.simd import LANES, PANEL, exp, fma, lane_sum, load, minimum, splat, store
+from gramian.kernels.lanes import lanes_like, padded, panel_width
+
+GAUSSIAN, POWER, TANH = range(3)
+TILE = 48  # centres, a multiple of the six that are summed together
+FEW = 4  # for up to this many points, a panel would be mostly padding
+LIFT_REACH = 32  # the largest gamma·‖c − o‖², and so the roundings lost, in an expanded distance
+
+
+class Formula(NamedTuple):
+    """With z = scale·s + offset: exp(z) of s = ‖x − c‖², or z^degree or tanh(z) of s = ⟨x, c⟩."""
+
+    shape: int
+    scale: float
+    offset: float = 0.0
+    degree: int = 1
+
+
+@kernel()
+def _compare_panel(distance: bool, panel: Array, centres: Array, tile: Array) -> None:
+    """tile[j] = s between each point of the panel and centre j."""
+    width = lanes_like(tile, PANEL)
+    last, d = len(centres) - 1, centres.shape[1]
+    for j in range(0, last + 1, 6):
+        j1, j2, j3 = min(j + 1, last), min(j + 2, last), min(j + 3, last)
+        j4, j5 = min(j + 4, last), min(j + 5, last)
+        s0 = s1 = s2 = s3 = s4 = s5 = splat(tile.dtype.type(0), width)
+        if distance:
+            # Differences, unlike ‖x‖² − 2⟨x, c⟩ + ‖c‖², lose nothing far from the origin.
+            for k in range(d):
+                x = load(panel, k * width, width)
+                e0, e1, e2 = x - centres[j, k], x - centres[j1, k], x - centres[j2, k]
+                s0, s1, s2 = fma(e0, e0, s0), fma(e1, e1, s1), fma(e2, e2, s2)
+                e3, e4, e5 = x - centres[j3, k], x - centres[j4, k], x - centres[j5, k]
+                s3, s4, s5 = fma(e3, e3, s3), fma(e4, e4, s4), fma(e5, e5, s5)
+        else:
+            for k in range(d):
+                x = load(panel, k * width, width)
+                s0, s1 = fma(x, centres[j, k], s0), fma(x, centres[j1, k], s1)
+                s2, s3 = fma(x, centres[j2, k], s2), fma(x, centres[j3, k], s3)
+                s4, s5 = fma(x, centres[j4, k], s4), fma(x, centres[j5, k], s5)
+        store(tile, j * width, s0)
+        store(tile, (j + 1) * width, s1)
+        store(tile, (j + 2) * width, s2)
+        store(tile, (j + 3) * width, s3)
+        store(tile, (j + 4) * width, s4)
+        store(tile, (j + 5) * width, s5)
+
+
+@kernel()
+def _sweep(
+    shape: int,
+    scale: float,
+    offset: float,
+    degree: int,
+    X: Array,
+    rows: Array,
+    origin: Array,
+    centres: Array,
+    groups: Array,
+    weights: Array,
+    out: Array,
+    first: int,
+    scratch: Array,
+) -> None:
+    """Fill the columns of `out` from `first` on, one for each of X[rows]; see `evaluate`."""
+    width, lanes = lanes_like(out, PANEL), lanes_like(out, LANES)
+    zero = splat(out.dtype.type(0), lanes)
+    d, n_weights, stride = X.shape[1], len(weights), out.shape[1]
+    distance = shape == GAUSSIAN and not len(origin)
+    tile, panel = scratch[:TILE], scratch[TILE:]
+    for start in range(0, len(rows), width):
+        count = min(width, len(rows) - start)
+        packed = count > FEW or len(origin) > 0
+        for p in range(width if packed else 0):
+            row = rows[start + min(p, count - 1)]
+            for k in range(d):
+                panel[k, p] = X[row, k]
+        if len(origin):  # lift x to (x − o, 1, ‖x − o‖²), to meet the centres of `_lift`
+            square = splat(out.dtype.type(0), width)
+            for k in range(d):
+                shifted = load(panel, k * width, width) - origin[k]
+                store(panel, k * width, shifted)
+                square = fma(shifted, shifted, square)
+            store(panel, d * width, splat(out.dtype.type(1), width))
+            store(panel, (d + 1) * width, square)
+        for r in range((len(groups) - 1) * n_weights):
+            store(out, r * stride + first + start, splat(out.dtype.type(0), width))
+        for group in range(len(groups) - 1):
+            for begin in range(groups[group], groups[group + 1], TILE):
+                size = min(TILE, groups[group + 1] - begin)
+                if packed:
+                    _compare_panel(distance, panel, centres[begin : begin + size], tile)
+                for j in range(0 if packed else size):  # the columns in the lanes instead
+                    store(tile, j * width, splat(out.dtype.type(0), width))
+                    for p in range(count):
+                        s = zero
+                        for k in range(0, d - lanes + 1, lanes):
+                            x = load(X, rows[start + p] * d + k, lanes)
+                            c = load(centres, (begin + j) * d + k, lanes)
+                            s = fma(x - c, x - c, s) if distance else fma(x, c, s)
+                        rest = lane_sum(s)
+                        for k in range(d - d % lanes, d):
+                            u, v = X[rows[start + p], k], centres[begin + j, k]
+                            rest += (u - v) * (u - v) if distance else u * v
+                        tile[j, p] = rest
+
+                step = lanes if count > lanes else width  # skips lanes that hold no point
+                if shape == GAUSSIAN:
+                    for t in range(0, size * width, step):
+                        store(tile, t, exp(load(tile, t, lanes) * scale))
+                elif shape == TANH:
+                    for t in range(0, size * width, step):
+                        z = minimum(fma(load(tile, t, lanes), scale, offset), 40.0)
+                        store(tile, t, 1.0 - 2.0 / (exp(z + z) + 1.0))
+                else:
+                    for t in range(0, size * width, step):
+                        z, power, bits = fma(load(tile, t, lanes), scale, offset), zero + 1, degree
+                        while bits:
+                            power = power * z if bits & 1 else power
+                            z, bits = z * z, bits >> 1
+                        store(tile, t, power)
+
+                for j in range(0 if n_weights else size):
+                    store(out, (begin + j) * stride + first + start, load(tile, j * width, width))
+                for r in range(n_weights):
+                    place = (group * n_weights + r) * stride + first + start
+                    total = splat(out.dtype.type(0), width)
+                    for j in range(size):
+                        total = fma(load(tile, j * width, width), weights[r, begin + j], total)
+                    store(out, place, load(out, place, width) + total)
+
+
+def _lift(formula: Formula, centres: Array, n_points: int) -> tuple[Array, Array]:
+    """An origin o, and each centre as (−2(c − o), ‖c − o‖², 1): distances become inner products.
+
+    That saves a third of the time, but rounds in proportion to ‖c − o‖². Where the gain is small
+    or the loss is not, the origin is empty and the centres stay as they are.
+    """
+    n_centres, d = centres.shape
+    if formula.shape == GAUSSIAN and d >= 16 and n_points >= 256 and n_centres:
+        lifted = np.empty((n_centres, d + 2), centres.dtype)
+        with np.errstate(all="ignore"):
+            origin = centres[:: 1 + n_centres // 32].mean(0)
+            shifted = np.subtract(centres, origin, out=lifted[:, :d])
+            lifted[:, d], lifted[:, d + 1] = np.einsum("ij,ij->i", shifted, shifted), 1
+            if -formula.scale * lifted[:, d].max() <= LIFT_REACH:
+                shifted *= -2
+                return origin, lifted
+    return np.empty(0, centres.dtype), centres
+
+
+def evaluate(
+    formula: Formula,
+    X: Array,
+    rows: Array,
+    centres: Array,
+    weights: Array | None = None,
+    groups: Array | None = None,
+    dtype: type = np.float64,
+    out: Array | None = None,
+) -> Array:
+    """Kernel values or their weighted sums: a `padded` matrix with a column for each of X[rows].
+
+    Without `weights`, row j is k(cⱼ, ·). With R rows of weights, row g·R + r is the sum of
+    weights[r, j]·k(cⱼ, ·) over groups[g] ≤ j < groups[g + 1]. The caller vouches for the shapes.
+    """
+    n_centres, d = centres.shape
+    bounds = frozen(np.array([0, n_centres]) if groups is None else groups, np.intp)
+    n_outputs = n_centres if weights is None else (len(bounds) - 1) * len(weights)
+    factors = frozen(np.empty((0, 0)) if weights is None else weights, dtype)
+    origin, centres = (frozen(x, dtype) for x in _lift(formula, frozen(centres, dtype), len(rows)))
+    out, width = padded(n_outputs, len(rows), dtype) if out is None else out, panel_width(dtype)
+    in_place = X.dtype == dtype and X.flags.c_contiguous
+
+    def sweep(panels: slice) -> None:
+        first = panels.start * width
+        points, chosen = X, rows[first : panels.stop * width]
+        if not in_place:
+            points, chosen = X[chosen], np.arange(len(chosen))
+        points, chosen = frozen(points, dtype), frozen(chosen, np.intp)
+        scratch = padded(TILE + d + 2, width, dtype)
+        _sweep(*formula, points, chosen, origin, centres, bounds, factors, out, first, scratch)
+
+    # A quarter of the true cost: these calls come in quick succession, so fewer blocks pay.
+    nanoseconds = 0.15 * (n_centres + 32) * (d + 20 + len(factors))
+    for_rows(sweep, out.shape[1] // width, nanoseconds)
+    return out
