@@ -46,7 +46,8 @@ def value_and_grad(f: Callable, argnums: Argnums = 0) -> Callable:
                     f"A gradient needs a function that returns one number, not {found}. "
                     "Sum the result, or use `jacobian`."
                 )
-            return value, run.like_input(run.pull([np.float64(1)]))
+            seeds = [(node, np.float64(1)) for node in run.output_nodes.values()]
+            return value, run.like_input(run.pull(seeds))
 
     return value_and_gradient
 

@@ -73,11 +73,18 @@ class Primitive:
 
 def sum_to_shape(g: Any, shape: tuple[int, ...]) -> Any:
     """The transpose of broadcasting."""
+    if g.shape == shape:
+        return g
     if not shape:
         return g.sum()
     extra = g.ndim - len(shape)
     stretched = (extra + i for i, n in enumerate(shape) if n != g.shape[extra + i])
     return g.sum((*range(extra), *stretched)).reshape(shape)
+
+
+def restore(reduced: Any, shape: tuple[int, ...], axes: tuple[int, ...]) -> Any:
+    """The result of a reduction, with the axes it lost from `shape` back at length 1."""
+    return reduced.reshape([1 if i in axes else n for i, n in enumerate(shape)])
 
 
 def align(stack: Any, ndim: int) -> Any:
@@ -124,6 +131,19 @@ class Elementwise(Primitive):
     def push_one(self, position: int, stack: Any, out: Any, args: list[Any]) -> Any:
         part = self.rules[position](align(stack, out.ndim), out, *args)
         return spread(part, stack.shape[:1] + out.shape)
+
+
+class Reduction(Primitive):
+    """A function of the entries along some axes, which are its setting.
+
+    The rule multiplies g, entry by entry, by the gradient.
+    """
+
+    def pull(self, position: int, g: Any, out: Any, args: list[Any]) -> Any:
+        return self.rules[0](restore(g, args[0].shape, args[1]), out, *args)
+
+    def push_one(self, position: int, stack: Any, out: Any, args: list[Any]) -> Any:
+        return self.rules[0](stack, out, *args).sum(tuple(axis + 1 for axis in args[1]))
 
 
 class Linear(Primitive):

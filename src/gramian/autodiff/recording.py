@@ -73,13 +73,15 @@ class Recording:
     def value(self) -> Any:
         return map_leaves(_own, self._y)
 
-    def pull(self, cotangents: list[Any]) -> list[Any]:
-        """From a cotangent (or None) for each output, the cotangent of each input."""
-        seeds = [
-            (node, cotangents[i])
-            for i, node in self.output_nodes.items()
-            if cotangents[i] is not None
-        ]
+    def tangent_seeds(self, tangent: Any) -> sweeps.Seeds:
+        return [(i, v[None]) for i, v in enumerate(_matching(self._x, tangent, "tangent"))]
+
+    def cotangent_seeds(self, cotangent: Any) -> sweeps.Seeds:
+        given = _matching(self._y, cotangent, "cotangent")
+        return [(node, given[i]) for i, node in self.output_nodes.items()]
+
+    def pull(self, seeds: sweeps.Seeds) -> list[Any]:
+        """From cotangents of some outputs, the cotangent of each input."""
         found = sweeps.reverse(self.tape, seeds, range(len(self.inputs)))
         return [
             np.zeros(x.shape)[()] if g is None else _own(g)
@@ -97,11 +99,11 @@ class Recording:
 
     def pullback(self, cotangent: Any) -> Any:
         """Jᵀu for a cotangent u shaped like the value."""
-        return self.like_input(self.pull(_matching(self._y, cotangent, "cotangent")))
+        return self.like_input(self.pull(self.cotangent_seeds(cotangent)))
 
     def pushforward(self, tangent: Any) -> Any:
         """Jv for a tangent v shaped like x."""
-        seeds = [(i, v[None]) for i, v in enumerate(_matching(self._x, tangent, "tangent"))]
+        seeds = self.tangent_seeds(tangent)
         return self.like_output(_own(stack[0]) for stack in self.push(seeds, 1))
 
     def jacobian(self, mode: str = "auto") -> Any:
@@ -134,13 +136,10 @@ class Recording:
 
     def _rows(self, position: int) -> list[Any]:
         y = self.outputs[position]
-        if not y.size:
+        if not y.size or position not in self.output_nodes:
             return [np.zeros(y.shape + x.shape) for x in self.inputs]
-        cotangents: list[Any] = [None] * len(self.outputs)
-        rows = []
-        for entry in range(y.size):
-            cotangents[position] = np.eye(1, y.size, entry).reshape(y.shape)
-            rows.append(self.pull(cotangents))
+        node = self.output_nodes[position]
+        rows = [self.pull([(node, np.eye(1, y.size, i).reshape(y.shape))]) for i in range(y.size)]
         return [
             np.stack(parts).reshape(y.shape + x.shape)[()]
             for x, *parts in zip(self.inputs, *rows, strict=True)

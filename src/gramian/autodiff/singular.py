@@ -12,23 +12,20 @@ from typing import Any
 
 import numpy as np
 
-from gramian.autodiff.primitives import Bilinear, Elementwise, align, sum_to_shape
+from gramian.autodiff.primitives import (
+    Bilinear,
+    Elementwise,
+    Reduction,
+    align,
+    restore,
+    sum_to_shape,
+)
 from gramian.autodiff.scatter import Patch, assemble
-from gramian.autodiff.tape import Node
+from gramian.autodiff.tape import Node, last_uses
 from gramian.autodiff.tracer import Tracer, plain
 
 # A tangent or cotangent, and an array that is positive at its live entries and zero elsewhere.
 Masked = tuple[Any, Any]
-
-
-def last_uses(nodes: list[Node], wanted: Sequence[int]) -> dict[int, int]:
-    """For each node that `wanted` depends on, the last node to read it."""
-    last = dict.fromkeys(wanted, len(nodes))
-    for index in range(len(nodes) - 1, -1, -1):
-        if index in last:
-            for _, parent in nodes[index][2]:
-                last.setdefault(parent, index)
-    return last
 
 
 def _seed(g: Any) -> Masked:
@@ -77,6 +74,9 @@ def _pull(node: Node, position: int, g: Any, live: Any) -> Masked:
         return sum_to_shape(share, shape), sum_to_shape(live, shape)
     if isinstance(primitive, Bilinear):
         return _product(apply, node, position, g, live)
+    if isinstance(primitive, Reduction):
+        live = restore(live, shape, args[1]) * np.ones(shape)
+        return np.where(live > 0, apply(g, args), 0.0), live
     return apply(g, args), apply(live, args) if primitive.is_linear(parents) else np.ones(shape)
 
 

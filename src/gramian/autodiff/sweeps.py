@@ -11,7 +11,7 @@ import numpy as np
 
 from gramian.autodiff import singular
 from gramian.autodiff.scatter import Patch, assemble
-from gramian.autodiff.tape import LARGE, Node, Tape
+from gramian.autodiff.tape import Node, Tape, last_uses
 from gramian.autodiff.tracer import plain
 
 # Node indices with their tangents or cotangents. In results, None stands for zero.
@@ -29,11 +29,11 @@ def _has_nan(values: list[Any]) -> bool:
 @np.errstate(all="ignore")
 def reverse(tape: Tape, seeds: Seeds, wanted: Sequence[int]) -> list[Any]:
     """Cotangents of the `wanted` nodes."""
-    found = _reverse(tape.nodes, seeds, wanted, lean=tape.largest > LARGE)
+    found = _reverse(tape.nodes, seeds, wanted)
     return singular.reverse(tape.nodes, seeds, wanted) if _has_nan(found) else found
 
 
-def _reverse(nodes: list[Node], seeds: Seeds, wanted: Sequence[int], lean: bool) -> list[Any]:
+def _reverse(nodes: list[Node], seeds: Seeds, wanted: Sequence[int]) -> list[Any]:
     cotangents: list[Any] = [None] * len(nodes)
     patches: dict[int, list[Patch]] = {}
     kept = set(wanted)
@@ -68,7 +68,7 @@ def forward(tape: Tape, seeds: Seeds, wanted: Sequence[int]) -> list[Any]:
 
 
 def _forward(nodes: list[Node], seeds: Seeds, wanted: Sequence[int]) -> list[Any]:
-    last_use = singular.last_uses(nodes, wanted)
+    last_use = last_uses(nodes, wanted)
     stacks = dict(seeds)
     for index, (primitive, args, parents, out) in enumerate(nodes):
         if index in last_use:

@@ -1,5 +1,6 @@
 """The record of one evaluation."""
 
+from collections.abc import Sequence
 from itertools import count
 from typing import TYPE_CHECKING, Any
 
@@ -24,6 +25,16 @@ _NAN = np.array(np.nan).tobytes()
 
 def _shape_only(value: Any) -> np.ndarray:
     return np.ndarray(value.shape, float, _NAN, strides=(0,) * value.ndim)
+
+
+def last_uses(nodes: list[Node], wanted: Sequence[int]) -> dict[int, int]:
+    """For each node that `wanted` depends on, the last node to read it."""
+    last = dict.fromkeys(wanted, len(nodes))
+    for index in range(len(nodes) - 1, -1, -1):
+        if index in last:
+            for _, parent in nodes[index][2]:
+                last.setdefault(parent, index)
+    return last
 
 
 class Tape:

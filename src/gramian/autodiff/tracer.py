@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -71,7 +72,7 @@ class Tracer(ArrayMethods):
         if rule is None:
             raise _no_rule(_name(function))
         if function in CREATORS:
-            return rule(self, *args, **options)
+            args = (self, *args)
         try:
             return rule(*args, **options)
         except TypeError as error:
@@ -159,7 +160,7 @@ def as_real(value: Any) -> Any:
         return np.stack(list(array.flat)).reshape(array.shape)
     if array.dtype.kind == "c":
         raise NotDifferentiableError("Derivatives with complex numbers are not supported.")
-    if array.dtype.kind not in "biuf" and not all(hasattr(x, "__float__") for x in array.flat):
+    if array.dtype.kind not in "biuf" and not all(isinstance(x, Real) for x in array.flat):
         raise NotDifferentiableError(f"Expected real numbers, not {type(value).__name__}.")
     return array.astype(float, copy=False)
 

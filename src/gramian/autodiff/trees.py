@@ -18,7 +18,7 @@ def _is_vector(items: list) -> bool:
     if items and all(type(item) is list for item in items):
         return len({len(item) for item in items}) == 1 and all(map(_is_vector, items))
     return bool(items) and all(
-        isinstance(item, Number) or (type(item) is Tracer and not item.ndim) for item in items
+        isinstance(item, Number) or getattr(item, "ndim", None) == 0 for item in items
     )
 
 

@@ -1,5 +1,12 @@
 """The table of derivatives. Importing a module enters its rules in `RULES`."""
 
-from gramian.autodiff.rules import elementwise, mutation, products, reductions, shapes, special
-
-__all__ = ["elementwise", "mutation", "products", "reductions", "shapes", "special"]
+from gramian.autodiff.rules import (  # noqa: F401
+    elementwise,
+    factorisations,
+    matrices,
+    mutation,
+    products,
+    reductions,
+    shapes,
+    special,
+)

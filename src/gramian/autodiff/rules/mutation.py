@@ -131,7 +131,12 @@ def _require_traced(target: Any) -> None:
 @implements(np.copyto)
 def _copyto(dst: Any, src: Any) -> None:
     _require_traced(dst)
-    _setitem(dst, ..., src)
+    old, new = plain(dst), plain(src)
+    whole = type(src) is Tracer and dst.source is None and type(old) is type(new) is np.ndarray
+    if whole and (old.shape, old.strides) == (new.shape, new.strides):
+        _point(dst, src)
+    else:
+        _setitem(dst, ..., src)
 
 
 @implements(np.fill_diagonal)
@@ -172,8 +177,8 @@ RULES[np.full_like] = lambda a, fill_value: np.zeros_like(a) + fill_value
 
 
 @implements(np.full)
-def _full(like: Tracer, shape: Any, fill_value: Any, dtype: Any = None, order: Any = "C") -> Any:
-    return np.astype(_writable(like, np.zeros(shape, order=order)) + fill_value, dtype)
+def _full(like: Tracer, shape: Any, fill_value: Any, dtype: Any = None, **options: Any) -> Any:
+    return np.astype(_writable(like, np.zeros(shape, **options)) + fill_value, dtype)
 
 
 @implements(np.asarray)

@@ -17,10 +17,6 @@ from gramian.autodiff.rules.table import implements
 from gramian.autodiff.tracer import RULES, as_real, record
 
 
-def _fit(g: Any, shape: tuple[int, ...]) -> Any:
-    return g if g.shape == shape else sum_to_shape(g, shape)
-
-
 def _packed(g: Any) -> Any:
     """BLAS cannot take the repeated entries of a broadcast array."""
     return g.copy() if type(g) is np.ndarray and 0 in g.strides else g
@@ -30,16 +26,20 @@ def _matmul_left(g: Any, _out: Any, _a: Any, b: Any) -> Any:
     if b.ndim == 1:
         return g[..., None] * b if g.ndim else g * b
     if _a.ndim == 1:
-        return b @ _packed(g) if b.ndim == 2 else _fit((b @ g[..., None])[..., 0], _a.shape)
-    return _fit(_packed(g) @ b.mT, _a.shape)
+        return b @ _packed(g) if b.ndim == 2 else sum_to_shape((b @ g[..., None])[..., 0], _a.shape)
+    return sum_to_shape(_packed(g) @ b.mT, _a.shape)
 
 
 def _matmul_right(g: Any, _out: Any, a: Any, _b: Any) -> Any:
     if a.ndim == 1:
         return g * a if _b.ndim == 1 else a[:, None] * g[..., None, :]
     if _b.ndim == 1:
-        return _packed(g) @ a if a.ndim == 2 else _fit((g[..., None, :] @ a)[..., 0, :], _b.shape)
-    return _fit(a.mT @ _packed(g), _b.shape)
+        return (
+            _packed(g) @ a
+            if a.ndim == 2
+            else sum_to_shape((g[..., None, :] @ a)[..., 0, :], _b.shape)
+        )
+    return sum_to_shape(a.mT @ _packed(g), _b.shape)
 
 
 def _matmul_stack(position: int, stack: Any, a: Any, b: Any) -> Any:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from gramian.autodiff.errors import refuse_options
-from gramian.autodiff.primitives import Linear, spread
+from gramian.autodiff.primitives import Linear, restore, spread
 from gramian.autodiff.rules.table import implements
 from gramian.autodiff.tracer import RULES, as_real, plain, record
 
@@ -22,11 +22,6 @@ def axes_of(a: Any, axis: Any) -> Axes:
     if type(axis) is int:
         return (normalize_axis_index(axis, a.ndim),)
     return normalize_axis_tuple(axis, a.ndim)
-
-
-def restore(reduced: Any, shape: tuple[int, ...], axes: Axes) -> Any:
-    """The result of a reduction, with the axes it lost from `shape` back at length 1."""
-    return reduced.reshape([1 if i in axes else n for i, n in enumerate(shape)])
 
 
 def _shifted(axes: Axes) -> Axes:

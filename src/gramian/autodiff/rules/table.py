@@ -35,11 +35,11 @@ def untraced(value: Any) -> Any:
     return type(value)(map(untraced, value)) if type(value) in (list, tuple) else plain(value)
 
 
+def call_untraced(function: Callable, /, *args: Any, **options: Any) -> Any:
+    refuse_options(function.__name__, out=options.get("out"))
+    return function(*map(untraced, args), **{k: untraced(v) for k, v in options.items()})
+
+
 def piecewise_constant(*functions: Callable) -> None:
     """Enter functions whose derivative is zero wherever it exists. They return plain values."""
-
-    def call(function: Callable, /, *args: Any, **options: Any) -> Any:
-        refuse_options(function.__name__, out=options.get("out"))
-        return function(*map(untraced, args), **{k: untraced(v) for k, v in options.items()})
-
-    RULES.update({function: partial(call, function) for function in functions})
+    RULES.update({function: partial(call_untraced, function) for function in functions})
