@@ -88,9 +88,7 @@ def triangular_factor(X: Array, mean: Array | None, weights: Array | None = None
 
     def factor(*parts: Array) -> Array:
         stack = np.concatenate(parts)
-        if stack.size * min(stack.shape) < 1e9:
-            return np.linalg.qr(stack, mode="r")
-        return interruptible(lambda: np.linalg.qr(stack, mode="r"))
+        return interruptible(lambda: np.linalg.qr(stack, "r"), 2 * stack.size * min(stack.shape))
 
     def work(chunks: slice) -> Array:
         R = np.empty((0, lead + d))

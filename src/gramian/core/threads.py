@@ -4,6 +4,7 @@ BLAS rounds differently on different thread counts, and its idle threads spin. S
 is split here, by the shape of the data alone, and the answer is the same on any number of threads.
 """
 
+import math
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -142,11 +143,14 @@ def parallel_map(work: Callable[[Item], Result], items: Sequence[Item]) -> list[
     return fold(lambda item: [work(item)], items, list.__iadd__) if len(items) else []
 
 
-def interruptible(work: Callable[[], Result]) -> Result:
+def interruptible(work: Callable[[], Result], flops: float = math.inf) -> Result:
     """Run one long call that releases the GIL, such as NumPy's SVD, so that Ctrl-C is heard.
 
-    The call itself cannot be stopped: it is abandoned to finish on a daemon thread.
+    The call itself cannot be stopped: it is abandoned to finish on a daemon thread. One of few
+    `flops` is simply made.
     """
+    if flops < 2e9:
+        return work()
     future: Future[Result] = Future()
 
     def run() -> None:

@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast
 
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted
 
 from gramian.core import progress
 from gramian.core.certificate import Certificate
@@ -31,6 +32,10 @@ class Estimator(BaseEstimator, ABC):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "certificate_")
+
+    def _require_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():  # much quicker than the call that words the error
+            check_is_fitted(self)
 
 
 def certified_fit(fit: Fit) -> Fit:

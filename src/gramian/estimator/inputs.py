@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 from gramian.core.arrays import Array
 from gramian.core.errors import require_finite
@@ -39,8 +39,8 @@ def check_features(
     When `fitting`, this records the columns; otherwise it checks them against the record. A solver
     that finds NaN and infinity in its own pass over a dense X sets `finite=False`.
     """
-    if not fitting and not estimator.__sklearn_is_fitted__():
-        check_is_fitted(estimator)
+    if not fitting:
+        estimator._require_fitted()
     plain = _is_plain(X, 2) and not hasattr(estimator, "feature_names_in_")
     if plain and fitting:
         estimator.n_features_in_ = X.shape[1]

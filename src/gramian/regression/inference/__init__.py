@@ -1,0 +1,1 @@
+"""Standard errors, intervals and diagnostics of a least-squares fit, computed on demand."""

@@ -1,0 +1,145 @@
+"""Factor XᵀX + αI: from the Gram matrix while that can be trusted, and otherwise by QR.
+
+Either way the rank is decided on centred columns, each measured against its own rounding level.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg
+
+from gramian.core.arrays import EPS, Array
+from gramian.core.blocks import summarise_rows
+from gramian.core.moments import Moments, triangular_factor
+from gramian.core.threads import interruptible
+from gramian.core.tiles import shifted_tiles
+from gramian.regression.least_squares.problem import Problem, norms
+from gramian.regression.least_squares.ties import Ties, make_ties
+from gramian.regression.least_squares.triangular import (
+    GRAM_CONDITION,
+    equilibrated_cholesky,
+    invert,
+    row_norms,
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Factor:
+    """(AᵀA + αI)⁻¹ = W Wᵀ / scale·scaleᵀ on the basis columns of the centred, weighted data A.
+
+    Attributes:
+        mean, spread: Of every column; `spread` is the norm of the column of A.
+        contraction: About how much of the error one step of refinement leaves.
+        vagueness: About how far the data's rounding leaves the ties uncertain.
+    """
+
+    mean: Array
+    spread: Array
+    ties: Ties
+    scale: Array
+    W: Array
+    condition: float
+    contraction: float
+    vagueness: float
+    route: str
+
+    @property
+    def rank(self) -> int:
+        return len(self.W)
+
+    def whiten(self, rows: Array) -> Array:
+        """Coordinates of centred rows, or of gradients, in which AᵀA + αI is the identity."""
+        return (rows[:, self.ties.basis] / self.scale) @ self.W
+
+    def unwhiten(self, z: Array) -> Array:
+        """Coefficients on the basis columns, from whitened coordinates."""
+        return z @ self.W.T / self.scale
+
+    def singular_values(self) -> Array:
+        R = linalg.solve_triangular(self.W, np.diag(self.scale))
+        return linalg.svdvals(np.hstack([R, R @ self.ties.T]))
+
+
+def _noise(problem: Problem, mean: Array, spread: Array) -> Array:
+    """How far each column may be off: by its storage, and by the rounding of a factorisation."""
+    size = np.hypot(spread, np.sqrt(problem.weight) * mean)
+    storage = 2 * float(np.finfo(problem.X.dtype).eps)
+    return storage * size + 64 * EPS * np.sqrt(min(problem.X.shape)) * spread
+
+
+def _relate(W: Array, R12: Array, noise: Array, order: Array) -> tuple[Array, Array]:
+    """T with A[:, dependent] = A[:, basis] T, and how far the two sides may differ by rounding.
+
+    An entry that rounding alone could explain is set to zero. Left in, it would let a large column
+    stand in for a small one that it has nothing to do with.
+    """
+    T = W @ R12
+    slack = noise[order[len(W) :]] + noise[order[: len(W)]] @ np.abs(T)
+    T[np.abs(T) <= np.minimum(np.outer(row_norms(W), slack), 1e-3)] = 0.0
+    return T, slack
+
+
+def _ties_hold(problem: Problem, mean: Array, ties: Ties, slack: Array) -> bool:
+    """Check against the data what the Gram matrix, with half the digits, only suggests."""
+    X, weights, tied = problem.X, problem.weights, ties.basis[ties.tied]
+    T = ties.T[ties.tied]
+
+    def work(rows: slice) -> Array:
+        total = np.zeros(len(ties.dependent))
+        for part, tile in shifted_tiles(X, rows, mean):
+            left = (tile[:, ties.dependent] - tile[:, tied] @ T) / slack
+            total += np.ones(len(tile)) @ left**2 if weights is None else weights[part] @ left**2
+        return total
+
+    with np.errstate(over="ignore", invalid="ignore"):
+        return bool(np.all(summarise_rows(work, X.shape[0], X.shape[1] + 0.03 * T.size) <= 1))
+
+
+def factor_by_gram(problem: Problem, summary: Moments) -> Factor | None:
+    """The fast route, or None if it cannot vouch for itself. Overwrites `summary.scatter`."""
+    G, mean = summary.scatter, summary.mean
+    if not np.isfinite(G.diagonal()).all():
+        return None
+    spread = np.sqrt(np.maximum(G.diagonal(), 0))
+    G.flat[:: len(G) + 1] += problem.alpha
+    R, order, scale = equilibrated_cholesky(G)
+    basis, dependent = order[: len(R)], order[len(R) :]
+    W, condition = invert(R[:, : len(R)])
+    noise = _noise(problem, mean, spread) / scale
+    vagueness = float(row_norms(W) @ noise[basis])
+    if condition > GRAM_CONDITION or vagueness > 0.1 or (problem.alpha and len(dependent)):
+        return None
+    T, slack = _relate(W, R[:, len(R) :], noise, order)
+    ties = make_ties(basis, dependent, T, scale)
+    slack = np.maximum(slack * scale[dependent], np.finfo(float).tiny)
+    if len(dependent) and not _ties_hold(problem, mean, ties, slack):
+        return None
+    contraction = 100 * EPS * condition**2 + (vagueness if len(ties.tied) else 0.0)
+    return Factor(mean, spread, ties, scale[basis], W, condition, contraction, vagueness, "gram")
+
+
+def factor_by_qr(problem: Problem, mean: Array) -> Factor:
+    """The careful route, for any shape and rank."""
+    R = triangular_factor(problem.X, mean if problem.fit_intercept else None, problem.weights)
+    spread = norms(R, axis=0)
+    noise = np.maximum(_noise(problem, mean, spread), np.finfo(float).tiny)
+    R, order = interruptible(
+        lambda: linalg.qr(R / noise, mode="r", pivoting=True), 8 * R.size * len(R)
+    )
+    rank = int(np.count_nonzero(np.abs(R.diagonal()) > 1))
+    basis, scale = order[:rank], np.where(spread > 0, spread, 1.0)
+    noise /= scale
+    R = R[:rank] * noise[order]
+    W, condition = invert(R[:, :rank].copy())
+    vagueness = float(row_norms(W) @ noise[basis])
+    ties = make_ties(basis, order[rank:], _relate(W, R[:, rank:], noise, order)[0], scale)
+    scale = scale[basis]
+    if problem.alpha:
+        # Coefficients u on the basis cost α‖lift(u)‖².
+        stack = np.vstack([R[:, :rank] * scale, np.sqrt(problem.alpha) * ties.lift(np.eye(rank)).T])
+        scale = norms(stack, axis=0)
+        W, condition = invert(
+            interruptible(lambda: np.linalg.qr(stack / scale, "r"), 2 * stack.size * rank)
+        )
+    contraction = min(1.0, 10 * vagueness)
+    return Factor(mean, spread, ties, scale, W, condition, contraction, vagueness, "qr")

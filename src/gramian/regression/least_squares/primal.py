@@ -1,0 +1,149 @@
+"""Solve in the space of the columns, by refinement with exact residuals."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gramian.core.arrays import EPS, Array
+from gramian.regression.least_squares.factor import Factor
+from gramian.regression.least_squares.problem import (
+    NEGLIGIBLE,
+    TOLERANCE,
+    Problem,
+    Solution,
+    certify,
+    correct_digits,
+    norms,
+    ratio,
+)
+from gramian.regression.least_squares.residual import Gradient, gradient
+from gramian.regression.least_squares.triangular import row_norms
+
+MAX_STEPS = 30
+# Beyond this ratio of a column's mean to its spread, the intercept's last bit tilts the gradient.
+FAR_OFFSET = 1e7
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    """Coefficients, with what one pass over the data says of them.
+
+    `z` is the whitened gradient: ‖z‖ is the part of the residual that the columns could explain.
+    `level` is the mean residual, and `rss` what would remain of rᵀr with that taken out.
+    """
+
+    coef: Array
+    intercept: Array
+    z: Array
+    level: Array
+    rss: Array
+
+
+def centred_gradient(
+    problem: Problem, mean: Array, spread: Array, coef: Array, intercept: Array
+) -> Gradient:
+    """Minus half the gradient in w at the best intercept, the mean residual, and the rest of rᵀr."""
+    level = np.zeros(len(coef))
+    g = gradient(problem, coef, intercept, level)
+    if not problem.fit_intercept:
+        return Gradient(g.columns - problem.alpha * coef, level, g.rss)
+    if np.any((np.sqrt(problem.weight) * np.abs(mean) > FAR_OFFSET * spread) & (spread > 0)):
+        level = g.ones / problem.weight
+        g = gradient(problem, coef, intercept, level)
+    columns = np.where(spread > 0, g.columns - np.outer(g.ones, mean), 0.0) - problem.alpha * coef
+    rest = g.ones / problem.weight
+    return Gradient(columns, level + rest, g.rss - g.ones * rest)
+
+
+def examine(problem: Problem, factor: Factor, coef: Array, intercept: Array) -> Point:
+    columns, level, rss = centred_gradient(problem, factor.mean, factor.spread, coef, intercept)
+    return Point(coef, intercept, factor.whiten(columns), level, rss)
+
+
+def _sizes(problem: Problem, factor: Factor, coef: Array) -> tuple[Array, Array]:
+    """‖y‖ + the size of the terms wⱼxⱼ, for the centred data and for the data as stored."""
+    centred = problem.y_spread + norms(coef * np.hypot(factor.spread, np.sqrt(problem.alpha)))
+    offsets = np.abs(problem.y_mean) + norms(coef * factor.mean)
+    return centred, centred + np.sqrt(problem.weight) * offsets
+
+
+def backward_error(problem: Problem, factor: Factor, point: Point) -> float:
+    """The relative change of the data that would make `point` the exact solution, from above.
+
+    Where columns are tied, it is also at least the relative excess of ‖w‖² over the least.
+    """
+    centred, stored = _sizes(problem, factor, point.coef)
+    errors = [ratio(norms(point.z), centred)]
+    errors.append(ratio(np.sqrt(problem.weight) * np.abs(point.level), stored))
+    if len(factor.ties.dependent):
+        detour = norms(point.coef - factor.ties.lift(factor.ties.reduce(point.coef)))
+        allowed = 10 * factor.vagueness if len(factor.ties.tied) else 0.0
+        errors.append(np.maximum(ratio(detour, norms(point.coef)) - allowed, 0) ** 2)
+    return float(np.max(errors))
+
+
+def _digits(problem: Problem, factor: Factor, point: Point) -> float:
+    """First-order effect on each coefficient of the data's rounding and of the error that is left.
+
+    A change e of the fitted values moves coefficient j by at most √Cⱼⱼ‖e‖, with C = (AᵀA + αI)⁻¹.
+    """
+    ties, root_weight = factor.ties, np.sqrt(problem.weight)
+    _, stored = _sizes(problem, factor, point.coef)
+    size = np.hypot(factor.spread, root_weight * factor.mean)
+    reach = row_norms(factor.W) / factor.scale
+    tilt = np.sqrt(np.abs(point.rss)) * norms(reach * size[ties.basis])
+    change = problem.rounding * (stored + tilt) + norms(point.z)
+    errors = np.zeros(point.coef.shape)
+    errors[:, ties.basis] = np.outer(change, reach)
+    if len(ties.tied):
+        shared = ties.involved
+        drift = norms(errors[:, shared]) + factor.vagueness * norms(point.coef[:, shared])
+        errors[:, shared] = drift[:, None]
+    terms, term_errors = point.coef * factor.spread, errors * factor.spread
+    if problem.fit_intercept:
+        lever = 1 + root_weight * norms(factor.whiten(factor.mean[None]))
+        terms = np.column_stack([terms, root_weight * point.intercept])
+        slip = change * lever + root_weight * np.abs(point.level)
+        term_errors = np.column_stack([term_errors, slip])
+    return correct_digits(terms, term_errors, _sizes(problem, factor, point.coef)[0])
+
+
+def conclude(
+    problem: Problem, factor: Factor, point: Point, after: Point | None = None
+) -> Solution:
+    """The solution at `point`, or one sure step `after` it, certified by what `point` shows."""
+    error = backward_error(problem, factor, point)
+    certificate = certify(error, factor.condition, _digits(problem, factor, point))
+    end = after or point
+    return Solution(end.coef, end.intercept, np.maximum(end.rss, 0), certificate, factor)
+
+
+def _step(problem: Problem, factor: Factor, point: Point) -> Point:
+    """A Newton step, and what it predicts."""
+    change = factor.ties.lift(factor.unwhiten(point.z))
+    intercept = point.intercept + (point.level - change @ factor.mean)
+    rss = point.rss - norms(point.z) ** 2
+    return Point(point.coef + change, intercept, 0 * point.z, 0 * point.level, rss)
+
+
+def refine(problem: Problem, factor: Factor, cross: Array) -> Solution:
+    """Solve from `cross` = (Y − y_mean)ᵀA, and correct until no digit would change."""
+    coef = factor.ties.lift(factor.unwhiten(factor.whiten(cross)))
+    point = examine(problem, factor, coef, problem.y_mean - coef @ factor.mean)
+    best, last = point, np.full(2, np.inf)
+    for _ in range(MAX_STEPS):
+        ahead, error = _step(problem, factor, point), backward_error(problem, factor, point)
+        centred, _ = _sizes(problem, factor, point.coef)
+        terms = np.abs(factor.ties.reduce(point.coef)) * factor.scale
+        smallest = np.maximum(terms.min(axis=1, initial=np.inf), NEGLIGIBLE * centred)
+        left = norms(point.z) * factor.contraction * factor.condition
+        if error <= TOLERANCE and np.all(left <= EPS * smallest):
+            return conclude(problem, factor, point, ahead)
+        if error <= max(TOLERANCE, backward_error(problem, factor, best)):
+            best = point
+        stride = ratio(norms((ahead.coef - point.coef) * factor.spread), centred).max()
+        if not np.any([error, stride] < last / 2):
+            break
+        last = np.minimum(last, [error, stride])
+        point = examine(problem, factor, ahead.coef, ahead.intercept)
+    return conclude(problem, factor, best)

@@ -1,0 +1,124 @@
+"""The residual and its gradient in twice the working precision.
+
+Near the solution Xᵀr is a sum of large terms that cancel. Carrying each rounding error along is
+what lets refinement reach the exact solution of the data as stored.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gramian.core.arrays import Array, frozen
+from gramian.core.blocks import summarise_rows
+from gramian.core.jit import kernel
+from gramian.core.simd import LANES, PANEL, fma, lane_sum, load, product_error, splat, store
+from gramian.core.tiles import Strided, aligned_zeros, strided
+from gramian.regression.least_squares.problem import Problem
+
+
+class Gradient(NamedTuple):
+    """For each target, with W the weights and r = y − Xw − b: XᵀWr, 1ᵀWr and rᵀWr."""
+
+    columns: Array
+    ones: Array
+    rss: Array
+
+
+def two_sum(a: Any, b: Any) -> tuple[Any, Any]:
+    """The rounded a + b, and what the rounding lost."""
+    total = a + b
+    b_taken = total - a
+    return total, (a - (total - b_taken)) + (b - b_taken)
+
+
+_two_sum = kernel(inline="always")(two_sum)
+
+
+@kernel(inline="always")
+def add_product(high: Any, low: Any, a: Any, b: Any) -> tuple[Any, Any]:
+    """(high + low) + a·b, again as high + low."""
+    product = a * b
+    high, lost = _two_sum(high, product)
+    return high, low + (lost + product_error(a, b, product))
+
+
+@kernel()
+def _pack(X: Strided, start: int, count: int, tile: Array) -> None:
+    """tile[j, i] = X[start + i, j]."""
+    for j in range(X.n_columns):
+        first = start * X.row_step + j * X.column_step
+        for i in range(count):
+            tile[j, i] = X.values[np.uintp(first + i * X.row_step)]
+
+
+@kernel()
+def _accumulate(
+    X: Strided,
+    Y: Strided,
+    weights: Array,
+    coef: Array,
+    offset: Array,
+    rows: tuple[int, int],
+    tiles: tuple[Array, Array, Array],
+    sums: Array,
+    rss: Array,
+) -> None:
+    """sums[target, column] += [X, 1]ᵀWr as (high, low), with one row in each lane."""
+    x, y, r = tiles
+    d = X.n_columns
+    for start in range(rows[0], rows[1], PANEL):
+        count = min(PANEL, rows[1] - start)
+        _pack(X, start, count, x)
+        _pack(Y, start, count, y)
+        for i in range(PANEL):
+            r[2, i] = 0.0 if i >= count else weights[start + i] if weights.size else 1.0
+        weight = load(r, 2 * PANEL, PANEL)
+        for t in range(len(coef)):
+            high, low = load(y, t * PANEL, PANEL), splat(-offset[t], PANEL)
+            for j in range(d + 1):
+                high, low = add_product(high, low, load(x, j * PANEL, PANEL), -coef[t, j])
+            high, low = _two_sum(high, low)
+            weighted = high * weight
+            rss[t] += lane_sum(weighted * high)
+            store(r, 0, weighted)
+            store(r, PANEL, fma(low, weight, product_error(high, weight, weighted)))
+            for j in range(d + 1):
+                at = (t * (d + 1) + j) * 2 * LANES
+                g_high, g_low = load(sums, at, LANES), load(sums, at + LANES, LANES)
+                for i in range(0, PANEL, LANES):
+                    column = load(x, j * PANEL + i, LANES)
+                    g_high, g_low = add_product(g_high, g_low, column, load(r, i, LANES))
+                    g_low = fma(column, load(r, PANEL + i, LANES), g_low)
+                store(sums, at, g_high)
+                store(sums, at + LANES, g_low)
+    for t in range(len(coef)):
+        for j in range(d + 1):
+            for i in range(1, LANES):
+                sums[t, j, 0, 0], lost = _two_sum(sums[t, j, 0, 0], sums[t, j, 0, i])
+                sums[t, j, 1, 0] += lost + sums[t, j, 1, i]
+
+
+def _merge(a: tuple[Array, ...], b: tuple[Array, ...]) -> tuple[Array, ...]:
+    high, lost = two_sum(a[0], b[0])
+    return high, a[1] + b[1] + lost, a[2] + b[2]
+
+
+def gradient(problem: Problem, coef: Array, intercept: Array, offset: Array) -> Gradient:
+    """The gradient at w = `coef` and b = `intercept` + `offset`, which need not fit in one float."""
+    (n, d), targets = problem.X.shape, len(coef)
+    X, Y = strided(problem.X), strided(problem.Y.astype(np.float64, copy=False))
+    weights = frozen(np.empty(0) if problem.weights is None else problem.weights)
+    theta = frozen(np.column_stack([coef, intercept]))
+
+    def work(rows: slice) -> tuple[Array, ...]:
+        scratch = aligned_zeros(d + targets + 4, PANEL)
+        scratch[d] = 1.0
+        tiles = scratch[: d + 1], scratch[d + 1 : -3], scratch[-3:]
+        sums, rss = aligned_zeros(targets, d + 1, 2, LANES), np.zeros(targets)
+        span = rows.start, rows.stop
+        _accumulate(X, Y, weights, theta, frozen(offset), span, tiles, sums, rss)
+        return sums[:, :, 0, 0], sums[:, :, 1, 0], rss
+
+    high, low, rss = summarise_rows(work, n, 0.3 * (d + 2) * (1 + targets), _merge)
+    total = high + low
+    return Gradient(total[:, :d], total[:, d], rss)

@@ -1,0 +1,39 @@
+"""What every regressor of the form X·coef_ + intercept_ shares."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import RegressorMixin
+
+from gramian.core.arrays import Array
+from gramian.core.errors import require_finite
+from gramian.core.products import project
+from gramian.estimator import Estimator, check_features, check_targets, check_weights
+
+
+def linear_function(estimator: Estimator, X: Any, coef: Array, intercept: Any) -> Array:
+    """X coefᵀ + intercept for a user's X, checked in the same pass."""
+    # A zero coefficient might hide a NaN from BLAS.
+    X = check_features(estimator, X, fitting=False, finite=not np.all(coef))
+    out = project(X, None, np.asarray(coef, dtype=np.float64).T)
+    out += intercept
+    if not np.isfinite(out).all():
+        require_finite(X)
+    return out
+
+
+class LinearModel(RegressorMixin, Estimator):
+    coef_: Array
+    intercept_: Any
+
+    def predict(self, X: Any) -> Array:
+        self._require_fitted()
+        return linear_function(self, X, self.coef_, self.intercept_)
+
+    def _check_data(
+        self, X: Any, y: Any, sample_weight: Any, *, fitting: bool, finite: bool = True
+    ) -> tuple[Any, Array, Array | None]:
+        X = check_features(self, X, fitting=fitting, finite=finite)
+        several = self.__sklearn_tags__().target_tags.multi_output
+        n = X.shape[0]
+        return X, check_targets(y, n, several=several), check_weights(sample_weight, n)
