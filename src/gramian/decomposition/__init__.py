@@ -1,0 +1,5 @@
+"""Principal component analysis."""
+
+from gramian.decomposition.pca import PCA
+
+__all__ = ["PCA"]

@@ -1,0 +1,213 @@
+"""The leading singular values and axes of A, by the quickest route whose certificate holds.
+
+Each route is a generator of candidates, cheapest first; the first that is certified is the answer.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+import scipy.linalg
+
+from gramian.core.arrays import EPS, Array
+from gramian.core.certificate import Certificate
+from gramian.decomposition import evidence
+from gramian.decomposition.centred import Centred, without
+from gramian.decomposition.dimension import count_for_share
+from gramian.decomposition.evidence import TOLERANCE, certificate, times
+from gramian.decomposition.factor import (
+    cholesky_factor,
+    dense,
+    householder_factor,
+    jacobi_svd,
+    quick_svd,
+)
+from gramian.decomposition.krylov import leading_eigenpairs
+
+Wanted = int | float  # a number of axes, or the share of the variance that they must exceed
+
+SIGN_TIE = 1e-6  # loadings this near in size count as equal
+GRAM_NULL = 1e-13  # a Gram matrix cannot tell an eigenvalue this far below its largest from 0
+LEAST_ITERATIVE_SIZE = 256
+GRAM_COLUMNS_PER_PASS = 120  # a Gram matrix of this size costs as much as a Lanczos step on X
+FEWEST_PASSES = 10  # in which Lanczos has a fair chance to converge
+
+
+@dataclass(frozen=True, eq=False)
+class Axes:
+    """Singular values σ in falling order, with the right singular vectors as the rows of V."""
+
+    sigma: Array
+    V: Array
+    route: str
+    certificate: Certificate
+
+
+def _suits_lanczos(size: int, wanted: Wanted) -> bool:
+    return isinstance(wanted, int) and size >= LEAST_ITERATIVE_SIZE and 0 < wanted <= size // 16
+
+
+def _passes_worth_a_gram(size: int, count: int) -> int:
+    passes = int(size / GRAM_COLUMNS_PER_PASS / max(1, count / 16))
+    return passes if passes >= FEWEST_PASSES else 0
+
+
+def needs_scatter(shape: tuple[int, ...], wanted: Wanted) -> bool:
+    """Whether AᵀA is sure to be needed, so that the first pass over the data should form it."""
+    n, d = shape
+    return n >= d and not (_suits_lanczos(d, wanted) and _passes_worth_a_gram(d, int(wanted)))
+
+
+class _Gram:
+    """The smaller of AᵀA and AAᵀ as an operator.
+
+    It multiplies through the data until that has cost as much as forming the matrix would, and then
+    forms it. So whatever the spectrum, it takes at most about twice as long as the better choice.
+    """
+
+    def __init__(self, data: Centred) -> None:
+        self.data, self.size, self.formed, self.passes_left = (
+            data,
+            min(data.X.shape),
+            data.scatter,
+            0,
+        )
+
+    def matrix(self) -> Array:
+        if self.formed is None:
+            self.formed = self.data.row_gram() if self.data.is_wide else self.data.column_gram()
+        return self.formed
+
+    def __call__(self, V: Array) -> Array:
+        if self.formed is not None or not self.passes_left:
+            return times(V, self.matrix().T)
+        self.passes_left -= 1
+        if self.data.is_wide:
+            return self.data.scores(self.data.loadings(V))
+        return self.data.loadings(self.data.scores(V))
+
+
+def _count(squares: Array, wanted: Wanted) -> int:
+    return wanted if isinstance(wanted, int) else count_for_share(squares, wanted)
+
+
+def _null_axes(data: Centred, V: Array, count: int) -> Array:
+    """Orthonormal axes outside V that depend on its span alone: constant columns come first."""
+    constant = np.flatnonzero(data.norms == 0)[:count]
+    axes = np.zeros((count, V.shape[1]))
+    axes[np.arange(len(constant)), constant] = 1
+    if count > len(constant):
+        live = data.norms > 0
+        basis = V[:, live]
+        others = np.random.default_rng(0).standard_normal((count - len(constant), basis.shape[1]))
+        others = np.linalg.qr(without(without(others, basis), basis).T)[0].T
+        axes[len(constant) :, live] = without(without(others, basis), basis)
+    return axes
+
+
+def _tidy(data: Centred, sigma: Array, V: Array, count: int) -> tuple[Array, Array]:
+    """`count` axes, where those that only rounding sets apart from null are null, and come last."""
+    real = np.flatnonzero(sigma > data.null_level(V))[:count]
+    sigma, V = sigma[real], V[real]
+    if missing := count - len(real):
+        return np.append(sigma, np.zeros(missing)), np.vstack([V, _null_axes(data, V, missing)])
+    return sigma, V
+
+
+def _eigenpairs(G: Array, wanted: Wanted) -> tuple[Array, Array]:
+    """The leading eigenpairs of a Gram matrix, apart from those of its rows of zeros."""
+    # Householder's reduction keeps the small eigenvalues best if the large entries come first.
+    order = np.argsort(-G.diagonal(), kind="stable")[: np.count_nonzero(G.diagonal() > 0)]
+    graded, size = G.take(order, 0).take(order, 1), len(order)
+    if isinstance(wanted, int) and 0 < 8 * wanted < size and 128 < size < 1000:
+        top = (size - wanted, size - 1)
+        values, vectors = scipy.linalg.eigh(graded, subset_by_index=top, check_finite=False)
+    else:
+        values, vectors = dense(lambda: np.linalg.eigh(graded), graded)
+    values = np.maximum(values[::-1], 0)
+    count = min(_count(values, wanted), len(values))
+    V = np.zeros((count, len(G)))
+    V[:, order] = vectors.T[::-1][:count]
+    return values[:count], V
+
+
+def _from_gram(gram: _Gram, values: Array, vectors: Array, wanted: Wanted, route: str) -> Axes:
+    data, count = gram.data, wanted if isinstance(wanted, int) else len(values)
+    sigma = np.sqrt(np.maximum(values, 0))
+    if data.is_wide:
+        real = values > GRAM_NULL * values[:1]
+        sigma, vectors = sigma[real], data.loadings(vectors[real] / sigma[real, None])
+    else:
+        vectors = vectors * (data.norms > 0)
+    sigma, V = _tidy(data, sigma, vectors, count)
+    if data.is_wide or gram.formed is None:
+        errors = evidence.errors_on_data(data, sigma, V)
+    else:
+        errors = evidence.errors_on_scatter(data, sigma, V, gram.formed)
+    return Axes(sigma, V, route, certificate(**errors))
+
+
+def _gram_route(data: Centred, wanted: Wanted, seed: int | None) -> Iterator[Axes]:
+    gram, name = _Gram(data), "gram" if data.is_wide else "covariance"
+    if seed is not None and _suits_lanczos(gram.size, wanted):
+        count = int(wanted)
+        gram.passes_left = _passes_worth_a_gram(gram.size, count)
+        width = max(8 if gram.passes_left else 4, count // 4)
+        values, vectors = leading_eigenpairs(
+            gram,
+            gram.size,
+            count,
+            width=width,
+            tolerance=TOLERANCE / 10,
+            max_steps=2 * gram.size // width,
+            rng=np.random.default_rng(seed),
+        )
+        yield _from_gram(gram, values, vectors, wanted, "lanczos")
+    yield _from_gram(gram, *_eigenpairs(gram.matrix(), wanted), wanted, name)
+
+
+def _svd_route(data: Centred, wanted: Wanted) -> Iterator[Axes]:
+    R = householder_factor(data) if data.is_wide else cholesky_factor(data, TOLERANCE / 2)
+    order = np.argsort(-data.norms, kind="stable")[: np.count_nonzero(data.norms)]
+    graded = R[:, order]
+    if len(graded) > len(order):
+        graded = np.linalg.qr(graded, mode="r")
+    for svd in (quick_svd, jacobi_svd):
+        sigma, vectors = svd(graded)
+        V = np.zeros((len(sigma), R.shape[1]))
+        V[:, order] = vectors
+        sigma, V = _tidy(data, sigma, V, _count(sigma**2, wanted))
+        yield Axes(sigma, V, "svd", certificate(**evidence.errors_on_factor(data, sigma, V, R)))
+
+
+def _fix_signs(V: Array) -> None:
+    """Make each axis's largest loading positive; of several that tie, the first."""
+    size = np.abs(V)
+    first = (size >= (1 - SIGN_TIE) * size.max(axis=1, keepdims=True)).argmax(axis=1)
+    V *= np.sign(V[np.arange(len(V)), first])[:, None]
+    V += 0.0  # turns −0 into 0
+
+
+def principal_axes(data: Centred, wanted: Wanted, seed: int | None) -> Axes:
+    """The leading axes of A. `seed` starts the iterative route; without it, that is not taken."""
+    if data.total == 0 or wanted == 0:
+        count = wanted if isinstance(wanted, int) else 1
+        sigma, V = np.zeros(count), np.eye(count, len(data.norms))
+        return Axes(sigma, V, "none", certificate(**evidence.errors_on_data(data, sigma, V)))
+    for axes in chain(_gram_route(data, wanted, seed), _svd_route(data, wanted)):
+        if axes.certificate.ok:
+            break
+    _fix_signs(axes.V)
+    return axes
+
+
+def remainder(data: Centred, sigma: Array, V: Array) -> float:
+    """The sum of the squared singular values after those given."""
+    if len(V) >= min(len(data.X) - 1, np.count_nonzero(data.norms)) or not sigma.all():
+        return 0.0
+    rest = data.total - float(sigma @ sigma)
+    if TOLERANCE * rest > 1e3 * EPS * data.total:
+        return rest
+    rest = data.unexplained(V)
+    return rest if rest > evidence.noise_outside(data, V) ** 2 else 0.0

@@ -1,0 +1,78 @@
+"""The leading eigenpairs of a positive semidefinite operator, by block Lanczos with restarts."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from gramian.core import progress
+from gramian.core.arrays import EPS, Array
+from gramian.decomposition.centred import without
+
+Operator = Callable[[Array], Array]  # V ↦ VS, for a symmetric S
+
+TIE = 1e-5  # eigenvalues nearer than this may be copies of one
+
+
+def basis_size(count: int, width: int) -> int:
+    """The most vectors that are held at once."""
+    return 2 * count + 10 * width
+
+
+def _orthonormal(V: Array) -> Array:
+    return np.linalg.qr(V.T)[0].T
+
+
+def _lanczos(
+    apply: Operator, start: Array, count: int, tolerance: float, max_steps: int
+) -> tuple[Array, Array]:
+    width, size = start.shape
+    capacity = min(basis_size(count, width), size - width)
+    Q, H = np.empty((capacity, size)), np.zeros((capacity, capacity))  # H = QSQᵀ, lower triangle
+    block, held, next_check = _orthonormal(start), 0, 0
+    for step in range(1, max_steps + 1):
+        new, held = slice(held, held + width), held + width
+        Q[new] = block
+        image = apply(block)
+        H[new, :held] = image @ Q[:held].T
+        leak = image - H[new, :held] @ Q[:held]
+        block = _orthonormal(without(_orthonormal(leak), Q[:held]))
+        full = held + width > capacity
+        if not (full or step == max_steps or (held >= count and step >= next_check)):
+            continue
+        values, Y = np.linalg.eigh(H[:held, :held])
+        values, Y = values[::-1], Y.T[::-1]
+        # S maps all but the newest block into the basis, so only that block leaves a residual.
+        residuals = np.linalg.norm(Y[:count, new] @ (leak @ block.T), axis=1)
+        allowed = np.maximum(tolerance * values[:count], EPS * values[0])
+        progress.report(f"Lanczos step {step}, {np.sum(residuals <= allowed)} of {count} axes")
+        if np.all(residuals <= allowed) or step == max_steps:
+            break
+        next_check = step + 1 + step // 6
+        if full:
+            kept = (count + held - width) // 2
+            Q[:kept], H[:kept, :kept] = Y[:kept] @ Q[:held], np.diag(values[:kept])
+            held = kept
+    return values[:count], Y[:count] @ Q[:held]
+
+
+def leading_eigenpairs(
+    apply: Operator,
+    size: int,
+    count: int,
+    *,
+    width: int,
+    tolerance: float,
+    max_steps: int,
+    rng: np.random.Generator,
+) -> tuple[Array, Array]:
+    """The `count` largest eigenvalues λ and their vectors v, with ‖Sv − λv‖ ≤ tolerance·λ.
+
+    After `max_steps` products with a block of `width` vectors it returns the best so far, for the
+    caller's certificate to judge. `size` must be at least four times `count` and `width`.
+    """
+    start = rng.standard_normal((width, size))
+    values, vectors = _lanczos(apply, start, count, tolerance, max_steps)
+    # A block finds at most `width` copies of an eigenvalue: that many may hide more.
+    if width < count and np.any(values[width - 1 : -1] > (1 - TIE) * values[: count - width]):
+        return _lanczos(apply, rng.standard_normal((count, size)), count, tolerance, max_steps)
+    return values, vectors
