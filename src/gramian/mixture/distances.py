@@ -10,15 +10,15 @@ import numpy as np
 
 from gramian.core.arrays import Array
 from gramian.core.jit import kernel
-from gramian.core.simd import PANEL, fma, lane_sum, load, maximum, minimum, splat, store, where_less
+from gramian.core.simd import PANEL, fma, load, maximum, minimum, splat, store, where_less
 from gramian.mixture.tiles import GROUP, fill_tile
 
-BATCH = 1024  # rows screened at a time by `reassign`
+BATCH = 1024  # doubtful rows that `reassign` collects before it measures them
 
 
 @kernel()
 def squared_distances(tile: Array, start: int, stop: int, centres: Array, out: Array) -> None:
-    """out[k, t] = |row t − centre k|², for the panels of the tile from `start` to `stop`."""
+    """out[k, t − start] = |row t − centre k|², for the panels from `start` to `stop`."""
     last, width, out_width = len(centres) - 1, tile.shape[1], out.shape[1]
     for t in range(start, stop, PANEL):
         for k in range(0, last + 1, GROUP):
@@ -30,31 +30,10 @@ def squared_distances(tile: Array, start: int, stop: int, centres: Array, out: A
                 s0, s1 = fma(a, a, s0), fma(b, b, s1)
                 a, b = x - centres[k2, j], x - centres[k3, j]
                 s2, s3 = fma(a, a, s2), fma(b, b, s3)
-            store(out, k * out_width + t, s0)
-            store(out, k1 * out_width + t, s1)
-            store(out, k2 * out_width + t, s2)
-            store(out, k3 * out_width + t, s3)
-
-
-@kernel()
-def try_seeds(
-    tile: Array, start: int, stop: int, seeds: Array, weights: Array, nearest: Array, out: Array
-) -> Array:
-    """For each seed, the inertia if it were added, and in `out` each row's squared distance then."""
-    inertias = np.empty(len(seeds))
-    for k in range(len(seeds)):
-        inertias[k] = 0.0
-    for first in range(start, stop, BATCH):
-        end = min(first + BATCH, stop)
-        squared_distances(tile, first, end, seeds, out)
-        for k in range(len(seeds)):
-            total = splat(0.0, PANEL)
-            for t in range(first, end, PANEL):
-                least = minimum(load(out, k * out.shape[1] + t, PANEL), load(nearest, t, PANEL))
-                store(out, k * out.shape[1] + t, least)
-                total = fma(least, load(weights, t, PANEL), total)
-            inertias[k] += lane_sum(total)
-    return inertias
+            store(out, k * out_width + t - start, s0)
+            store(out, k1 * out_width + t - start, s1)
+            store(out, k2 * out_width + t - start, s2)
+            store(out, k3 * out_width + t - start, s3)
 
 
 @kernel()

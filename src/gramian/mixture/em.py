@@ -122,7 +122,9 @@ def fit_mixture(start: Family, sample: Sample, tol: float, max_iter: int) -> Mix
     """Climb from `start` until the estimated distance to the fixed point is within `tol`."""
     point = _Point(start, sample)
     history, accelerator = [point.log_likelihood], _Accelerator(point.step.size)
-    trigger, plain = max(tol, ROUNDING) / 4, True
+    # A certificate costs two passes, so it is sought only when the jump is well within `tol`.
+    trigger = aim = max(tol, ROUNDING) / 4
+    plain = True
     while len(history) <= max_iter:
         jump = accelerator.jump(point.step) if point.length < SETTLED else point.step
         distance = max(math.sqrt(jump.dot(jump)), point.length)
@@ -131,6 +133,7 @@ def fit_mixture(start: Family, sample: Sample, tol: float, max_iter: int) -> Mix
             if certificate.ok:
                 return MixtureFit(point.mixture, history, certificate)
             trigger = distance / 3
+        trigger = min(1.1 * trigger, aim)
 
         if plain or point.length >= SETTLED:
             following, plain = _Point(point.successor, sample), False

@@ -13,8 +13,6 @@ from gramian.core.simd import PANEL, exp, load, maximum, splat, store, where_les
 from gramian.mixture.sample import Sample
 from gramian.mixture.tiles import tiles
 
-NEGLIGIBLE = 1e-17  # a responsibility below this is lost beside the row's others
-
 
 class Mixture(Protocol):
     """A mixture with its parameters set: all that EM needs to know of a family of components."""
@@ -28,11 +26,8 @@ class Mixture(Protocol):
     def log_joint(self, tile: Array, n: int, out: Array) -> None:
         """out[k, t] = log p(row t, component k)."""
 
-    def empty_summary(self) -> Array:
-        """The sufficient statistics of no rows. Summaries merge by addition."""
-
-    def accumulate(self, tile: Array, n: int, shares: Array, room: Array, summary: Array) -> None:
-        """Add rows, given each component's share of their weight; `room` is one line over a tile."""
+    def summarise(self, X: Array, weights: Array) -> tuple[float, Array]:
+        """A block's log-likelihood and expected sufficient statistics. Both merge by addition."""
 
     def maximised(self, summary: Array) -> Self:
         """The M-step."""
@@ -48,8 +43,11 @@ class Mixture(Protocol):
 
 
 @kernel()
-def _normalise(joint: Array, n: int, cutoff: float, weights: Array, totals: Array) -> None:
-    """Turn log p(x, k) into weight × p(k | x), and `weights` into log p(x), in place."""
+def normalise(joint: Array, n: int, cutoff: float, weights: Array, totals: Array) -> None:
+    """Turn log p(x, k) into weight × p(k | x), and `weights` into log p(x), in place.
+
+    Shares below `cutoff` of the row's largest become zero. `totals` is scratch.
+    """
     width = joint.shape[1]
     for t in range(0, n, PANEL):
         peak, total = splat(-1e308, PANEL), splat(0.0, PANEL)
@@ -69,35 +67,25 @@ def _normalise(joint: Array, n: int, cutoff: float, weights: Array, totals: Arra
         weights[t] += math.log(totals[t])
 
 
-def _posteriors(
-    mixture: Mixture, X: Array, weights: Array | None, rows: slice, cutoff: float, n_spare: int = 0
-) -> Iterator[tuple[slice, Array, Array, Array, Array]]:
-    """For each piece of `rows`: the piece, its tile, weight × p(k | x), log p(x), spare lines."""
-    n_components = len(mixture.weights)
-    for piece, tile, spare in tiles(X, rows, n_components + 2 + n_spare):
-        n, shares, line = piece.stop - piece.start, spare[:n_components], spare[n_components]
-        line[:n], line[n:] = 1 if weights is None else weights[piece], 0
-        mixture.log_joint(tile, n, shares)
-        _normalise(shares, n, cutoff, line, spare[n_components + 1])
-        yield piece, tile, shares, line[:n], spare[n_components + 2 :]
-
-
 def expect(mixture: Mixture, sample: Sample) -> tuple[float, Array]:
     """The mean log-likelihood, and the summary that the M-step needs."""
-
-    def summarise(rows: slice) -> tuple[float, Array]:
-        total, summary = 0.0, mixture.empty_summary()
-        for piece, tile, shares, log_density, room in _posteriors(
-            mixture, sample.X, sample.weights, rows, NEGLIGIBLE, sample.X.shape[1] + 1
-        ):
-            total += log_density.dot(sample.weights[piece])
-            mixture.accumulate(tile, len(log_density), shares, room, summary)
-        return total, summary
-
     total, summary = summarise_rows(
-        summarise, len(sample.X), mixture.row_cost, lambda a, b: (a[0] + b[0], a[1] + b[1])
+        lambda rows: mixture.summarise(sample.X[rows], sample.weights[rows]),
+        len(sample.X),
+        mixture.row_cost,
+        merge=lambda a, b: (a[0] + b[0], a[1] + b[1]),
     )
-    return float(total / sample.total), summary
+    return total / sample.total, summary
+
+
+def _posteriors(mixture: Mixture, X: Array, rows: slice) -> Iterator[tuple[slice, Array, Array]]:
+    """For each piece of `rows`: the piece, p(k | x) with a line for each k, and log p(x)."""
+    for piece, tile, spare in tiles(X, rows, len(mixture.weights) + 2):
+        n, shares, line = piece.stop - piece.start, spare[:-2], spare[-2]
+        line.fill(1)
+        mixture.log_joint(tile, n, shares)
+        normalise(shares, n, 0.0, line, spare[-1])
+        yield piece, shares[:, :n], line[:n]
 
 
 def log_densities(mixture: Mixture, X: Array) -> Array:
@@ -105,7 +93,7 @@ def log_densities(mixture: Mixture, X: Array) -> Array:
     out = np.empty(len(X))
 
     def fill(rows: slice) -> None:
-        for piece, _, _, log_density, _ in _posteriors(mixture, X, None, rows, 0.0):
+        for piece, _, log_density in _posteriors(mixture, X, rows):
             out[piece] = log_density
 
     for_rows(fill, len(X), mixture.row_cost)
@@ -117,8 +105,8 @@ def responsibilities(mixture: Mixture, X: Array) -> Array:
     out = np.empty((len(X), len(mixture.weights)))
 
     def fill(rows: slice) -> None:
-        for piece, _, shares, log_density, _ in _posteriors(mixture, X, None, rows, 0.0):
-            out[piece] = shares[:, : len(log_density)].T
+        for piece, shares, _ in _posteriors(mixture, X, rows):
+            out[piece] = shares.T
 
     for_rows(fill, len(X), mixture.row_cost)
     return out

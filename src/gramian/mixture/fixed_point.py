@@ -2,6 +2,7 @@
 
 MEASURE = "estimated distance to the fixed point"
 ROUNDING = 1e-9  # relative distances below this are not told from zero
+TIE = 1e-9  # inertias this close count as equal, so that rounding does not pick the winner
 SLOWEST = 1e-4  # steps that do not shrink are taken to shrink by this fraction
 
 

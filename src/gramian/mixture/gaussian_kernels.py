@@ -10,11 +10,14 @@ import numpy as np
 from gramian.core.arrays import Array
 from gramian.core.jit import kernel
 from gramian.core.simd import LANES, PANEL, fma, lane_sum, load, splat, store, where_less
-from gramian.mixture.tiles import GROUP
+from gramian.mixture.expectation import normalise
+from gramian.mixture.tiles import GROUP, fill_from
+
+NEGLIGIBLE = 1e-17  # a responsibility below this is lost beside the row's others
 
 
 @kernel()
-def full_log_joint(
+def _full_log_joint(
     tile: Array, n: int, means: Array, factors: Array, constants: Array, out: Array
 ) -> None:
     """out[k, t] = constant − ½|(x − μ) U|², with U upper triangular and padded to whole groups."""
@@ -37,7 +40,7 @@ def full_log_joint(
 
 
 @kernel()
-def diagonal_log_joint(
+def _diagonal_log_joint(
     tile: Array, n: int, means: Array, factors: Array, constants: Array, out: Array
 ) -> None:
     """out[k, t] = constant − ½|(x − μ)·u|², with u the inverse standard deviations."""
@@ -45,13 +48,25 @@ def diagonal_log_joint(
     for t in range(0, n, PANEL):
         for k in range(0, last + 1, 2):
             other = min(k + 1, last)
+            u, v = factors[min(k, len(factors) - 1), 0], factors[min(other, len(factors) - 1), 0]
             first = second = splat(0.0, PANEL)
             for j in range(means.shape[1]):
                 x = load(tile, j * width + t, PANEL)
-                a, b = (x - means[k, j]) * factors[k, j], (x - means[other, j]) * factors[other, j]
+                a, b = (x - means[k, j]) * u[j], (x - means[other, j]) * v[j]
                 first, second = fma(a, a, first), fma(b, b, second)
             store(out, k * width + t, fma(first, -0.5, constants[k]))
             store(out, other * width + t, fma(second, -0.5, constants[other]))
+
+
+@kernel()
+def log_joint(
+    tile: Array, n: int, means: Array, factors: Array, constants: Array, out: Array
+) -> None:
+    """out[k, t] = log p(row t, component k). A factor of one line is a diagonal."""
+    if factors.shape[1] > 1:
+        _full_log_joint(tile, n, means, factors, constants, out)
+    else:
+        _diagonal_log_joint(tile, n, means, factors, constants, out)
 
 
 @kernel()
@@ -130,3 +145,34 @@ def add_moments(
         _add_diagonal(source, count, r, means[k], moments[k])
         if full:
             _add_triangle(source, count, r, means[k], moments[k])
+
+
+@kernel()
+def add_block(
+    X: Array,
+    weights: Array,
+    means: Array,
+    factors: Array,
+    constants: Array,
+    room: Array,
+    moments: Array,
+) -> float:
+    """Add a block's moments and return its log-likelihood. `room` has K + 2d + 1 lines.
+
+    One call does it all, because threads that return to Python for each tile queue for the GIL.
+    """
+    n_components, d = means.shape
+    shares, tile, spare = room[:n_components], room[n_components:][:d], room[n_components + d :]
+    line, start, total = spare[0], np.intp(0), 0.0
+    while start < len(X):
+        n = fill_from(X, start, tile)
+        log_joint(tile, n, means, factors, constants, shares)
+        for t in range(len(line)):
+            line[t] = weights[np.uintp(start + t)] if t < n else 0.0
+        normalise(shares, n, NEGLIGIBLE, line, spare[1])
+        subtotal = 0.0
+        for t in range(n):
+            subtotal += weights[np.uintp(start + t)] * line[t]
+        add_moments(tile, n, shares, means, spare, moments)
+        start, total = start + n, total + subtotal
+    return total

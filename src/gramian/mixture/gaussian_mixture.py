@@ -24,9 +24,10 @@ from gramian.mixture.attributes import check_enough_rows, check_shaped
 from gramian.mixture.em import MixtureFit, certify_mixture, fit_mixture
 from gramian.mixture.expectation import likeliest_components, log_densities, responsibilities
 from gramian.mixture.fixed_point import MEASURE
+from gramian.mixture.floor import inherited_floor, lowered_floor
 from gramian.mixture.gaussians import FAMILIES, TRACE, Gaussians
 from gramian.mixture.sample import Sample
-from gramian.mixture.starts import METHODS, default_floor, lowered_floor, starting_mixtures
+from gramian.mixture.starts import METHODS, starting_mixtures
 
 FLOOR_ROUNDS = 3  # the most times that the default floor is lowered
 
@@ -150,15 +151,14 @@ class GaussianMixture(DensityMixin, Estimator):
         family, d = self._family(), sample.X.shape[1]
         method = check_choice("init_params", self.init_params, METHODS)
         n_init = check_number("n_init", self.n_init, at_least=1, integer=True)
-        automatic = isinstance(self.reg_covar, str) and self.reg_covar == "auto"
-        if automatic:
-            floor = default_floor(sample)
-        else:
-            floor = np.full(d, check_number("reg_covar", self.reg_covar, at_least=0), float)
+        floor = None
+        if self.reg_covar != "auto":
+            floor = np.full(d, check_number("reg_covar", self.reg_covar, at_least=0))
+
         if warm:
             check_shaped("With warm_start, means_", self.means_, (n_components, d))
             last = self._mixture()
-            yield last.with_floor(np.minimum(floor, last.floor) if automatic else floor)
+            yield last.with_floor(inherited_floor(sample, last) if floor is None else floor)
             return
 
         weights = means = covariances = None
@@ -174,7 +174,8 @@ class GaussianMixture(DensityMixin, Estimator):
             except np.linalg.LinAlgError as error:
                 raise ValueError("precisions_init must be symmetric, positive definite.") from error
         if weights is not None and means is not None and covariances is not None:
-            yield family(weights, means, covariances, floor)
+            given = family(weights, means, covariances, np.zeros(d))
+            yield given.with_floor(inherited_floor(sample, given) if floor is None else floor)
             return
         rng = check_random_state(self.random_state)
         drawn = starting_mixtures(family, sample, n_components, floor, method, rng, means)
@@ -183,7 +184,7 @@ class GaussianMixture(DensityMixin, Estimator):
                 start.weights if weights is None else weights,
                 start.means if means is None else means,
                 start.covariances if covariances is None else covariances,
-                floor,
+                start.floor,
             )
 
     def _family(self) -> type[Gaussians]:
@@ -248,7 +249,7 @@ class GaussianMixture(DensityMixin, Estimator):
         return self._mixture().draw(n_samples, check_random_state(self.random_state))
 
     def verify(self, X: Any, y: Any = None, sample_weight: Any = None) -> Certificate:
-        """Take a few EM steps from the fitted parameters, and estimate how far the rest would go."""
+        """Take a few EM steps from the fitted model, and estimate how far the rest would go."""
         X = check_features(self, X, fitting=False)
         sample = Sample.of(X, check_weights(sample_weight, len(X)))
         tol = check_number("tol", self.tol, at_least=0)

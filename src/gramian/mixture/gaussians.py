@@ -12,10 +12,12 @@ import numpy as np
 from scipy.linalg.lapack import dtrtri
 
 from gramian.core.arrays import EPS, Array
-from gramian.mixture.gaussian_kernels import add_moments, diagonal_log_joint, full_log_joint
-from gramian.mixture.tiles import GROUP, round_up
+from gramian.mixture.gaussian_kernels import add_block, log_joint
+from gramian.mixture.tiles import GROUP, cached_room, round_up
 
 TRACE = 10 * EPS  # the weight left to a component that owns no row
+_HALF_LOG_TAU = math.log(math.tau) / 2
+_ROOT_HALF = math.sqrt(0.5)
 
 
 class Gaussians(ABC):
@@ -25,6 +27,7 @@ class Gaussians(ABC):
     """
 
     factors: Array
+    _kernel_factors: Array
 
     def __init__(self, weights: Array, means: Array, covariances: Array, floor: Array) -> None:
         self.weights, self.means, self.covariances, self.floor = weights, means, covariances, floor
@@ -74,9 +77,6 @@ class Gaussians(ABC):
     def row_cost(self) -> float: ...
 
     @abstractmethod
-    def log_joint(self, tile: Array, n: int, out: Array) -> None: ...
-
-    @abstractmethod
     def empty_summary(self) -> Array: ...
 
     @abstractmethod
@@ -121,8 +121,14 @@ class Gaussians(ABC):
         ]
         return np.concatenate(groups), np.repeat(np.arange(len(counts)), counts)
 
-    def accumulate(self, tile: Array, n: int, shares: Array, room: Array, summary: Array) -> None:
-        add_moments(tile, n, shares, self.means, room, summary)
+    def log_joint(self, tile: Array, n: int, out: Array) -> None:
+        log_joint(tile, n, self.means, self._kernel_factors, self._constants, out)
+
+    def summarise(self, X: Array, weights: Array) -> tuple[float, Array]:
+        summary = self.empty_summary()
+        room = cached_room(len(self.weights) + 2 * len(self.floor) + 1, len(X))
+        parameters = self.means, self._kernel_factors, self._constants
+        return add_block(X, weights, *parameters, room, summary), summary
 
     def maximised(self, summary: Array) -> Self:
         d, mass = len(self.floor), summary[:, 0, 0]
@@ -151,10 +157,6 @@ class Gaussians(ABC):
         means = self.means + self._colour(z[:, None], slice(None))[:, 0]
         change = self._covariance_change(step[end:].reshape(self.covariances.shape))
         return type(self)(weights / weights.sum(), means, self.covariances + change, self.floor)
-
-
-_HALF_LOG_TAU = math.log(math.tau) / 2
-_ROOT_HALF = math.sqrt(0.5)
 
 
 class Full(Gaussians):
@@ -201,11 +203,8 @@ class Full(Gaussians):
     def row_cost(self) -> float:
         return 5 + len(self.weights) * (1 + 0.012 * (len(self.floor) + 4) ** 2)
 
-    def log_joint(self, tile: Array, n: int, out: Array) -> None:
-        full_log_joint(tile, n, self.means, self._padded_factors, self._constants, out)
-
     def empty_summary(self) -> Array:
-        size = self._padded_factors.shape[2]
+        size = self._kernel_factors.shape[2]
         return np.zeros((len(self.weights), size + 2, size))
 
     def penalties(self) -> Array:
@@ -220,8 +219,8 @@ class Full(Gaussians):
     def _factorise(self) -> Array:
         count, d, _ = self.covariances.shape
         self._roots = np.linalg.cholesky(self.covariances)
-        self._padded_factors = np.zeros((count, d, round_up(d, GROUP)))
-        self.factors = self._padded_factors[:, :, :d]
+        self._kernel_factors = np.zeros((count, d, round_up(d, GROUP)))
+        self.factors = self._kernel_factors[:, :, :d]
         for k in range(count):
             self.factors[k] = dtrtri(self._roots[k].T)[0]
         return self.factors.diagonal(axis1=1, axis2=2)
@@ -300,9 +299,6 @@ class Diagonal(Gaussians):
     def row_cost(self) -> float:
         return 5 + len(self.weights) * (1 + 0.08 * len(self.floor))
 
-    def log_joint(self, tile: Array, n: int, out: Array) -> None:
-        diagonal_log_joint(tile, n, self.means, self.factors, self._constants, out)
-
     def empty_summary(self) -> Array:
         return np.zeros((len(self.weights), 3, len(self.floor)))
 
@@ -317,6 +313,7 @@ class Diagonal(Gaussians):
 
     def _factorise(self) -> Array:
         self.factors = 1 / np.sqrt(_positive(self.covariances))
+        self._kernel_factors = self.factors.reshape(len(self.factors), 1, -1)
         return self.factors
 
     def _estimate(self, second: Array, shifts: Array, weights: Array) -> Array:

@@ -20,11 +20,16 @@ from gramian.estimator import (
     check_weights,
 )
 from gramian.mixture.attributes import check_enough_rows, check_shaped
-from gramian.mixture.lloyd import Clustering, Partition, certify_centres, distances_to, lloyd
+from gramian.mixture.lloyd import (
+    Clustering,
+    Partition,
+    certify_centres,
+    distances_to,
+    least_inertia,
+    lloyd,
+)
 from gramian.mixture.sample import Sample
 from gramian.mixture.seeding import Seeder
-
-TIE = 1e-9  # a later start must be this much better, so that rounding does not pick the winner
 
 
 class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Estimator):
@@ -85,14 +90,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         check_enough_rows(len(X), "n_clusters", n_clusters)
         sample = Sample.of(X, weights)
 
-        best: Clustering | None = None
-        for centres in self._starts(sample, n_clusters):
-            found = lloyd(sample, centres, tol, max_iter)
-            if self.verbose:
-                print(f"{found.n_iter} steps, {found.certificate}")
-            if best is None or found.inertia < best.inertia * (1 - TIE):
-                best = found
-        assert best is not None
+        found = (lloyd(sample, start, tol, max_iter) for start in self._starts(sample, n_clusters))
+        best = least_inertia(map(_printed, found) if self.verbose else found)
 
         n_distinct = np.count_nonzero(np.bincount(best.labels))
         if n_distinct < n_clusters and best.certificate.ok:
@@ -114,7 +113,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         if named:
             seeder = Seeder(sample, rng)
             draw = seeder.plus_plus if plus_plus else seeder.at_random
-            return (sample.X[draw(n_clusters)] for _ in starts)
+            return (draw(n_clusters) for _ in starts)
         if callable(self.init):
             given = (self.init(sample.X, n_clusters, random_state=rng) for _ in starts)
             return (check_shaped("init", centres, shape) for centres in given)
@@ -130,7 +129,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
 
     def predict(self, X: Any) -> Array:
         """The nearest centre of each row; of equally near ones, the first."""
-        return self._partition(check_features(self, X, fitting=False)).labels
+        return self._partition(check_features(self, X, fitting=False, finite=False)).labels
 
     def transform(self, X: Any) -> Array:
         """The distance from each row to each centre."""
@@ -138,7 +137,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the weighted sum of squared distances to the nearest centres."""
-        X = check_features(self, X, fitting=False)
+        X = check_features(self, X, fitting=False, finite=False)
         return -self._partition(X, check_weights(sample_weight, len(X))).inertia
 
     def verify(self, X: Any, y: Any = None, sample_weight: Any = None) -> Certificate:
@@ -155,3 +154,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def _printed(found: Clustering) -> Clustering:
+    print(f"{found.n_iter} steps, {found.certificate}")
+    return found

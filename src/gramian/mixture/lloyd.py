@@ -2,9 +2,11 @@
 
 import math
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import reduce
 from itertools import islice
+from typing import TypeVar
 
 import numpy as np
 
@@ -12,10 +14,11 @@ from gramian.core import progress
 from gramian.core.arrays import EPS, Array, frozen
 from gramian.core.blocks import for_rows, summarise_rows
 from gramian.core.certificate import Certificate
+from gramian.core.errors import require_finite
 from gramian.core.jit import kernel
 from gramian.core.simd import PANEL
 from gramian.mixture.distances import BATCH, reassign, squared_distances
-from gramian.mixture.fixed_point import MEASURE, ROUNDING, remaining_distance
+from gramian.mixture.fixed_point import MEASURE, ROUNDING, TIE, remaining_distance
 from gramian.mixture.sample import Sample
 from gramian.mixture.tiles import empty_tile, tiles
 
@@ -93,13 +96,16 @@ class Partition:
         self._margins, self._travel = np.zeros(len(self.X)), np.zeros(len(centres))
         self._n_measured = len(self.X)
         self._totals, self.inertia = self._reassign()
+        if not math.isfinite(self.inertia):
+            require_finite(self.X)
+            raise ValueError("The distances in X are too large to square: rescale it.")
 
     def _reassign(self) -> tuple[Array, float]:
         n_centres, d = self.centres.shape
 
         def summarise(rows: slice) -> tuple[Array, int, float]:
             change = np.zeros((n_centres, d + 2))
-            return change, *reassign(
+            n_measured, inertia = reassign(
                 frozen(self.X[rows]),
                 self.weights[rows],
                 self.centres,
@@ -110,6 +116,7 @@ class Partition:
                 np.empty(BATCH + PANEL, np.intp),
                 change,
             )
+            return change, n_measured, inertia
 
         cost = 0.5 + (3 + 0.2 * d + 0.02 * n_centres * (d + 4)) * self._n_measured / len(self.X)
         change, self._n_measured, inertia = summarise_rows(
@@ -159,6 +166,15 @@ class Partition:
         return filled
 
 
+Found = TypeVar("Found", Clustering, Partition)
+
+
+def least_inertia(candidates: Iterable[Found]) -> Found:
+    return reduce(
+        lambda best, new: new if new.inertia < best.inertia * (1 - TIE) else best, candidates
+    )
+
+
 def _distance_ahead(path: deque[Array]) -> float:
     """From the first centres of `path` to the fixed point; a short path has ended on it."""
     if len(path) <= 2 * SPAN:
@@ -174,7 +190,7 @@ def _certificate(distance: float, inertia: float, total: float, tol: float) -> C
 
 
 def certify_centres(sample: Sample, centres: Array, tol: float) -> Certificate:
-    """How far any centre has still to go, as a fraction of the clusters' root-mean-square radius."""
+    """How far any centre has still to go, in units of the clusters' root-mean-square radius."""
     return lloyd(sample, centres, tol, max_iter=0).certificate
 
 

@@ -52,13 +52,15 @@ class Sample:
         shift, square = summarise_rows(summarise, len(self.X), 2 + 0.3 * len(origin)) / self.total
         if not square.max() < 1e290:
             raise ValueError(f"Column {square.argmax()} of X is too large to square: rescale it.")
+        if square.max() < 1e-290 and shift.any():
+            raise ValueError("The differences in X are too small to square: rescale it.")
         return origin + shift, np.maximum(square - shift**2, 0)
 
     @cached_property
     def variances(self) -> Array:
         """Column variances to measure by: a constant column borrows the least of the others."""
         variances = self.moments[1]
-        varies = variances > 0
+        varies = variances > 1e-290
         return np.where(varies, variances, variances[varies].min() if varies.any() else 1.0)
 
     def rescaled(self, centre: Array, spread: Array) -> "Sample":

@@ -10,36 +10,65 @@ import numpy as np
 
 from gramian.core import progress
 from gramian.core.arrays import Array, frozen
-from gramian.core.blocks import for_rows, summarise_rows
+from gramian.core.blocks import for_rows
 from gramian.core.jit import kernel
-from gramian.core.simd import PANEL, fma, lane_sum, load, splat
-from gramian.mixture.distances import try_seeds
+from gramian.core.simd import PANEL, fma, lane_sum, load, minimum, splat, store
+from gramian.mixture.distances import squared_distances
+from gramian.mixture.fixed_point import TIE
 from gramian.mixture.sample import Sample
 from gramian.mixture.tiles import round_up, tile_of
 
-STRIDE = 8 * PANEL  # rows that `_draw` steps over at a time
+STRETCH = 256  # rows whose total mass is kept, so that a draw searches only one stretch
+TINY = 1e-200  # as a cap on squared distances, it makes all rows but the chosen equally likely
 
 
 @kernel()
-def _draw(weights: Array, factors: Array, fractions: Array, drawn: Array) -> None:
-    """Draw rows by inverting the running sum of weight × factor; row 0 if that is all zero."""
-    ends, total = np.empty((len(weights) + STRIDE - 1) // STRIDE), 0.0
-    for stride in range(len(ends)):
-        mass = splat(0.0, PANEL)
-        for t in range(stride * STRIDE, min((stride + 1) * STRIDE, len(weights)), PANEL):
-            mass = fma(load(weights, t, PANEL), load(factors, t, PANEL), mass)
-        total += lane_sum(mass)
-        ends[stride] = total
+def _try_seeds(
+    tile: Array, weights: Array, nearest: Array, seeds: Array, start: int, masses: Array
+) -> None:
+    """Lower `nearest` by the last seed, then find each stretch's inertia with each seed added."""
+    last, squares = len(seeds) - 1, np.empty((len(seeds), STRETCH))
+    for stretch in range(len(masses)):
+        first = (start + stretch) * STRETCH
+        n = min(STRETCH, len(weights) - first)
+        squared_distances(tile, first, first + n, seeds, squares)
+        for t in range(0, n, PANEL):
+            least = minimum(
+                load(nearest, first + t, PANEL), load(squares, last * STRETCH + t, PANEL)
+            )
+            store(nearest, first + t, least)
+        for k in range(last + 1):
+            mass = splat(0.0, PANEL)
+            for t in range(0, n, PANEL):
+                least = minimum(
+                    load(nearest, first + t, PANEL), load(squares, k * STRETCH + t, PANEL)
+                )
+                mass = fma(least, load(weights, first + t, PANEL), mass)
+            masses[stretch, k] = lane_sum(mass)
+
+
+@kernel()
+def _draw(
+    tile: Array, weights: Array, nearest: Array, seed: Array, ends: Array, fractions: Array
+) -> Array:
+    """Draw rows by weight × squared distance, with `seed` added; row 0 if all of that is zero.
+
+    `ends` is the running sum of that mass at the end of each stretch.
+    """
+    drawn, squares = np.empty(len(fractions), np.intp), np.empty((1, STRETCH))
     for i in range(len(fractions)):
-        stride, left = 0, fractions[i] * total
-        while stride < len(ends) - 1 and ends[stride] <= left:
-            stride += 1
-        left -= ends[stride - 1] if stride else 0.0
+        stretch, left = 0, fractions[i] * ends[-1]
+        while stretch < len(ends) - 1 and ends[stretch] <= left:
+            stretch += 1
+        left -= ends[stretch - 1] if stretch else 0.0
+        first, stop = stretch * STRETCH, min((stretch + 1) * STRETCH, len(weights))
+        squared_distances(tile, first, stop, seed, squares)
         drawn[i] = 0
-        for t in range(stride * STRIDE, min((stride + 1) * STRIDE, len(weights))):
-            if left >= 0 and weights[t] * factors[t] > 0:
-                drawn[i] = t
-                left -= weights[t] * factors[t]
+        for t in range(first, stop):
+            mass = weights[t] * min(nearest[t], squares[0, t - first])
+            if left >= 0 and mass > 0:
+                drawn[i], left = t, left - mass
+    return drawn
 
 
 def _line_up(sample: Sample) -> Array:
@@ -67,33 +96,41 @@ class Seeder:
         self.tile = tile_of(sample.X, self.order)
         self.weights = np.zeros(round_up(len(self.X), PANEL))
         self.weights[: len(self.X)] = sample.weights[self.order]
+        self.running_weight = self.weights[: len(self.X)].cumsum()
 
     def plus_plus(self, n_centres: int) -> Array:
         """Rows by greedy k-means++: each the best of a few drawn by their squared distance."""
-        return self._choose(n_centres, 2 + int(math.log(n_centres)), by_distance=True)
+        return self._choose(n_centres, 2 + int(math.log(n_centres)), np.inf)
 
     def at_random(self, n_centres: int) -> Array:
         """Rows drawn by weight alone, all different as far as the data allow."""
-        return self._choose(n_centres, 1, by_distance=False)
+        return self._choose(n_centres, 1, TINY)
 
-    def _choose(self, n_centres: int, n_trials: int, *, by_distance: bool) -> Array:
-        chosen = np.empty(n_centres, np.intp)
-        nearest, factors = np.full(len(self.weights), np.inf), np.ones(len(self.weights))
-        trials = np.empty((2, n_trials, len(self.weights)))
-        for k, fractions in enumerate(self.rng.random_sample((n_centres, n_trials))):
-            drawn = np.empty(n_trials if k else 1, np.intp)
-            _draw(self.weights, factors, fractions[: len(drawn)], drawn)
+    def _choose(self, n_centres: int, n_trials: int, cap: float) -> Array:
+        target = self.rng.random_sample() * self.running_weight[-1]
+        chosen = [self.order[self.running_weight.searchsorted(target)]]
+        nearest = np.full(len(self.weights), cap)
+        masses = self._masses(chosen, nearest)[:, 0]
+        for fractions in self.rng.random_sample((n_centres - 1, n_trials)):
+            latest = frozen(self.X[chosen[-1:]])
+            drawn = _draw(self.tile, self.weights, nearest, latest, masses.cumsum(), fractions)
             rows = self.order[drawn]
-            best = self._inertias(frozen(self.X[rows]), nearest, trials[k % 2]).argmin()
-            chosen[k], nearest = rows[best], trials[k % 2, best]
-            factors = nearest if by_distance else np.sign(nearest)
-            progress.report(f"choosing centre {k + 1} of {n_centres}")
-        return chosen
+            trials = self._masses([*rows, chosen[-1]], nearest)[:, :-1]
+            inertias = trials.sum(axis=0)
+            best = (inertias <= inertias.min() * (1 + TIE)).argmax()
+            chosen.append(rows[best])
+            masses = trials[:, best]
+            progress.report(f"choosing centre {len(chosen)} of {n_centres}")
+        return self.X[chosen]
 
-    def _inertias(self, seeds: Array, nearest: Array, out: Array) -> Array:
-        def summarise(panels: slice) -> Array:
-            start, stop = panels.start * PANEL, panels.stop * PANEL
-            return try_seeds(self.tile, start, stop, seeds, self.weights, nearest, out)
-
-        cost = PANEL * (0.2 * len(seeds) + 0.1 * seeds.shape[1])
-        return summarise_rows(summarise, len(self.weights) // PANEL, cost)
+    def _masses(self, rows: list[int], nearest: Array) -> Array:
+        seeds = frozen(self.X[rows])
+        masses = np.empty((math.ceil(len(self.weights) / STRETCH), len(seeds)))
+        for_rows(
+            lambda part: _try_seeds(
+                self.tile, self.weights, nearest, seeds, part.start, masses[part]
+            ),
+            len(masses),
+            STRETCH * (0.2 * len(seeds) + 0.15 * seeds.shape[1]),
+        )
+        return masses

@@ -3,7 +3,7 @@
 A tile is an array whose line j holds column j of some rows. Kernels work on it PANEL rows at a
 time, so their speed does not depend on the number of columns being a multiple of anything.
 
-Numba's disk cache does not notice an edit to `fill_tile` from kernels in other files.
+Numba's disk cache does not notice an edit to this file from kernels in other files.
 """
 
 from collections.abc import Iterator
@@ -28,7 +28,7 @@ def round_up(count: int, multiple: int) -> int:
 
 def empty_tile(n_lines: int, n_rows: int) -> Array:
     """Room for whole panels, with each line starting on a cache line, and in a different set."""
-    width = round_up(n_rows, PANEL) + 8
+    width = round_up(n_rows, PANEL) + min(8, PANEL // 2)
     room = np.empty(n_lines * width + 8)
     start = -room.ctypes.data % 64 // 8
     return room[start : start + n_lines * width].reshape(n_lines, width)
@@ -86,18 +86,30 @@ def tile_of(X: Array, rows: Array) -> Array:
     return tile
 
 
+def cached_room(n_lines: int, n_rows: int) -> Array:
+    """An empty tile for as many of `n_rows` as fit the cache."""
+    return empty_tile(n_lines, min(n_rows, max(CACHED_NUMBERS // n_lines, 256)))
+
+
+@kernel()
+def fill_from(X: Array, start: int, tile: Array) -> int:
+    """Fill the tile with the rows from `start` on, and return how many it holds."""
+    n = min(tile.shape[1] - tile.shape[1] % PANEL, len(X) - start)
+    rows = np.empty(n + -n % PANEL, np.intp)
+    for t in range(len(rows)):
+        rows[t] = start + min(t, n - 1)
+    fill_tile(X, rows, tile)
+    return n
+
+
 def tiles(X: Array, rows: slice, n_spare: int) -> Iterator[tuple[slice, Array, Array]]:
     """Go through `rows` in pieces that fit the cache: each piece, its tile and `n_spare` lines.
 
     The arrays are reused from piece to piece.
     """
-    d = X.shape[1]
-    size = min(rows.stop - rows.start, round_up(max(CACHED_NUMBERS // (d + n_spare), 256), PANEL))
-    room = empty_tile(d + n_spare, size)
-    tile, spare = room[:d], room[d:]
-    picks = np.arange(round_up(size, PANEL))
-    for start in range(rows.start, rows.stop, size):
-        n = min(size, rows.stop - start)
-        picks[n:] = n - 1
-        fill_tile(frozen(X[start : start + n]), picks[: round_up(n, PANEL)], tile)
-        yield slice(start, start + n), tile, spare
+    d, start = X.shape[1], rows.start
+    room = cached_room(d + n_spare, rows.stop - start)
+    while start < rows.stop:
+        n = fill_from(frozen(X[start : min(start + room.shape[1], rows.stop)]), 0, room[:d])
+        yield slice(start, start + n), room[:d], room[d:]
+        start += n

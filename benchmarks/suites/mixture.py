@@ -1,0 +1,195 @@
+"""Gaussian mixtures and k-means: single EM steps, whole default fits, and prediction."""
+
+import warnings
+from functools import partial
+
+import numpy as np
+from sklearn import cluster, mixture
+from threadpoolctl import ThreadpoolController
+
+from benchmarks.harness import Contest, Suite
+from benchmarks.inputs import peer, table
+from gramian import CertificateWarning, GaussianMixture, KMeans
+
+STEPS = 20
+SEEDS = range(3)
+SERIAL = "scikit-learn, serial BLAS"
+MIXTURES = {"gramian": GaussianMixture, "scikit-learn": mixture.GaussianMixture}
+
+
+def blobs(n, d, n_groups, separation=3.0):
+    """Correlated Gaussian groups, whose centres are about `separation` deviations apart."""
+    rng = np.random.default_rng(0)
+    X, group = rng.normal(size=(n, d)), rng.integers(n_groups, size=n)
+    for k in range(n_groups):
+        shape = np.eye(d) + rng.normal(size=(d, d)) * 0.3 / np.sqrt(d)
+        X[group == k] = X[group == k] @ shape + rng.normal(size=d) * separation / np.sqrt(2 * d)
+    return X
+
+
+def real(name, standardise=True):
+    return table(name, standardise=standardise)[0]
+
+
+def mixture_contenders(fit):
+    """scikit-learn runs twice, because the BLAS pools of NumPy and SciPy can slow each other."""
+
+    pools = ThreadpoolController()
+
+    def serial():
+        with pools.limit(limits=1, user_api="blas"):
+            return fit(mixture.GaussianMixture)
+
+    return {name: partial(fit, m) for name, m in MIXTURES.items()} | {SERIAL: serial}
+
+
+def em_steps(load, n_components, kind="full"):
+    """The same start and number of steps for both. Ours also pays for its certificate."""
+    X = load()
+    d, precision = X.shape[1], 1 / X.var(axis=0).mean()
+    precisions = {
+        "full": np.tile(np.eye(d), (n_components, 1, 1)),
+        "tied": np.eye(d),
+        "diag": np.ones((n_components, d)),
+        "spherical": np.ones(n_components),
+    }
+    options = {
+        "covariance_type": kind,
+        "weights_init": np.full(n_components, 1 / n_components),
+        "means_init": X[:n_components],
+        "precisions_init": precisions[kind] * precision,
+        "init_params": "random_from_data",
+        "reg_covar": 1e-6,
+        "max_iter": STEPS,
+        "tol": 0,
+    }
+
+    def fit(model):
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", CertificateWarning)  # stopped early on purpose
+            return model(n_components, **options).fit(X)
+
+    return Contest(mixture_contenders(fit), lambda fitted: -fitted.score(X))
+
+
+def fit_each_seed(model, X, size):
+    """Each library draws its own starts, so time and quality are taken over several."""
+    return [model(size, random_state=seed).fit(X) for seed in SEEDS]
+
+
+def mixture_fits(load, n_components):
+    X = load()
+    return Contest(
+        mixture_contenders(lambda model: fit_each_seed(model, X, n_components)),
+        lambda fits: -np.mean([fit.score(X) for fit in fits]),
+    )
+
+
+def kmeans_fits(load, n_clusters):
+    X = load()
+    models = {
+        "gramian": KMeans,
+        "scikit-learn": cluster.KMeans,
+        "intelex": peer("sklearnex.cluster.KMeans"),
+    }
+    return Contest(
+        {name: m and partial(fit_each_seed, m, X, n_clusters) for name, m in models.items()},
+        lambda fits: 100 * np.mean([fit.inertia_ for fit in fits]) / (len(X) * X.var(axis=0).sum()),
+    )
+
+
+def prediction(kind, method, n, d):
+    """Both libraries hold the same parameters. The error is the distance from the peer's answer."""
+    X = blobs(max(n, 2000), d, 8, separation=12)
+    if kind == "KMeans":
+        ours, theirs = KMeans(8, random_state=0), cluster.KMeans(8, random_state=0)
+        shared = ["cluster_centers_"]
+    else:
+        ours, theirs = (model(8, random_state=0) for model in MIXTURES.values())
+        shared = ["weights_", "means_", "covariances_", "precisions_cholesky_"]
+    ours.fit(X[:2000])
+    theirs.fit(X[:2000])
+    for name in shared:
+        setattr(theirs, name, getattr(ours, name))
+    calls = [partial(getattr(model, method), X[:n]) for model in (ours, theirs)]
+    expected = calls[1]()
+    return Contest(
+        dict(zip(MIXTURES, calls, strict=True)),
+        lambda found: np.abs(found - expected).max() / max(np.abs(expected).max(), 1),
+    )
+
+
+def generated(contest, n, d, size, *options, separation=3.0):
+    name = ", ".join([f"{n:,} × {d}", f"K = {size}", *options])
+    name += ", well apart" if separation > 10 else ""
+    return {name: partial(contest, partial(blobs, n, d, size, separation), size, *options)}
+
+
+def measured(contest, name, size, standardise=True):
+    return {f"{name}, K = {size}": partial(contest, partial(real, name, standardise), size)}
+
+
+def first_call(model):
+    imports = f"import numpy as np\nfrom gramian import {model}"
+    data = "X = np.random.default_rng(0).normal(size=(500, 4))"
+    return imports, f"{data}\n{model}(3, random_state=0).fit(X).predict(X)"
+
+
+SUITES = [
+    Suite(
+        f"GaussianMixture, {STEPS} EM steps",
+        generated(em_steps, 100_000, 2, 8)
+        | generated(em_steps, 50_000, 5, 4)
+        | generated(em_steps, 30_000, 16, 16, separation=12)
+        | generated(em_steps, 20_000, 32, 6)
+        | generated(em_steps, 10_000, 64, 10)
+        | generated(em_steps, 30_000, 16, 8, "tied")
+        | generated(em_steps, 50_000, 32, 10, "diag")
+        | generated(em_steps, 50_000, 8, 10, "spherical")
+        | measured(em_steps, "magic", 8)
+        | measured(em_steps, "satimage", 6),
+        error="−log-likelihood",
+        target=15,
+        against=("scikit-learn",),
+        first_call=first_call("GaussianMixture"),
+    ),
+    Suite(
+        f"GaussianMixture, default fits from {len(SEEDS)} seeds",
+        measured(mixture_fits, "old_faithful", 2, standardise=False)
+        | measured(mixture_fits, "power_plant", 5, standardise=False)
+        | measured(mixture_fits, "abalone", 4, standardise=False)
+        | measured(mixture_fits, "satimage", 4, standardise=False)
+        | generated(mixture_fits, 500, 4, 3)
+        | generated(mixture_fits, 50_000, 8, 5, separation=12),
+        error="−log-likelihood",
+        target=1,
+    ),
+    Suite(
+        f"KMeans, default fits from {len(SEEDS)} seeds",
+        generated(kmeans_fits, 300, 4, 3)
+        | generated(kmeans_fits, 500_000, 2, 8)
+        | generated(kmeans_fits, 200_000, 16, 16, separation=12)
+        | generated(kmeans_fits, 30_000, 64, 10)
+        | measured(kmeans_fits, "letter", 26)
+        | measured(kmeans_fits, "casp_protein", 50)
+        | measured(kmeans_fits, "shuttle", 7)
+        | measured(kmeans_fits, "mnist_5k", 10, standardise=False),
+        error="% of variance left",
+        target=2,
+        first_call=first_call("KMeans"),
+    ),
+    Suite(
+        "GaussianMixture and KMeans, prediction",
+        {
+            f"{kind}.{method}, {n:,} × {d}": partial(prediction, kind, method, n, d)
+            for kind, methods in [
+                ("GaussianMixture", ["predict_proba", "score"]),
+                ("KMeans", ["predict", "transform"]),
+            ]
+            for method in methods
+            for n, d in [(1, 8), (100_000, 32)]
+        },
+        error="difference",
+        target=1,
+    ),
+]
