@@ -14,24 +14,34 @@ from gramian.core.arrays import Array, frozen
 from gramian.core.blocks import for_rows, summarise_rows
 from gramian.core.jit import kernel
 from gramian.kernels.lanes import padded
+from gramian.kernels.rows import RowSource
 from gramian.kernels.tiles import GAUSSIAN, POWER, Formula, evaluate
 
 # Beyond this many length scales from the origin, float32 no longer tells near points apart.
 ROUGH_REACH = 1e3
+FEW_POINTS = 2048
 WIDE = 64  # with fewer columns, computing an entry again is as fast as fetching it
 
 
 class Gram(ABC):
+    """A matrix K, whose entries are of type `dtype`."""
+
+    dtype: type = np.float64
+
     @abstractmethod
     def __len__(self) -> int: ...
 
     @abstractmethod
-    def block(self, rows: Array) -> Array:
-        """K[rows][:, rows], as a `padded` matrix."""
+    def fill(self, rows: Array, out: Array) -> None:
+        """Write K[rows][:, rows] into the `padded` matrix `out`."""
 
     @abstractmethod
     def times(self, rows: Array, columns: Array, weights: Array) -> Array:
         """K[rows][:, columns] @ weights."""
+
+    @abstractmethod
+    def row_source(self) -> RowSource:
+        """What a compiled loop needs to get rows of K in float64."""
 
     def rough(self, largest_error: float) -> "Gram":
         """A faster float32 version if its entries should be that near, or else the same matrix."""
@@ -53,14 +63,23 @@ class LazyGram(Gram):
     def __len__(self) -> int:
         return len(self.X)
 
-    def block(self, rows: Array) -> Array:
-        return evaluate(self.formula, self.X, rows, self.X[rows], dtype=self.dtype)
+    def fill(self, rows: Array, out: Array) -> None:
+        evaluate(self.formula, self.X, rows, self.X[rows], dtype=self.dtype, out=out)
 
     def times(self, rows: Array, columns: Array, weights: Array) -> Array:
         sums = evaluate(
             self.formula, self.X, rows, self.X[columns], weights[None], None, self.dtype
         )
         return sums[0, : len(rows)]
+
+    def row_source(self) -> RowSource:
+        n, d = self.X.shape
+        if d < 2 * WIDE or n > FEW_POINTS:
+            return RowSource(frozen(self.X), False, self.formula)
+        # With many columns, the whole matrix by tiles costs less than some of it by rows.
+        return RowSource(
+            frozen(evaluate(self.formula, self.X, np.arange(n), self.X)), True, self.formula
+        )
 
     def rough(self, largest_error: float) -> Gram:
         single, error = self._single
@@ -96,8 +115,11 @@ class LazyGram(Gram):
 @kernel()
 def _gather(K: Array, sources: Array, places: Array, out: Array) -> None:
     for j in range(len(sources)):
-        for t in range(out.shape[1]):
-            out[j, t] = K[sources[j], np.uintp(places[t])] if t < len(places) else 0.0
+        source, row = K[sources[j]], out[j]
+        for t in range(len(places)):
+            row[t] = source[np.uintp(places[t])]
+        for t in range(len(places), len(row)):
+            row[t] = 0
 
 
 @kernel()
@@ -117,15 +139,16 @@ class StoredGram(Gram):
     def __len__(self) -> int:
         return len(self._matrix)
 
+    def row_source(self) -> RowSource:
+        return RowSource(self._matrix, True, Formula(POWER, 1.0))
+
     def _locate(self, rows: Array, columns: Array) -> tuple[Array, Array]:
         """The rows of `_matrix` that hold `columns`, and the places in them of `rows`."""
         return frozen(columns, np.intp), frozen(rows, np.intp)
 
-    def block(self, rows: Array) -> Array:
+    def fill(self, rows: Array, out: Array) -> None:
         (sources, places), K = self._locate(rows, rows), self._matrix
-        out = padded(len(rows), len(rows), K.dtype)
         for_rows(lambda j: _gather(K, sources[j], places, out[j]), len(rows), 0.1 * len(rows))
-        return out
 
     def times(self, rows: Array, columns: Array, weights: Array) -> Array:
         (sources, places), K = self._locate(rows, columns), self._matrix
@@ -144,7 +167,7 @@ class _CachedGram(StoredGram):
     """The part of a `LazyGram` on some of its rows, each computed when it is first needed."""
 
     def __init__(self, lazy: LazyGram, rows: Array) -> None:
-        self._lazy, self._rows, self._filled = lazy, rows, 0
+        self._lazy, self._rows, self._filled, self.dtype = lazy, rows, 0, lazy.dtype
         self._place, self._source = np.zeros(len(lazy), np.intp), np.full(len(lazy), -1)
         self._place[rows] = np.arange(len(rows))
         self._room = padded(len(rows), len(rows), lazy.dtype)  # untouched rows take no memory
@@ -152,6 +175,9 @@ class _CachedGram(StoredGram):
 
     def __len__(self) -> int:
         return len(self._lazy)
+
+    def row_source(self) -> RowSource:
+        return self._lazy.row_source()
 
     def _locate(self, rows: Array, columns: Array) -> tuple[Array, Array]:
         if len(new := columns[self._source[columns] < 0]):

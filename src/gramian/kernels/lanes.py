@@ -19,12 +19,16 @@ def panel_width(dtype: DTypeLike) -> int:
     return PANEL * 8 // np.dtype(dtype).itemsize
 
 
-def padded(n_rows: int, n_columns: int, dtype: DTypeLike) -> Array:
-    """An unset matrix, widened so that its rows are whole panels that start on cache lines."""
+def padded(n_rows: int, n_columns: int, dtype: DTypeLike, room: Array | None = None) -> Array:
+    """An unset matrix, widened so that its rows are whole panels that start on cache lines.
+
+    It reuses the memory of `room`, a larger such matrix, if that is given.
+    """
     width = n_columns + -n_columns % panel_width(dtype)
-    raw = np.empty(n_rows * width + CACHE_LINE, dtype)
-    start = -raw.ctypes.data % CACHE_LINE // raw.itemsize
-    return raw[start : start + n_rows * width].reshape(n_rows, width)
+    if room is None:
+        room = np.empty(n_rows * width + CACHE_LINE, dtype)
+        room = room[-room.ctypes.data % CACHE_LINE // room.itemsize :]
+    return room.ravel()[: n_rows * width].reshape(n_rows, width)
 
 
 @intrinsic(prefer_literal=True)

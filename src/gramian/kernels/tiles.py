@@ -61,11 +61,47 @@ def _compare_panel(distance: bool, panel: Array, centres: Array, tile: Array) ->
 
 
 @kernel()
+def _compare_few(distance: bool, X: Array, rows: Array, centres: Array, tile: Array) -> None:
+    """tile[j, p] = s between X[rows[p]] and centre j, with the columns in the lanes."""
+    width, lanes, d = lanes_like(tile, PANEL), lanes_like(tile, LANES), X.shape[1]
+    for j in range(len(centres)):
+        store(tile, j * width, splat(tile.dtype.type(0), width))
+        for p in range(len(rows)):
+            s = splat(tile.dtype.type(0), lanes)
+            for k in range(0, d - lanes + 1, lanes):
+                x, c = load(X, rows[p] * d + k, lanes), load(centres, j * d + k, lanes)
+                s = fma(x - c, x - c, s) if distance else fma(x, c, s)
+            total = lane_sum(s)
+            for k in range(d - d % lanes, d):
+                u, v = X[rows[p], k], centres[j, k]
+                total += (u - v) * (u - v) if distance else u * v
+            tile[j, p] = total
+
+
+@kernel()
+def transform(formula: Formula, values: Array, stop: int, step: int) -> None:
+    """Turn s into kernel values, in the vector at every `step` elements before `stop`."""
+    lanes, (shape, scale, offset, degree) = lanes_like(values, LANES), formula
+    if shape == GAUSSIAN:
+        for t in range(0, stop, step):
+            store(values, t, exp(load(values, t, lanes) * scale))
+    elif shape == TANH:
+        for t in range(0, stop, step):
+            z = minimum(fma(load(values, t, lanes), scale, offset), 40.0)
+            store(values, t, 1.0 - 2.0 / (exp(z + z) + 1.0))
+    else:
+        for t in range(0, stop, step):
+            z, bits = fma(load(values, t, lanes), scale, offset), degree
+            power = splat(values.dtype.type(1), lanes)
+            while bits:
+                power = power * z if bits & 1 else power
+                z, bits = z * z, bits >> 1
+            store(values, t, power)
+
+
+@kernel()
 def _sweep(
-    shape: int,
-    scale: float,
-    offset: float,
-    degree: int,
+    formula: Formula,
     X: Array,
     rows: Array,
     origin: Array,
@@ -78,9 +114,8 @@ def _sweep(
 ) -> None:
     """Fill the columns of `out` from `first` on, one for each of X[rows]; see `evaluate`."""
     width, lanes = lanes_like(out, PANEL), lanes_like(out, LANES)
-    zero = splat(out.dtype.type(0), lanes)
     d, n_weights, stride = X.shape[1], len(weights), out.shape[1]
-    distance = shape == GAUSSIAN and not len(origin)
+    distance = formula.shape == GAUSSIAN and not len(origin)
     tile, panel = scratch[:TILE], scratch[TILE:]
     for start in range(0, len(rows), width):
         count = min(width, len(rows) - start)
@@ -104,36 +139,10 @@ def _sweep(
                 size = min(TILE, groups[group + 1] - begin)
                 if packed:
                     _compare_panel(distance, panel, centres[begin : begin + size], tile)
-                for j in range(0 if packed else size):  # the columns in the lanes instead
-                    store(tile, j * width, splat(out.dtype.type(0), width))
-                    for p in range(count):
-                        s = zero
-                        for k in range(0, d - lanes + 1, lanes):
-                            x = load(X, rows[start + p] * d + k, lanes)
-                            c = load(centres, (begin + j) * d + k, lanes)
-                            s = fma(x - c, x - c, s) if distance else fma(x, c, s)
-                        rest = lane_sum(s)
-                        for k in range(d - d % lanes, d):
-                            u, v = X[rows[start + p], k], centres[begin + j, k]
-                            rest += (u - v) * (u - v) if distance else u * v
-                        tile[j, p] = rest
-
-                step = lanes if count > lanes else width  # skips lanes that hold no point
-                if shape == GAUSSIAN:
-                    for t in range(0, size * width, step):
-                        store(tile, t, exp(load(tile, t, lanes) * scale))
-                elif shape == TANH:
-                    for t in range(0, size * width, step):
-                        z = minimum(fma(load(tile, t, lanes), scale, offset), 40.0)
-                        store(tile, t, 1.0 - 2.0 / (exp(z + z) + 1.0))
                 else:
-                    for t in range(0, size * width, step):
-                        z, power, bits = fma(load(tile, t, lanes), scale, offset), zero + 1, degree
-                        while bits:
-                            power = power * z if bits & 1 else power
-                            z, bits = z * z, bits >> 1
-                        store(tile, t, power)
-
+                    _compare_few(distance, X, rows[start:], centres[begin : begin + size], tile)
+                step = lanes if count > lanes else width  # skips lanes that hold no point
+                transform(formula, tile[0], size * width, step)
                 for j in range(0 if n_weights else size):
                     store(out, (begin + j) * stride + first + start, load(tile, j * width, width))
                 for r in range(n_weights):
@@ -151,7 +160,13 @@ def _lift(formula: Formula, centres: Array, n_points: int) -> tuple[Array, Array
     or the loss is not, the origin is empty and the centres stay as they are.
     """
     n_centres, d = centres.shape
-    if formula.shape == GAUSSIAN and d >= 16 and n_points >= 256 and n_centres:
+    if (
+        formula.shape == GAUSSIAN
+        and d >= 16
+        and n_points >= 256
+        and n_points * d >= 2**15
+        and n_centres
+    ):
         lifted = np.empty((n_centres, d + 2), centres.dtype)
         with np.errstate(all="ignore"):
             origin = centres[:: 1 + n_centres // 32].mean(0)
@@ -193,7 +208,7 @@ def evaluate(
             points, chosen = X[chosen], np.arange(len(chosen))
         points, chosen = frozen(points, dtype), frozen(chosen, np.intp)
         scratch = padded(TILE + d + 2, width, dtype)
-        _sweep(*formula, points, chosen, origin, centres, bounds, factors, out, first, scratch)
+        _sweep(formula, points, chosen, origin, centres, bounds, factors, out, first, scratch)
 
     # A quarter of the true cost: these calls come in quick succession, so fewer blocks pay.
     nanoseconds = 0.15 * (n_centres + 32) * (d + 20 + len(factors))

@@ -9,7 +9,6 @@ from sklearn.base import ClassifierMixin
 
 from gramian.core.arrays import Array
 from gramian.core.certificate import Certificate
-from gramian.core.errors import require_finite
 from gramian.estimator import (
     Estimator,
     certified_fit,
@@ -20,12 +19,13 @@ from gramian.estimator import (
     check_weights,
 )
 from gramian.kernels import Gram, Kernel, LazyGram, Linear, StoredGram
-from gramian.svm.dual import Duals, Effort, certify
+from gramian.svm.dual import MEASURE, Duals, Effort, certify
+from gramian.svm.machine import Machine, call_kernel
 from gramian.svm.pairs import pairs_of
-from gramian.svm.parameters import KERNELS, choose_gamma, class_weights, column_moments
+from gramian.svm.parameters import KERNELS, choose_gamma, class_weights
 from gramian.svm.solver import solve, step_limit
 
-BATCH_VALUES = 2**21  # intermediate values held at once in prediction
+OVERFLOW = "The kernel overflows float64: rescale X, or lower C, gamma or degree."
 ADVICE = "Standardise the columns, lower C, or raise max_iter or tol."
 
 
@@ -55,7 +55,7 @@ class SVC(ClassifierMixin, Estimator):
         max_iter: The most steps for each pair of classes; −1 sets a limit by the size of the data.
         probability: Only False is supported.
         cache_size: Megabytes of kernel rows kept for a pair of classes, where X is wide.
-        verbose, random_state: No effect: progress shows on any terminal, and nothing is random.
+        verbose, random_state: No effect: progress shows on a terminal, and fits are repeatable.
 
     Attributes:
         gamma_: The number that `gamma` stood for, or NaN if the kernel has no use for it.
@@ -105,41 +105,34 @@ class SVC(ClassifierMixin, Estimator):
         task = self._pose(X, y, sample_weight)
         duals, has_gamma = task.duals, self.kernel in ("rbf", "poly", "sigmoid")
         self.gamma_ = choose_gamma(self.gamma, X, task.weights) if has_gamma else np.nan
-        kernel = self._kernel()
         # As Σa = 0, a shift changes only the bias of a linear machine.
-        origin = column_moments(X, task.weights)[0] if isinstance(kernel, Linear) else None
+        linear = isinstance(self._kernel(), Linear)
+        origin = task.weights / task.weights.sum() @ X if linear else None
+        gram = self._gram(X - origin if linear else X)
         max_steps = step_limit(duals) if self.max_iter == -1 else int(self.max_iter)
-        gram = self._gram(X if origin is None else X - origin)
         effort = Effort(float(self.tol), max_steps, bool(self.shrinking), self.cache_size * 1e6)
         solution = solve(gram, duals, effort)
-        if not np.isfinite(solution.gradient).all():
-            raise ValueError("The kernel overflows float64: rescale X, or lower gamma or degree.")
-        bias = np.add(*duals.extremes(solution.a, solution.gradient)) / 2
+        # An infinite curvature allows no step at all, though the violation starts at 2.
+        stuck = max_steps > 0 and effort.goal < 2 and not solution.steps.all()
+        if stuck or not np.isfinite(solution.gradient).all():
+            raise ValueError(OVERFLOW)
 
-        coefficients = np.zeros((len(task.classes) - 1, len(X)))
-        coefficients[task.slots, duals.points] = solution.a
-        support = np.flatnonzero(coefficients.any(0))
-        support = support[task.labels[support].argsort(kind="stable")]
-        self.classes_, self.class_weight_ = task.classes, task.class_weight
-        self.support_, self.dual_coef_ = support.astype(np.int32), coefficients.take(support, 1)
-        self.n_support_ = np.bincount(task.labels[support], None, len(task.classes)).astype(
-            np.int32
-        )
-        vectors = np.empty((0, 0)) if kernel is None else X[support]
-        self.support_vectors_ = np.ascontiguousarray(vectors, np.float64)
-        self.intercept_ = bias if origin is None else bias - self.coef_ @ origin
-        self.n_iter_, self.shape_fit_ = solution.steps, X.shape
-
-        if isinstance(gram, LazyGram) and origin is None:
-            residual = solution.gradient - duals.spread(bias)
+        self._store_support(X, task, solution.a)
+        self.intercept_ = np.add(*duals.extremes(solution.a, solution.gradient)) / 2
+        self.__dict__.pop("coef_", None)
+        if linear:
+            self.coef_ = self._machine().linear_weights()
+            self.intercept_ -= self.coef_ @ origin
+        if isinstance(gram, LazyGram) and not linear:
+            residual = solution.gradient - self.intercept_.repeat(duals.sizes)
         else:  # the solver's matrix was shifted, or taken on trust to be symmetric
             residual = self._residual(X, task)
         self.certificate_ = self._certify(duals, solution.a, residual)
-        self.fit_status_ = int(not self.certificate_.ok)
+        self.n_iter_, self.fit_status_ = solution.steps, int(not self.certificate_.ok)
         return self
 
     def decision_function(self, X: Any) -> Array:
-        """Signed margins for two classes; else a score for each class, or a margin for each pair."""
+        """The margin for two classes; else a score for each class, or a margin for each pair."""
         X = self._features(X, fitting=False)
         if len(self.classes_) == 2:
             return self._decide(X, lambda values: values[0])
@@ -148,40 +141,35 @@ class SVC(ClassifierMixin, Estimator):
         return self._decide(X, lambda values: pairs_of(len(self.classes_)).scores(values).T)
 
     def predict(self, X: Any) -> Array:
-        """The class that wins most pairs; a tie goes to the first, or by margins if `break_ties`."""
+        """The class that wins most pairs. A tie goes to the first, unless `break_ties`."""
         X = self._features(X, fitting=False)
         pairs = pairs_of(len(self.classes_))
         count = pairs.scores if self.break_ties else pairs.votes
         return self.classes_[self._decide(X, lambda values: count(values).argmax(0))]
 
     def verify(self, X: Any, y: Any = None, sample_weight: Any = None) -> Certificate:
-        """The KKT violation of the fitted attributes on the training data, in its original order."""
+        """The KKT violation of the fitted attributes on the training rows, in their order."""
         X = self._features(X, fitting=False)
-        task, support = self._pose(X, y, sample_weight), np.asarray(self.support_)
-        self._check_attributes()
-        k = len(self.classes_)
+        task, machine = self._pose(X, y, sample_weight), self._machine()
+        support, k = machine.support, len(self.classes_)
         if not (
             np.array_equal(task.classes, self.classes_)
             and np.isin(support, task.duals.points).all()
             and len(np.unique(support)) == len(support)
             and np.array_equal(task.labels[support], np.arange(k).repeat(self.n_support_))
-            and (self._kernel() is None or np.array_equal(X[support], self.support_vectors_))
+            and (machine.kernel is None or np.array_equal(X[support], machine.vectors))
         ):
             advice = "The support vectors are not these rows: give the data as it was fitted."
-            return Certificate("KKT violation", np.inf, self.tol, advice)
+            return Certificate(MEASURE, np.inf, self.tol, advice)
+        if machine.coef is not None:
+            spans = machine.vectors - machine.vectors[:1]
+            drift = (machine.linear_weights() - machine.coef) @ spans.T
+            if not abs(drift).max(initial=0) <= self.tol:
+                return Certificate(MEASURE, np.inf, self.tol, "coef_ and dual_coef_ disagree.")
         coefficients = np.zeros((k - 1, len(X)))
         coefficients[:, support] = self.dual_coef_
         a = coefficients[task.slots, task.duals.points]
         return self._certify(task.duals, a, self._residual(X, task))
-
-    @property
-    def coef_(self) -> Array:
-        """For the linear kernel, each pair's weights on the columns. Read-only."""
-        if not isinstance(self._kernel(), Linear):
-            raise AttributeError("coef_ is only available when using a linear kernel")
-        coef = self._pair_sums((self.support_vectors_ - self.support_vectors_[:1]).T)
-        coef.flags.writeable = False
-        return coef
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -205,12 +193,6 @@ class SVC(ClassifierMixin, Estimator):
                 "probability=True is not supported: for probabilities, use scikit-learn's "
                 "CalibratedClassifierCV(SVC(), ensemble=False)."
             )
-
-    def _check_attributes(self) -> None:
-        k, n = len(self.classes_), len(self.support_)
-        shapes = np.shape(self.dual_coef_), np.shape(self.intercept_), np.shape(self.n_support_)
-        if shapes != ((k - 1, n), (k * (k - 1) // 2,), (k,)) or np.sum(self.n_support_) != n:
-            raise ValueError("The shapes of this SVC's fitted attributes no longer agree.")
 
     def _features(self, X: Any, *, fitting: bool) -> Array:
         if sparse.issparse(X):
@@ -244,58 +226,53 @@ class SVC(ClassifierMixin, Estimator):
         kernel = self._kernel()
         if isinstance(kernel, Kernel):
             return LazyGram(kernel.formula, X)
-        return StoredGram(X if kernel is None else self._call_kernel(X, X))
+        return StoredGram(X if kernel is None else call_kernel(kernel, X, X))
 
-    def _call_kernel(self, X: Array, centres: Array) -> Array:
-        K = np.asarray(self.kernel(np.asarray(X, np.float64), np.asarray(centres, np.float64)))
-        if K.shape != (shape := (len(X), len(centres))):
-            raise ValueError(f"The kernel must return a matrix of shape {shape}, not {K.shape}.")
-        require_finite(K, "kernel matrix")
-        return K
+    def _store_support(self, X: Array, task: _Task, a: Array) -> None:
+        k = len(task.classes)
+        coefficients = np.zeros((k - 1, len(X)))
+        coefficients[task.slots, task.duals.points] = a
+        support = np.flatnonzero(coefficients.any(0))
+        support = support[task.labels[support].argsort(kind="stable")]
+        self.classes_, self.class_weight_, self.shape_fit_ = (
+            task.classes,
+            task.class_weight,
+            X.shape,
+        )
+        self.support_, self.dual_coef_ = support.astype(np.int32), coefficients.take(support, 1)
+        self.n_support_ = np.bincount(task.labels[support], minlength=k).astype(np.int32)
+        vectors = np.empty((0, 0)) if self.kernel == "precomputed" else X[support]
+        self.support_vectors_ = np.ascontiguousarray(vectors, np.float64)
 
-    def _pair_sums(self, K: Array) -> Array:
-        """Σⱼ aⱼ·K[i, j] for each pair and row i, where K has a column for each support vector."""
-        ends = np.cumsum(self.n_support_).tolist()
-        runs = map(slice, [0, *ends], ends)
-        sums = np.array([self.dual_coef_[:, run] @ K[:, run].T for run in runs])
-        return pairs_of(len(ends)).combine(sums)
-
-    def _margins(self) -> tuple[Callable[[Array], Array], int]:
-        """The function from rows to each pair's sum, and how many values it holds for a row."""
-        kernel, vectors, k = self._kernel(), self.support_vectors_, len(self.classes_)
-        if isinstance(kernel, Linear):
-            coef = self.coef_
-            return lambda X: coef @ X.T, k * k + self.n_features_in_
-        if isinstance(kernel, Kernel):
-            weights, sizes, pairs = self.dual_coef_, self.n_support_, pairs_of(k)
-            return lambda X: pairs.combine(kernel.group_sums(X, vectors, weights, sizes)), k * k
-        held = k * k + len(self.support_)
-        if kernel is None:
-            return lambda K: self._pair_sums(K.take(self.support_, 1)), held
-        return lambda X: self._pair_sums(self._call_kernel(X, vectors)), held
+    def _machine(self) -> Machine:
+        return Machine(
+            self._kernel(),
+            self.support_,
+            self.support_vectors_,
+            self.n_support_,
+            self.dual_coef_,
+            self.intercept_,
+            getattr(self, "coef_", None),
+        )
 
     def _decide(self, X: Array, finish: Callable[[Array], Array]) -> Array:
-        """`finish` of the pairs' functions, indexed by pair and row, a batch of rows at a time."""
-        self._check_attributes()
-        margins, held = self._margins()
-        size, parts = max(64, BATCH_VALUES // held), []
-        for start in range(0, len(X), size):
-            parts.append(finish(margins(X[start : start + size]) + self.intercept_[:, None]))
+        """`finish` of the pairs' functions, which are indexed by pair and row."""
+        parts = []
+        for _, values in self._machine().values(X):
+            if not np.isfinite(values).all():
+                raise ValueError(OVERFLOW)
+            parts.append(finish(values))
         return np.concatenate(parts)
 
     def _residual(self, X: Array, task: _Task) -> Array:
-        """target − f for each variable. A row needs only the pairs of its own class."""
-        pairs, done = pairs_of(len(task.classes)), 0
-
-        def own_pairs(values: Array) -> Array:
-            nonlocal done
-            rows = np.arange(values.shape[1])
-            labels, done = task.labels[done + rows], done + len(rows)
-            return values[pairs.pair[labels], rows[:, None]]
-
-        return task.duals.target - self._decide(X, own_pairs)[task.duals.points, task.slots]
+        """target − f for each variable."""
+        pair = pairs_of(len(task.classes)).pair
+        f = np.empty((len(X), pair.shape[1]))
+        for rows, values in self._machine().values(X):
+            f[rows] = np.take_along_axis(values.T, pair[task.labels[rows]], 1)
+        return task.duals.target - f[task.duals.points, task.slots]
 
     def _certify(self, duals: Duals, a: Array, residual: Array) -> Certificate:
         kernel = self._kernel()
-        convex = isinstance(kernel, Kernel) and kernel.positive_definite
+        convex = kernel.positive_definite if isinstance(kernel, Kernel) else True
         return certify(duals, a, residual, self.tol, convex, ADVICE)

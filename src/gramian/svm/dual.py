@@ -14,6 +14,7 @@ import numpy as np
 from gramian.core.arrays import Array
 from gramian.core.certificate import Certificate
 
+MEASURE = "KKT violation"
 # How far from zero Σa may be, as a share of Σ|a|: the rounding of very many steps.
 LARGEST_IMBALANCE = 1e-9
 
@@ -35,6 +36,10 @@ class Duals:
     def __len__(self) -> int:
         return len(self.starts) - 1
 
+    @property
+    def sizes(self) -> Array:
+        return self.starts[1:] - self.starts[:-1]
+
     def part(self, first: int, stop: int) -> "Duals":
         """The programmes from `first` up to `stop`."""
         t = slice(self.starts[first], self.starts[stop])
@@ -47,10 +52,6 @@ class Duals:
             np.maximum.reduceat(np.where(a < self.upper, g, -np.inf), self.starts[:-1]),
             np.minimum.reduceat(np.where(a > self.lower, g, np.inf), self.starts[:-1]),
         )
-
-    def spread(self, values: Array) -> Array:
-        """One value for each programme, repeated for each of its variables."""
-        return values.repeat(self.starts[1:] - self.starts[:-1])
 
 
 class Effort(NamedTuple):
@@ -84,7 +85,7 @@ def certify(
     For a `convex` programme, the details hold the largest duality gap as a share of the primal
     objective. Otherwise the conditions show only that no step along two variables goes uphill.
     """
-    measure = "KKT violation" if convex else "KKT violation (stationarity only)"
+    measure = MEASURE if convex else f"{MEASURE} (stationarity only)"
 
     def total(values: Array) -> Array:
         return np.add.reduceat(values, duals.starts[:-1])

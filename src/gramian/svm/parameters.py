@@ -19,24 +19,19 @@ KERNELS: dict[str, Callable[[float, int, float], Kernel]] = {
 }
 
 
-def column_moments(X: Array, weights: Array) -> tuple[Array, Array]:
+def _column_moments(X: Array, weights: Array) -> tuple[Array, Array]:
     """The weighted mean and variance of each column; a constant column has exactly none."""
-    share = weights / weights.sum()
-
-    def about(origin: Array) -> Array:
-        def summarise(rows: slice) -> Array:
-            with np.errstate(all="ignore"):
-                shifted = X[rows] - origin
-                shifted[share[rows] == 0] = 0
-                return np.array([share[rows] @ shifted, share[rows] @ np.square(shifted, shifted)])
-
-        return summarise_rows(summarise, len(X), 1.5 * X.shape[1])
-
     # The heaviest row is within √n deviations of the mean, so the subtraction loses little.
-    origin = X[weights.argmax()].astype(np.float64)
-    offset, square = about(origin)
-    with np.errstate(all="ignore"):
-        return origin + offset, np.maximum(square - offset**2, 0)
+    share, origin = weights / weights.sum(), X[weights.argmax()].astype(np.float64)
+
+    def summarise(rows: slice) -> Array:
+        with np.errstate(all="ignore"):
+            shifted = X[rows] - origin
+            shifted[share[rows] == 0] = 0
+            return np.array([share[rows] @ shifted, share[rows] @ np.square(shifted, shifted)])
+
+    offset, square = summarise_rows(summarise, len(X), 1.5 * X.shape[1])
+    return origin + offset, np.maximum(square - offset**2, 0)
 
 
 def choose_gamma(gamma: Any, X: Array, weights: Array) -> float:
@@ -45,8 +40,8 @@ def choose_gamma(gamma: Any, X: Array, weights: Array) -> float:
         return check_number("gamma", gamma, at_least=0)
     if check_choice("gamma", gamma, ("variance", "scale", "auto")) == "auto":
         return 1 / X.shape[1]
-    mean, variance = column_moments(X, weights)
     with np.errstate(all="ignore"):
+        mean, variance = _column_moments(X, weights)
         total = variance.sum() + (len(mean) * mean.var() if gamma == "scale" else 0)
     if not total and np.ptp(X[weights > 0], axis=0).max() == 0:
         return 1.0

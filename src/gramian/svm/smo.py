@@ -1,4 +1,4 @@
-"""Sequential minimal optimisation of programmes small enough for their matrix to stay in cache."""
+"""Sequential minimal optimisation of programmes whose gradient stays in the cache."""
 
 import numpy as np
 
@@ -6,46 +6,56 @@ from gramian.core.arrays import Array
 from gramian.core.jit import kernel
 from gramian.core.simd import LANES, fma, load, maximum, splat, store, where_less
 from gramian.kernels.lanes import lane_max, lanes_like
+from gramian.kernels.rows import RowSource, kernel_row, pack_points
 
 STRIDE = 2 * LANES  # two registers, so that one comparison need not wait for the last
-WORK_ROWS = 5
-ROUNDING = 2.0**-46  # a variable this near a bound, as a share of the step, has reached it
+ROUNDING = 2.0**-46  # a variable this near a bound, as a share of its size, has reached it
+NEAR_EXACT = 1e-12
+
+# The rows of a search's padded `state`. A bar is 0 where a variable can move that way, else ∞.
+SLOPE, RISE_BAR, FALL_BAR, DIAGONAL, POSITION = range(5)
+STATE_ROWS = 5
+
+
+@kernel()
+def prepare(g: Array, a: Array, lower: Array, upper: Array, state: Array) -> None:
+    """Set all of `state` but the diagonal."""
+    for t in range(state.shape[1]):
+        real = t < len(a)
+        state[SLOPE, t] = g[t] if real else 0.0
+        state[RISE_BAR, t] = 0.0 if real and a[t] < upper[t] else np.inf
+        state[FALL_BAR, t] = 0.0 if real and a[t] > lower[t] else np.inf
+        state[POSITION, t] = t
 
 
 @kernel()
 def ascend(
     K: Array,
-    gradient: Array,
+    row_of: Array,
     a: Array,
     lower: Array,
     upper: Array,
-    tolerance: float,
+    state: Array,
+    goal: float,
     max_steps: int,
-    work: Array,
-) -> int:
-    """Improve `a` in place until the KKT violation is within `tolerance`; return the steps taken.
+) -> tuple[int, int]:
+    """Improve `a` in place until the KKT violation is within `goal`.
 
     Each step raises the variable i of largest gradient, and lowers the variable j that gains most
     with it, (gᵢ − gⱼ)² / (Kᵢᵢ + Kⱼⱼ − 2Kᵢⱼ): the second-order rule of Fan, Chen and Lin (2005).
-    `K` and `work` are padded matrices of one dtype, in which the gradient is tracked.
+
+    Variable t has the row row_of[t] of the padded matrix K, whose first row is finite. Returns the
+    steps taken, and −1 or a variable whose row is missing (negative) and must be supplied to go on.
     """
-    lanes, real, limits = lanes_like(K, STRIDE), K.dtype.type, np.finfo(K.dtype)
-    size, stride = len(a), K.shape[1]
-    end = size + -size % lanes
-    # The bars are 0 for a variable that can move that way, and infinite for one that cannot.
-    g, rise_bar, fall_bar, diagonal, position = work[0], work[1], work[2], work[3], work[4]
-    for t in range(end):
-        g[t] = gradient[t] if t < size else 0.0
-        rise_bar[t] = 0.0 if t < size and a[t] < upper[t] else np.inf
-        fall_bar[t] = 0.0 if t < size and a[t] > lower[t] else np.inf
-        diagonal[t] = K[t, t] if t < size else 0.0
-        position[t] = t
-    zero = splat(real(0), lanes)
-    i, j, step = 0, 0, 0.0
-    for steps in range(max_steps):
-        best, where, here = zero - np.inf, zero, load(position, 0, lanes)
-        for t in range(0, end, lanes):
-            change = load(K, j * stride + t, lanes) - load(K, i * stride + t, lanes)
+    lanes, limits, stride = lanes_like(K, STRIDE), np.finfo(K.dtype), K.shape[1]
+    g, rise_bar, fall_bar = state[SLOPE], state[RISE_BAR], state[FALL_BAR]
+    diagonal, first_positions = state[DIAGONAL], load(state[POSITION], 0, lanes)
+    zero = splat(K.dtype.type(0), lanes)
+    row_i, row_j, step, steps = 0, 0, 0.0, 0
+    while True:
+        best, where, here = zero - np.inf, zero, first_positions
+        for t in range(0, len(a), lanes):
+            change = load(K, row_j * stride + t, lanes) - load(K, row_i * stride + t, lanes)
             slope = fma(change, step, load(g, t, lanes))
             store(g, t, slope)
             slope -= load(rise_bar, t, lanes)
@@ -53,24 +63,31 @@ def ascend(
             here += lanes
         top = lane_max(best)
         i = int(lane_max(where_less(best, top, 0.0, where)))
+        if steps >= max_steps:
+            return steps, -1
+        row_i = row_of[i]
+        if row_i < 0:
+            return steps, i
 
         flattest = limits.eps * abs(diagonal[i]) + limits.tiny
-        best, widest, where, here = zero, zero, zero, load(position, 0, lanes)
-        for t in range(0, end, lanes):
+        best, widest, where, here = zero, zero, zero, first_positions
+        for t in range(0, len(a), lanes):
             slope = maximum(zero, top - load(g, t, lanes) - load(fall_bar, t, lanes))
             sums = load(diagonal, t, lanes) + diagonal[i]
-            gain = (
-                slope * slope / maximum(fma(load(K, i * stride + t, lanes), -2.0, sums), flattest)
-            )
+            curvatures = fma(load(K, row_i * stride + t, lanes), -2.0, sums)
+            gain = slope * slope / maximum(curvatures, flattest)
             where, best = where_less(best, gain, here, where), maximum(best, gain)
             widest = maximum(widest, slope)
             here += lanes
         most = lane_max(best)
-        if not (lane_max(widest) > tolerance and most > 0):
-            return steps
+        if not (lane_max(widest) > goal and most > 0):
+            return steps, -1
         j = int(lane_max(where_less(best, most, 0.0, where)))
+        row_j = row_of[j]
+        if row_j < 0:
+            return steps, j
 
-        curvature = max(diagonal[i] + diagonal[j] - 2.0 * K[i, j], flattest)
+        curvature = max(diagonal[i] + diagonal[j] - 2.0 * K[row_i, j], flattest)
         room_i, room_j = upper[i] - a[i], a[j] - lower[j]
         step = min((top - g[j]) / curvature, room_i, room_j)
         reach = step + ROUNDING * (step + abs(a[i]) + abs(a[j]))
@@ -78,41 +95,57 @@ def ascend(
         a[j] = lower[j] if room_j <= reach else a[j] - step
         rise_bar[i], fall_bar[i] = np.inf if room_i <= reach else 0.0, 0.0
         rise_bar[j], fall_bar[j] = 0.0, np.inf if room_j <= reach else 0.0
-    return max_steps
+        steps += 1
 
 
 @kernel()
 def ascend_each(
-    K: Array,
-    starts: Array,
-    points: Array,
-    target: Array,
-    lower: Array,
-    upper: Array,
+    source: RowSource,
+    duals: tuple[Array, ...],
     a: Array,
     gradient: Array,
-    tolerance: float,
+    goal: float,
+    spare_steps: int,
     allowance: Array,
-    block: Array,
-    work: Array,
+    row_of: Array,
+    scratch: Array,
 ) -> None:
-    """`ascend` in each programme of a `Duals`, and compute its gradient afresh.
+    """`ascend` in each programme of a `Duals`, and then compute its gradient afresh.
 
-    Programme p takes its steps out of allowance[p].
+    Programme p takes its steps out of allowance[p]; the first `spare_steps` aim beyond the goal.
+    The padded `scratch` has rows for the state, the kernel rows and the packed points.
     """
-    for p in range(len(starts) - 1):
-        first, stop = starts[p], starts[p + 1]
+    starts, all_points, target, all_lower, all_upper = duals
+    state, K = scratch[:STATE_ROWS], scratch[STATE_ROWS : STATE_ROWS + len(row_of)]
+    packed = scratch[STATE_ROWS + len(row_of) :]
+    for p in range(len(allowance)):
         if not allowance[p]:
             continue
-        for s in range(first, stop):
-            for t in range(first, stop):
-                block[s - first, t - first] = K[points[s], points[t]]
-        g, x = gradient[first:stop], a[first:stop]
-        allowance[p] -= ascend(
-            block, g, x, lower[first:stop], upper[first:stop], tolerance, allowance[p], work
-        )
+        own = slice(starts[p], starts[p + 1])
+        x, g, lower, upper = a[own], gradient[own], all_lower[own], all_upper[own]
+        points = all_points[own]
+        prepare(g, x, lower, upper, state)
+        pack_points(source, points, packed, state[DIAGONAL])
         for t in range(len(x)):
-            g[t] = target[first + t]
+            row_of[t] = -1
+        missing, filled, spare = 0, 0, min(spare_steps, allowance[p])
+        while True:
+            if missing >= 0:
+                kernel_row(source, points, packed, missing, K[filled])
+                row_of[missing], filled = filled, filled + 1
+            aim, most = (min(goal, NEAR_EXACT), spare) if spare else (goal, allowance[p])
+            taken, missing = ascend(K, row_of, x, lower, upper, state, aim, most)
+            allowance[p] -= taken
+            if missing < 0 and not spare:
+                break
+            spare = spare - taken if spare and missing >= 0 else 0
+
+        for t in range(len(x)):
+            g[t] = target[starts[p] + t]
         for s in range(len(x)):
-            for t in range(len(x) if x[s] else 0):
-                g[t] -= x[s] * block[s, t]
+            if x[s]:
+                row, weight = K[row_of[s] if row_of[s] >= 0 else filled], x[s]
+                if row_of[s] < 0:
+                    kernel_row(source, points, packed, s, row)
+                for t in range(len(x)):
+                    g[t] -= weight * row[t]

@@ -13,7 +13,7 @@ from gramian.core.jit import kernel
 from gramian.kernels import Gram
 from gramian.kernels.lanes import padded
 from gramian.svm.dual import Duals, Effort, Solution
-from gramian.svm.smo import WORK_ROWS, ascend
+from gramian.svm.smo import DIAGONAL, STATE_ROWS, ascend, prepare
 
 # A working set holds the free variables and FRESH others, within these sizes.
 SMALLEST, LARGEST, FRESH = 512, 2048, 256
@@ -56,23 +56,24 @@ def _deal(urge: Array, chosen: Array, hands: int, glanced: int, turn: int) -> No
                 chosen[where] = True
 
 
-def _choose(urge: Array, age: Array, turn: int, varied: bool) -> Array:
-    """A mask of the next working set, given each variable's last turn, or −1 if it is at a bound."""
-    free = np.flatnonzero(age >= 0)
-    size = min(max(SMALLEST, len(free) * 6 // 5 + FRESH), LARGEST)
-    if len(free) > (room := size * 3 // 4):
-        free = free[age[free].argsort(kind="stable")[:room]]
-    chosen = np.zeros(len(age), bool)
-    chosen[free] = chosen[urge.argmax(1)] = True
-    hands = min(len(age), (size - len(free)) // 2)
+def _choose(urge: Array, free: Array, turn: int, varied: bool) -> Array:
+    """A mask of the next working set: free variables, the worst violating pair, and others."""
+    held = np.flatnonzero(free)
+    size = min(max(SMALLEST, len(held) * 6 // 5 + FRESH), LARGEST)
+    if len(held) > (room := size * 3 // 4):  # new company each turn beats a fixed rota
+        held = np.random.default_rng(turn).choice(held, room, replace=False)
+    chosen = np.zeros(len(free), bool)
+    chosen[held] = chosen[urge.argmax(1)] = True
+    hands = min(len(free), (size - len(held)) // 2)
     _deal(urge, chosen, hands, hands * 3 // 4 if varied else 0, turn)
     return chosen
 
 
 def _search(gram: Gram, dual: Duals, a: Array, g: Array, effort: Effort) -> tuple[int, Array]:
     """Improve `a` and `g` in place; return the steps taken, and where `g` has been kept current."""
-    active, points = np.arange(len(a)), dual.points
-    age = np.where((dual.lower < a) & (a < dual.upper), 0, -1).astype(np.int32)
+    active, points, free = np.arange(len(a)), dual.points, (dual.lower < a) & (a < dual.upper)
+    order = min(len(a), 2 * LARGEST)
+    room = padded(order, order, gram.dtype)  # one for all turns: fresh memory is slow to touch
     steps, varied = 0, not a.any()
     # A turn costs as much as hundreds of steps, however few it takes.
     for turn in range(len(a) + effort.max_steps // SMALLEST):
@@ -82,29 +83,33 @@ def _search(gram: Gram, dual: Duals, a: Array, g: Array, effort: Effort) -> tupl
         if not effort.goal < rise - fall < np.inf or steps >= effort.max_steps:
             break
         progress.report(f"KKT violation {rise - fall:.2g}, {len(active):,} rows active")
-        chosen = _choose(urge, age, turn, varied)
+        chosen = _choose(urge, free, turn, varied)
         if effort.shrinking:  # set aside what is part of no violating pair
-            keep = (urge[0] >= fall) | (urge[1] >= -rise) | chosen
-            if np.count_nonzero(keep) < 0.9 * len(keep):
-                keep = np.flatnonzero(keep)
-                active, points, age, chosen = active[keep], points[keep], age[keep], chosen[keep]
+            keep = np.flatnonzero((urge[0] >= fall) | (urge[1] >= -rise) | chosen)
+            if len(keep) < 0.9 * len(active):
+                active, points, free, chosen = active[keep], points[keep], free[keep], chosen[keep]
         gram = gram.focus(points, effort.cache_bytes)
         whole = len(active) <= 1.5 * np.count_nonzero(chosen)
         places = np.flatnonzero(chosen | whole)
 
-        members, K = active[places], gram.block(points[places])
+        members, K = active[places], padded(len(places), len(places), gram.dtype, room)
+        gram.fill(points[places], K)
         before, lower, upper = a[members], dual.lower[members], dual.upper[members]
-        after, centred = before.copy(), g[members] - (rise + fall) / 2
-        goal = max(0.9 * effort.goal, (rise - fall) * REDUCTION ** (3 if whole else 1))
+        after = before.copy()
+        # The dearer a turn is beside its steps, the further it pays to solve the working set.
+        reduction = REDUCTION ** (3 if whole else 2 if np.count_nonzero(free) > LARGEST else 1)
+        goal = max(0.9 * effort.goal, reduction * (rise - fall))
         allowance = min(STEPS_PER_MEMBER * max(len(members), SMALLEST), effort.max_steps - steps)
-        work = padded(WORK_ROWS, len(members), K.dtype)
-        taken = ascend(K, centred, after, lower, upper, goal, allowance, work)
+        state = padded(STATE_ROWS, len(K), gram.dtype)
+        prepare(g[members] - (rise + fall) / 2, after, lower, upper, state)
+        state[DIAGONAL, : len(K)] = K.diagonal()
+        taken, _ = ascend(K, np.arange(len(K)), after, lower, upper, state, goal, allowance)
         steps, varied = steps + taken, taken < len(members) and rise - fall > 1
 
         moved = np.flatnonzero(after != before)
         if not len(moved):
             break
-        a[members], age[places] = after, np.where((lower < after) & (after < upper), turn, -1)
+        a[members], free[places] = after, (lower < after) & (after < upper)
         change = gram.times(points, points[places[moved]], (after - before)[moved])
         g[active if len(active) < len(g) else slice(None)] -= change
     return steps, active

@@ -1,0 +1,135 @@
+"""What may not change SVC's answer, and what must fail its certificate."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from threadpoolctl import threadpool_limits
+
+from gramian import SVC, CertificateWarning
+from gramian.svm import classifier
+from tests.svm.problems import blobs
+
+both_solvers = pytest.mark.parametrize("n", [150, 2200])
+
+
+def margins(X, y, new, weights=None, **options):
+    model = SVC(tol=1e-8, decision_function_shape="ovo", **options).fit(X, y, weights)
+    assert model.verify(X, y, weights).ok
+    return model.decision_function(new)
+
+
+@both_solvers
+def test_shift_units_and_order_change_nothing(n, rng):
+    X, y = blobs(rng, n)
+    X = np.round(X * 1024) / 1024  # so that the shift and float32 are exact
+    want, order, shift = margins(X, y, X), rng.permutation(n), np.array([1.7e9, 0, -3e5])
+    for Z in (X + shift, X * 1e-30, X * 1e30, X[:, ::-1], X.astype(np.float32)):
+        assert_allclose(margins(Z[order], y[order], Z), want, rtol=0, atol=1e-6)
+
+
+@both_solvers
+def test_a_shift_changes_only_a_linear_intercept(n, rng):
+    X, y = blobs(rng, n)
+    want = SVC(kernel="linear", tol=1e-5).fit(X, y).decision_function(X)
+    got = SVC(kernel="linear", tol=1e-5).fit(X + 1e8, y).decision_function(X + 1e8)
+    assert_allclose(got, want, rtol=0, atol=1e-3)
+
+
+@pytest.mark.parametrize(("n", "k"), [(90, 3), (3000, 2)])
+@pytest.mark.parametrize("gamma", ["variance", "scale"])
+def test_weights_are_repeated_and_deleted_rows(n, k, gamma, rng):
+    (X, y), w = blobs(rng, n, k=k), rng.integers(0, 4, n)
+    X[w == 0] = 1e200
+    new, options = X[w > 0], {"gamma": gamma, "class_weight": "balanced"}
+    want = margins(X.repeat(w, 0), y.repeat(w), new, **options)
+    assert_allclose(margins(X, y, new, w, **options), want, rtol=0, atol=1e-6)
+
+
+def test_support_indexes_the_rows_as_given_and_weightless_classes_vanish(rng):
+    X, y = blobs(rng, 90, k=3)
+    w = (y != 0) * (np.arange(90) > 20)
+    model = SVC().fit(X, y, w)
+    assert_array_equal(model.classes_, [1, 2])
+    assert_array_equal(model.support_vectors_, X[model.support_])
+    assert w[model.support_].all()
+
+
+def test_two_points_lie_on_the_margins_of_a_huge_polynomial_kernel():
+    X = np.array([[4e4, -1.0], [4e4, 1.5]])
+    model = SVC(kernel="poly", degree=2, gamma=1.0).fit(X, [0, 1])
+    assert_allclose(model.decision_function(X), [-1, 1], rtol=1e-5)
+
+
+@both_solvers
+def test_identical_rows_get_the_majority_class(n):
+    X, y = np.full((n, 2), 0.1), np.arange(n) % 3 > 0
+    assert_allclose(SVC().fit(X, y).decision_function(X), 1, rtol=1e-9)
+
+
+@pytest.mark.parametrize(("d", "k"), [(5, 2), (70, 2), (5, 9)])
+def test_threads_change_no_bit(d, k, rng):
+    X, y = blobs(rng, 3000, d, k)
+    with threadpool_limits(1):
+        want = SVC().fit(X, y).decision_function(X)
+    assert_array_equal(SVC().fit(X, y).decision_function(X), want)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+@pytest.mark.parametrize("k", [2, 3])
+def test_a_spoiled_model_fails_verify(kernel, k, rng):
+    X, y = blobs(rng, 80, k=k)
+    model = SVC(kernel=kernel).fit(X, y)
+    spoilers = [
+        ("intercept_", lambda b: b + 0.01),
+        ("intercept_", lambda b: b * np.nan),
+        ("dual_coef_", lambda a: a * 0.99),
+        ("dual_coef_", lambda a: a * 1.00001),
+        ("dual_coef_", lambda a: a * 0),
+        ("support_vectors_", lambda V: V + 0.01),
+        ("support_", lambda rows: rows + 1000),
+        ("coef_" if kernel == "linear" else "gamma_", lambda value: value * 1.05),
+    ]
+    for name, spoil in spoilers:
+        good = getattr(model, name)
+        setattr(model, name, spoil(good))
+        assert not model.verify(X, y), name
+        setattr(model, name, good)
+    assert model.verify(X, y)
+    assert not model.verify(X, np.roll(y, 1))
+    assert not model.verify(X, y, np.full(80, 2.0))
+    model.dual_coef_ = model.dual_coef_[:, 1:]
+    with pytest.raises(ValueError, match="no longer agree"):
+        model.predict(X)
+
+
+@both_solvers
+@pytest.mark.parametrize("max_iter", [0, 7])
+def test_too_few_steps_fail_the_certificate(n, max_iter, rng):
+    X, y = blobs(rng, n)
+    with pytest.warns(CertificateWarning, match="max_iter"):
+        model = SVC(max_iter=max_iter).fit(X, y)
+    assert (model.n_iter_[0], model.fit_status_) == (max_iter, 1)
+    assert_allclose(model.verify(X, y).value, model.certificate_.value, rtol=1e-9)
+
+
+@both_solvers
+@pytest.mark.parametrize("options", [{"kernel": "linear"}, {"C": 1e15}, {"tol": 1e-300}])
+def test_a_hopeless_problem_ends_with_a_failed_certificate(n, options, rng, monkeypatch):
+    monkeypatch.setattr(classifier, "step_limit", lambda duals: 100_000)
+    X, y = blobs(rng, n, 2)
+    with pytest.warns(CertificateWarning):
+        model = SVC(**options).fit(X * [1, 1e6], y)
+    assert model.n_iter_[0] <= 100_000
+
+
+def test_an_asymmetric_matrix_is_not_certified(rng):
+    X, y = blobs(rng, 40)
+    with pytest.warns(CertificateWarning):
+        SVC(kernel="precomputed", max_iter=10_000).fit(X @ X.T + np.triu(np.ones(40), 1) / 9, y)
+
+
+@both_solvers
+def test_an_indefinite_kernel_claims_only_stationarity(n, rng):
+    certificate = SVC(kernel="sigmoid", gamma=2.0).fit(*blobs(rng, n)).certificate_
+    assert "stationarity only" in certificate.measure
+    assert not certificate.details
