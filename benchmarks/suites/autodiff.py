@@ -90,6 +90,19 @@ def beside_autograd(operator, problem, *size):
     return Contest(contenders, error_along_a_direction(lower_order, x))
 
 
+def along_a_direction(second_order, problem, *size):
+    f, x = problem(np, *size)
+    theirs, v = autograd and problem(autograd.numpy, *size)[0], np.cos(x)
+    if second_order:
+        f, theirs = autodiff.grad(f), theirs and autograd.grad(theirs)
+    expected = (f(x + 1e-6 * v) - f(x - 1e-6 * v)) / 2e-6
+    contenders = {
+        OURS: lambda: autodiff.jvp(f, x, v)[1],
+        "autograd": theirs and (lambda: autograd.make_jvp(theirs)(x)(v)[1]),
+    }
+    return Contest(contenders, lambda d: np.max(abs(d - expected)) / np.max(abs(expected)))
+
+
 def beside_evaluation(problem, *size):
     contest = beside_autograd("grad", problem, *size)
     contenders = contest.contenders | {"one evaluation": partial(*problem(np, *size))}
@@ -119,7 +132,13 @@ ERROR = "gap to finite differences"
 SUITES = [
     Suite(
         "Derivatives of small functions",
-        {name: partial(beside_autograd, *case) for name, case in SMALL.items()},
+        {name: partial(beside_autograd, *case) for name, case in SMALL.items()}
+        | {
+            "directional derivative, 50 × 4": partial(
+                along_a_direction, False, decay_residuals, 50
+            ),
+            "Hessian-vector product, 10": partial(along_a_direction, True, rosenbrock, 10),
+        },
         ERROR,
         target=2,
     ),

@@ -191,6 +191,7 @@ def test_linear_and_quadratic_models():
     [
         {"slope": lambda out, x: np.cos(x)},
         {"vjp": lambda g, out, x: g * np.cos(x)},
+        {"vjp": lambda g, out, x: g * np.cos(x) if g.any() else np.zeros(x.shape)},
         {"jvp": lambda t, out, x: t * np.cos(x)},
     ],
 )

@@ -3,6 +3,7 @@
 import copy
 import math
 import pickle
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -73,7 +74,8 @@ def accumulate(x):
         (lambda x: np.array([x[0], x[1]]).astype(float), "cast to float"),
         (lambda x: np.fromiter(x, float), "cast to float"),
         (lambda x: np.ones(3).dot(x), "plain array"),
-        (special.logsumexp, "plain array"),
+        (special.logsumexp, "logaddexp.reduce"),
+        (lambda x: special.expit(np.array([x[0], x[1]])), "expit.*np.stack"),
         (assign(0), "cast to float"),
         (assign(0, int), "cast to int"),
         (assign(slice(None)), "plain array"),
@@ -120,7 +122,7 @@ def test_arrays_of_traced_numbers(rng):
         return (
             np.exp(np.array([x[1], x[2]]))
             + turn @ x[1:]
-            + np.sum([x[0], x[1]]) * (x[:2] + [x[2], 1])
+            + np.sum([x[0], x[1]]) * (x[:2] - [x[2], 1])
         )
 
     check(f, X, rng)
@@ -215,6 +217,36 @@ def test_writes_mean_what_they_do_in_numpy(f, rng):
     kept = x.copy()
     check(f, x, rng)
     assert_array_equal(x, kept)
+
+
+@pytest.mark.parametrize("size", [3, LARGE])
+def test_buffer_changed_in_one_entry(size):
+    def f(x):
+        buffer = np.zeros(size)
+        before = np.sum(buffer * x)
+        buffer[1] = 1
+        return before + 2 * np.sum(buffer * x)
+
+    assert grad(f)(1.0) == 2
+
+
+def test_loops_keep_neither_stale_arrays_nor_repeated_copies():
+    A = np.eye(100)
+
+    def f(x):
+        y = np.zeros(4000, like=x)
+        for i in range(1000):
+            x = A.T @ x
+            y[i] = x[0]
+        return y.sum()
+
+    tracemalloc.start()
+    try:
+        assert grad(f)(np.ones(100))[0] == 1000
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 10e6  # a copy of y for each step would take 32 MB, and one of A 80 MB
 
 
 def test_reused_buffers_and_indices():
@@ -348,6 +380,14 @@ def test_zeros_by_construction_beat_infinite_slopes():
     assert_array_equal(both_modes(lambda x: np.sum([0, 1] * np.sqrt(x)), x), [0, 0.25])
     assert_array_equal(both_modes(lambda x: np.sqrt(x) @ [0, 1], x), [0, 0.25])
     assert both_modes(lambda x: np.sqrt(np.maximum(x, 0)), -1) == 0
+
+
+@pytest.mark.parametrize("product", [np.multiply, np.matmul])
+def test_zero_that_an_outer_derivative_varies_is_not_constant(product):
+    def f(c, x):
+        return np.sum(product(c, x)) + np.sum(np.where(x > 0, np.sqrt(x), 0))
+
+    assert_array_equal(both_modes(lambda c: grad(f, 1)(c, [-1, 1]), [0, 0]), np.eye(2))
 
 
 def test_rows_with_missing_data_can_be_masked():

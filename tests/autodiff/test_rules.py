@@ -2,10 +2,9 @@
 
 import numpy as np
 import pytest
-from numpy import linalg as la
 from scipy import special
 
-from gramian.autodiff import hvp, jvp, tape, tracer
+from gramian.autodiff import hvp, jvp, primitives, tape, tracer
 from gramian.autodiff.rules import table
 from gramian.autodiff.tracer import RULES
 from tests.autodiff.checks import check
@@ -114,7 +113,7 @@ flat(la.solve(x[1:] + C, x[0]), la.solve(batch(x), x.T), la.solve(C, batch(x)), 
 flat(la.det(batch(x)), la.slogdet(batch(x)).logabsdet, la.det(x[:1, :1]))
 flat(la.det(x[:3] - X[:3] + np.ones((3, 3))), la.det(x[:2, :2] - X[:2, :2]))
 flat(*(la.matrix_power(x[1:] + C, n) for n in (-2, 0, 1, 5)))
-flat(la.cholesky(x[:3] + 3 * np.eye(3)), la.cholesky(np.stack([spd(x), x[1:] + 3 * C @ C.T]), upper=True))
+flat(la.cholesky(x[:3] + 3 * np.eye(3)), la.cholesky(batch(x) + spd(x) * 3, upper=True))
 flat(la.eigvalsh(batch(x)), la.eigh(x[1:] + C, "U").eigenvectors ** 2)
 flat(*(part**2 for a in (x, x.T, batch(x)) for part in la.svd(a, full_matrices=False)))
 flat(la.svdvals(x), la.svd(x, compute_uv=False), la.cond(x))
@@ -128,7 +127,7 @@ written(x)
 
 
 def function_of(expression):
-    return eval(f"lambda x: {expression}")
+    return eval(f"lambda x: {expression}", globals() | {"la": np.linalg})
 
 
 @pytest.mark.parametrize("expression", EXPRESSIONS)
@@ -144,8 +143,9 @@ def test_rules_read_nothing_that_large_tapes_forget(expression, rng, monkeypatch
         return jvp(f, X, v)[1], hvp(lambda x: np.sum(np.sin(f(x))), X, v)
 
     expected = derivatives()
+    monkeypatch.setattr(primitives, "LARGE", 0)
     for module in (tape, tracer):
-        monkeypatch.setattr(module, "LARGE", 0)
+        monkeypatch.setattr(module, "MEDIUM", 0)
     for actual, wanted in zip(derivatives(), expected, strict=True):
         np.testing.assert_allclose(actual, wanted, rtol=1e-9, atol=1e-11, equal_nan=False)
 

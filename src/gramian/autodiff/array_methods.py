@@ -43,7 +43,7 @@ class ArrayMethods:
 
     __float__ = _refused(
         "A cast to float (by float(), a function of `math`, or assignment into a plain array)",
-        "Use NumPy's functions, and fill an array made by np.zeros(shape, like=x).",
+        "Use NumPy's functions, np.stack a list first, and fill np.zeros(shape, like=x).",
     )
     __int__ = __index__ = __trunc__ = _refused(
         "A cast to int", "np.floor(x) and np.round(x) give plain numbers."

@@ -59,7 +59,7 @@ def trace(f: Callable, x: Any, tangent: Any = None, cotangent: Any = None) -> Tr
     Tangents start from `tangent`, shaped like x. Adjoints start from `cotangent`, shaped like the
     result, or from 1 if the result is one number.
     """
-    run = Recording(Tape(lasting=True), f, x)
+    run = Recording(Tape(lasting=True, complete=True), f, x)
     nodes = run.tape.nodes
     tangents = adjoints = [None] * len(nodes)
 

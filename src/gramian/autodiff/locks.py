@@ -10,7 +10,8 @@ CHANGED = (
     "A large array was written to after the derivative came to depend on it. "
     "Use a copy in the earlier expression, or write to a new array."
 )
-_SAMPLES = 61
+# Multiples of the golden ratio spread evenly over both rows and columns, whatever the shape.
+_PLACES = np.sort(np.arange(512) * (5**0.5 - 1) / 2 % 1)
 
 _mutex = threading.Lock()
 # id -> (array, number of holders). An owner of memory always precedes its views.
@@ -18,7 +19,7 @@ _held: dict[int, tuple[np.ndarray, int]] = {}
 
 
 def _sample(array: np.ndarray) -> bytes:
-    return array.flat[:: array.size // _SAMPLES + 1].tobytes()
+    return array.flat[(array.size * _PLACES).astype(int)].tobytes()
 
 
 class Lock:

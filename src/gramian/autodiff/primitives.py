@@ -6,16 +6,18 @@ Rules are ordinary NumPy code, hence differentiable themselves.
 """
 
 from collections.abc import Callable, Iterable, Sequence
+from math import prod
 from typing import Any
 
 import numpy as np
 
 from gramian.autodiff.errors import NotDifferentiableError
-from gramian.autodiff.tape import Parents
-from gramian.autodiff.tracer import record
+from gramian.autodiff.tape import LARGE, Parents
+from gramian.autodiff.tracer import Tracer, record
 
 # Argument positions, each with a stack of tangents along a new first axis.
 Tangents = list[tuple[int, Any]]
+_WHOLE = (slice(None),)
 
 
 def _ignored(rule: Callable | None) -> set[int]:
@@ -78,8 +80,11 @@ def sum_to_shape(g: Any, shape: tuple[int, ...]) -> Any:
     if not shape:
         return g.sum()
     extra = g.ndim - len(shape)
-    stretched = (extra + i for i, n in enumerate(shape) if n != g.shape[extra + i])
-    return g.sum((*range(extra), *stretched)).reshape(shape)
+    kept = [extra + i for i, n in enumerate(shape) if n == g.shape[extra + i]]
+    if type(g) is np.ndarray:
+        # Several times quicker than `sum` when the last axis is short.
+        return np.einsum(g, range(g.ndim), kept).reshape(shape)
+    return g.sum(tuple(i for i in range(g.ndim) if i not in kept)).reshape(shape)
 
 
 def restore(reduced: Any, shape: tuple[int, ...], axes: tuple[int, ...]) -> Any:
@@ -90,14 +95,15 @@ def restore(reduced: Any, shape: tuple[int, ...], axes: tuple[int, ...]) -> Any:
 def align(stack: Any, ndim: int) -> Any:
     """A stack whose items have `ndim` axes, so that it broadcasts as they would."""
     missing = ndim + 1 - stack.ndim
-    return stack[(slice(None), *[None] * missing)] if missing else stack
+    return stack[_WHOLE + (None,) * missing] if missing else stack
 
 
 def spread(g: Any, shape: tuple[int, ...]) -> Any:
     """np.broadcast_to, which is slow to call, or a copy where that is quicker."""
     if g.shape == shape:
         return g
-    if isinstance(g, np.ndarray | np.generic) and (full := np.empty(shape)).size < 4096:
+    if type(g) is not Tracer and prod(shape) <= LARGE:
+        full = np.empty(shape)
         full[...] = g
         return full
     return np.broadcast_to(g, shape)
@@ -124,13 +130,24 @@ class Elementwise(Primitive):
         return any(all(position in group for position, _ in parents) for group in self.linear)
 
     def pull(self, position: int, g: Any, out: Any, args: list[Any]) -> Any:
-        share = self.rules[position](g, out, *args)
+        if type(g) is np.ndarray and g.size > LARGE and 0 in g.strides:
+            # The cotangent of a sum repeats itself: work on one copy, for as long as that lasts.
+            once = g[tuple(slice(None if stride else 1) for stride in g.strides)]
+            share = spread(self.rules[position](once, out, *args), g.shape)
+        else:
+            share = self.rules[position](g, out, *args)
         shape = args[position].shape
         return share if share.shape == shape else sum_to_shape(share, shape)
 
-    def push_one(self, position: int, stack: Any, out: Any, args: list[Any]) -> Any:
-        part = self.rules[position](align(stack, out.ndim), out, *args)
-        return spread(part, stack.shape[:1] + out.shape)
+    def push(self, tangents: Tangents, out: Any, args: list[Any]) -> Any:
+        total: Any = None
+        shape = out.shape
+        for position, stack in tangents:
+            if stack.ndim <= len(shape):
+                stack = align(stack, len(shape))
+            part = self.rules[position](stack, out, *args)
+            total = part if total is None else total + part
+        return total if total.shape[1:] == shape else spread(total, (len(total), *shape))
 
 
 class Reduction(Primitive):

@@ -14,6 +14,10 @@ from gramian.autodiff.trees import map_leaves, rebuild
 
 # Entries in the largest stack of tangents: directions go through the tape in groups that fit cache.
 _STACK_ENTRIES = 1 << 17
+_OBJECTS = (
+    "np.array([...]) of traced numbers is an array of objects, which few functions take: "
+    "write np.stack([...]) or np.array([...], like=x)."
+)
 
 
 def _own(value: Any) -> Any:
@@ -21,6 +25,11 @@ def _own(value: Any) -> Any:
     if type(value) is np.ndarray:
         return value.copy() if value.ndim else value[()]
     return detached(value)
+
+
+def _is_fresh(g: Any) -> bool:
+    """Whether a rule made this array, so that it needs no copy unless it is shared."""
+    return type(g) is np.ndarray and g.ndim > 0 and g.base is None and g.flags.writeable
 
 
 class Recording:
@@ -41,6 +50,10 @@ class Recording:
                 raise error.__cause__.with_traceback(error.__traceback__) from None
             if tape.locks and "read-only" in str(error):
                 raise NotDifferentiableError(CHANGED) from error
+            raise
+        except TypeError as error:
+            if tape.made_object_array and not isinstance(error, NotDifferentiableError):
+                raise NotDifferentiableError(f"{error}. {_OBJECTS}") from error
             raise
         finally:
             tape.recording = False
@@ -83,10 +96,14 @@ class Recording:
     def pull(self, seeds: sweeps.Seeds) -> list[Any]:
         """From cotangents of some outputs, the cotangent of each input."""
         found = sweeps.reverse(self.tape, seeds, range(len(self.inputs)))
-        return [
-            np.zeros(x.shape)[()] if g is None else _own(g)
-            for g, x in zip(found, self.inputs, strict=True)
-        ]
+        taken = {id(seed) for _, seed in seeds}
+        for i, g in enumerate(found):
+            if g is None:
+                found[i] = np.zeros(self.inputs[i].shape)[()]
+            elif id(g) in taken or not _is_fresh(g):
+                found[i] = _own(g)
+            taken.add(id(found[i]))
+        return found
 
     def push(self, seeds: sweeps.Seeds, height: int) -> list[Any]:
         """From stacks of `height` tangents for some inputs, the stack for each output."""

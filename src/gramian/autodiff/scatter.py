@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gramian.autodiff.primitives import Join
+from gramian.autodiff.tracer import Tracer
 
 Index = tuple[Any, ...]
 
@@ -23,20 +24,25 @@ def is_basic(index: Index) -> bool:
 
 def keeps_first_axis(index: Index) -> bool:
     """Whether a slice put before the index stays the first axis of the result."""
-    return is_basic(index) or (
-        np.ptp(places := [i for i, x in enumerate(index) if type(x) in (np.ndarray, int)])
-        < len(places)
-    )
+    if len(index) == 1 or is_basic(index):
+        return True
+    # NumPy moves the axes of index arrays to the front unless the arrays are adjacent.
+    places = [i for i, part in enumerate(index) if type(part) in (np.ndarray, int)]
+    return places[-1] - places[0] < len(places)
+
+
+def _add_patch(total: np.ndarray, values: Any, index: Index) -> None:
+    if is_basic(index):
+        total[index] += values
+    else:
+        np.add.at(total, index, values)
 
 
 def _add_patches(*args: Any) -> np.ndarray:
     *patches, (indices, shape) = args
     total = np.zeros(shape)
     for values, index in zip(patches, indices, strict=True):
-        if is_basic(index):
-            total[index] += values
-        else:
-            np.add.at(total, index, values)
+        _add_patch(total, values, index)
     return total
 
 
@@ -57,3 +63,20 @@ def assemble(patches: list[Patch], shape: tuple[int, ...]) -> Any:
     """The sum of patches, as an array."""
     values, indices = zip(*patches, strict=True)
     return SCATTER(*values, (indices, shape))
+
+
+class PatchSum:
+    """A running sum. Plain patches are added at once; traced ones wait for a single operation."""
+
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        self.known = np.zeros(shape)
+        self.traced: list[Patch] = []
+
+    def add(self, patch: Patch) -> None:
+        if type(patch.values) is Tracer:
+            self.traced.append(patch)
+        else:
+            _add_patch(self.known, *patch)
+
+    def total(self) -> Any:
+        return assemble(self.traced, self.known.shape) + self.known if self.traced else self.known

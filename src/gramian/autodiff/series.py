@@ -25,7 +25,11 @@ class _Expansion:
     """The series of f(*inputs). Each input is a list of coefficients, which its owner extends."""
 
     def __init__(self, f: Callable, inputs: list[list[Any]]) -> None:
-        run = Recording(Tape(lasting=True), lambda xs: as_real(f(*xs)), tuple(x[0] for x in inputs))
+        run = Recording(
+            Tape(lasting=True, complete=True),
+            lambda xs: as_real(f(*xs)),
+            tuple(x[0] for x in inputs),
+        )
         self.nodes = run.tape.nodes
         self.value, self.output = run.value, run.output_nodes.get(0)
         used = last_uses(self.nodes, list(run.output_nodes.values()))

@@ -22,14 +22,19 @@ from gramian.autodiff.primitives import (
 )
 from gramian.autodiff.scatter import Patch, assemble
 from gramian.autodiff.tape import Node, last_uses
-from gramian.autodiff.tracer import Tracer, plain
+from gramian.autodiff.tracer import Tracer
 
 # A tangent or cotangent, and an array that is positive at its live entries and zero elsewhere.
 Masked = tuple[Any, Any]
 
 
+def _counts(factor: Any) -> Any:
+    """1 at all but constant zeros. A zero that an enclosing derivative varies is not constant."""
+    return np.ones(factor.shape) if type(factor) is Tracer else 1.0 * (factor != 0)
+
+
 def _seed(g: Any) -> Masked:
-    return g, np.ones(g.shape) if type(g) is Tracer else 1.0 * (g != 0)
+    return g, _counts(g)
 
 
 def _add(first: Masked | None, second: Masked) -> Masked:
@@ -41,7 +46,7 @@ def _elementwise(node: Node, position: int, g: Any, live: Any) -> Masked:
     primitive, args, parents, out = node
     rule = primitive.rules[position]
     if primitive.is_linear(parents):
-        live = live * (rule(np.float64(1), plain(out), *map(plain, args)) != 0)
+        live = live * _counts(rule(np.float64(1), out, *args))
     live = live * np.ones(out.shape)
     return np.where(live > 0, rule(g, out, *args), 0.0), live
 
@@ -54,7 +59,7 @@ def _product(apply: Callable, node: Node, position: int, g: Any, live: Any) -> M
     def times(left: Any, factor: Any) -> Any:
         return apply(left, [*args[: 1 - position], factor, *args[2 - position :]])
 
-    counts = 1.0 * (plain(other) != 0) if len(parents) == 1 else np.ones(other.shape)
+    counts = _counts(other) if len(parents) == 1 else np.ones(other.shape)
     bad_g, bad_other = ~np.isfinite(g), ~np.isfinite(other)
     spoilt = times(1.0 * bad_g, counts) + times(live, 1.0 * bad_other) > 0
     clean = times(np.where(bad_g, 0.0, g), np.where(bad_other, 0.0, other))

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from gramian.autodiff import singular
-from gramian.autodiff.scatter import Patch, assemble
+from gramian.autodiff.scatter import Patch, PatchSum
 from gramian.autodiff.tape import Node, Tape, last_uses
 from gramian.autodiff.tracer import plain
 
@@ -35,7 +35,7 @@ def reverse(tape: Tape, seeds: Seeds, wanted: Sequence[int]) -> list[Any]:
 
 def _reverse(nodes: list[Node], seeds: Seeds, wanted: Sequence[int]) -> list[Any]:
     cotangents: list[Any] = [None] * len(nodes)
-    patches: dict[int, list[Patch]] = {}
+    patches: dict[int, PatchSum] = {}
     kept = set(wanted)
     for index, g in seeds:
         cotangents[index] = g if cotangents[index] is None else cotangents[index] + g
@@ -43,7 +43,7 @@ def _reverse(nodes: list[Node], seeds: Seeds, wanted: Sequence[int]) -> list[Any
         primitive, args, parents, out = nodes[index]
         g = cotangents[index]
         if index in patches:
-            patched = assemble(patches.pop(index), out.shape)
+            patched = patches.pop(index).total()
             g = cotangents[index] = patched if g is None else patched + g
         if g is None:
             continue
@@ -52,11 +52,14 @@ def _reverse(nodes: list[Node], seeds: Seeds, wanted: Sequence[int]) -> list[Any
         for position, parent in parents:
             share = primitive.pull(position, g, out, args)
             if type(share) is Patch:
-                patches.setdefault(parent, []).append(share)
+                if parent not in patches:
+                    patches[parent] = PatchSum(args[position].shape)
+                patches[parent].add(share)
             elif cotangents[parent] is None:
                 cotangents[parent] = share
             else:
                 cotangents[parent] = cotangents[parent] + share
+            del share  # so that the next large array can take its memory
     return [cotangents[index] for index in wanted]
 
 
@@ -71,11 +74,15 @@ def _forward(nodes: list[Node], seeds: Seeds, wanted: Sequence[int]) -> list[Any
     last_use = last_uses(nodes, wanted)
     stacks = dict(seeds)
     for index, (primitive, args, parents, out) in enumerate(nodes):
-        if index in last_use:
-            tangents = [(position, stacks[p]) for position, p in parents if p in stacks]
-            if tangents:
-                stacks[index] = primitive.push(tangents, out, args)
-                for _, parent in parents:
-                    if last_use[parent] == index:
-                        stacks.pop(parent, None)
+        if index not in last_use:
+            continue
+        tangents = []
+        for position, parent in parents:
+            if parent in stacks:
+                tangents.append((position, stacks[parent]))
+        if tangents:
+            stacks[index] = primitive.push(tangents, out, args)
+        for _, parent in parents:
+            if last_use[parent] == index:
+                stacks.pop(parent, None)
     return [stacks.get(index) for index in wanted]

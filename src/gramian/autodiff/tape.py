@@ -11,7 +11,8 @@ from gramian.autodiff.locks import Lock
 if TYPE_CHECKING:
     from gramian.autodiff.primitives import Primitive
 
-# Arrays of more entries than this are worth not copying, and not keeping.
+# Above these numbers of entries, it pays to avoid keeping an array, and to avoid copying it.
+MEDIUM = 1 << 10
 LARGE = 1 << 15
 
 # For each traced argument of an operation, its position and the index of the node that made it.
@@ -41,17 +42,17 @@ class Tape:
     """Nodes in the order of evaluation.
 
     A tape begun later has a higher `level`, and takes values of lower levels for constants: that
-    keeps nested derivatives apart. A `lasting` tape keeps every value and copies every constant.
-    Any other is used in a `with` block, locks large constants, and forgets what no rule reads.
+    keeps nested derivatives apart. A `lasting` tape copies every constant; any other is used in a
+    `with` block, and locks the large ones. Only a `complete` tape keeps arrays that no rule reads.
     """
 
-    __slots__ = ("largest", "lasting", "level", "locks", "nodes", "recording")
-
-    def __init__(self, lasting: bool = False) -> None:
+    def __init__(self, *, lasting: bool = False, complete: bool = False) -> None:
         self.level = next(_levels)
         self.nodes: list[Node] = []
         self.locks: dict[int, Lock] = {}
-        self.lasting = lasting
+        self.copies: dict[tuple, np.ndarray] = {}
+        self.lasting, self.complete = lasting, complete
+        self.made_object_array = False
         self.recording = True
         self.largest = 1
 
@@ -64,21 +65,27 @@ class Tape:
 
     def protect(self, array: np.ndarray) -> np.ndarray:
         """The entries of a caller's array, safe from later writes."""
-        if id(array) in self.locks:
-            return array
-        if array.size <= LARGE or self.lasting or not Lock.fits(array):
+        if array.size <= MEDIUM:
             return array.copy("K")
-        self.locks[id(array)] = Lock(array)
-        return array
+        if array.size > LARGE and not self.lasting and Lock.fits(array):
+            if id(array) not in self.locks:
+                self.locks[id(array)] = Lock(array)
+            return array
+        # One copy serves a whole loop, for as long as the bits stay the same.
+        key = id(array if array.base is None else array.base), array.shape, array.strides
+        known = self.copies.get(key)
+        if known is None or not np.array_equal(known.view(np.int64), array.view(np.int64)):
+            known = self.copies[key] = array.copy("K")
+        return known
 
     def retain(
         self, primitive: "Primitive", args: list[Any], parents: Parents, out: Any, lent: list[int]
     ) -> Node:
         """The node to store, where `lent` lists the positions of the caller's own arrays."""
-        if self.largest > LARGE and not self.lasting:
+        if self.largest > MEDIUM and not self.complete:
             values = [out, *args]
             for place in primitive.unread(parents, len(args)):
-                if getattr(values[place], "ndim", 0):
+                if getattr(values[place], "size", 0) > MEDIUM:
                     values[place] = _shape_only(values[place])
             lent = [position for position in lent if values[position + 1] is args[position]]
             out, *args = values

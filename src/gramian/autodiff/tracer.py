@@ -9,7 +9,7 @@ import numpy as np
 
 from gramian.autodiff.array_methods import ArrayMethods
 from gramian.autodiff.errors import NotDifferentiableError, refuse_options
-from gramian.autodiff.tape import LARGE, Tape
+from gramian.autodiff.tape import MEDIUM, Tape
 
 if TYPE_CHECKING:
     from gramian.autodiff.primitives import Primitive
@@ -87,9 +87,11 @@ class Tracer(ArrayMethods):
             raise NotDifferentiableError(
                 "Conversion to a plain array (by np.array, np.asarray, assignment into a plain "
                 "array, or a library that calls them) would drop the derivative. Use the value as "
-                "it is, join with np.stack, or fill an array made by np.zeros(shape, like=x)."
+                "it is, join with np.stack, or fill an array made by np.zeros(shape, like=x). "
+                "For scipy.special.logsumexp, write np.logaddexp.reduce."
             )
         # np.array([a, b]) of traced numbers becomes an array of objects, which loses nothing.
+        self.tape.made_object_array = True
         holder = np.empty(1, object)
         holder[0] = self
         return holder.reshape(())
@@ -104,7 +106,7 @@ class Tracer(ArrayMethods):
 
 
 # Functions that reach a tracer only by `like=`; their rules take that tracer first.
-CREATORS = frozenset({np.array, np.asarray, np.empty, np.eye, np.full, np.ones, np.zeros})
+CREATORS = frozenset[Any]({np.array, np.asarray, np.empty, np.eye, np.full, np.ones, np.zeros})
 
 
 def _define_operator(name: str, ufunc: np.ufunc, arithmetic: bool) -> None:
@@ -209,7 +211,7 @@ def record(primitive: "Primitive", *args: Any) -> Any:
     if type(out) is not np.float64 and out.size > tape.largest:
         tape.largest = out.size
     nodes = tape.nodes
-    if lent or tape.largest > LARGE:
+    if lent or tape.largest > MEDIUM:
         nodes.append(tape.retain(primitive, values, parents, out, lent))
     else:
         nodes.append((primitive, values, parents, out))

@@ -1,4 +1,4 @@
-"""Operations with a rule for one mode. The other is its transpose, which the engine itself finds."""
+"""Operations with a rule for one mode. The other is its transpose, which the engine finds."""
 
 from collections.abc import Callable
 from typing import Any
@@ -14,7 +14,8 @@ from gramian.autodiff.tape import Tape
 def transpose(linear: Callable, shape: tuple[int, ...]) -> Callable:
     """The transpose of a linear map on arrays of the given shape."""
     try:
-        return Recording(Tape(lasting=True), linear, np.zeros(shape)).pullback
+        # Any point would do, but a rule may take a short cut at zero.
+        return Recording(Tape(lasting=True), linear, np.ones(shape)).pullback
     except NotDifferentiableError:
         # A map that cannot be traced is still known by what it does to a basis.
         size = np.prod(shape, dtype=int)

@@ -12,6 +12,7 @@ from gramian.autodiff.primitives import Elementwise
 from gramian.autodiff.rules.table import elementwise, implements, piecewise_constant, untraced
 from gramian.autodiff.tracer import RULES, Tracer, as_real, plain, record
 
+_ufunc: np.ufunc
 FIRST, EITHER, BOTH = [{0}], [{0}, {1}], [{0, 1}]
 
 piecewise_constant(
@@ -105,9 +106,9 @@ elementwise(
 
 # 1 - tanh² loses every digit in the tails.
 SECH_SQUARED = Elementwise(
-    "sech²", lambda x: 1 / np.cosh(x) ** 2, lambda g, out, x: -2 * g * out * np.tanh(x)
+    "sech²", lambda x: (np.cosh(x) ** 2) ** -1, lambda g, out, x: -2 * g * out * np.tanh(x)
 )
-elementwise(np.tanh, lambda g, _o, x: g * SECH_SQUARED(x))
+elementwise(np.tanh, lambda g, _o, x: SECH_SQUARED(x) * g)
 
 # 1 / (1 + exp(-x)), for use in rules, where overflow is silent.
 LOGISTIC: Elementwise = Elementwise(
@@ -145,7 +146,7 @@ def _power_by_exponent(g: Any, out: Any, x: Any, p: Any) -> Any:
 
 
 POWER = Elementwise("power", operator.pow, _power_by_base, _power_by_exponent)
-SQUARE = Elementwise("square", lambda x: x * x, lambda g, _o, x: g * x * 2.0)
+SQUARE = Elementwise("square", lambda x: x * x, lambda g, _o, x: 2.0 * g * x)
 
 
 @implements(np.square)
@@ -214,7 +215,7 @@ def _clip(
 @implements(np.nan_to_num)
 def _nan_to_num(x: Any, *, nan: float = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
     filled = np.nan_to_num(plain(x), nan=nan, posinf=posinf, neginf=neginf)
-    return np.where(np.isfinite(x), x, filled)
+    return np.where(np.isfinite(x), x, filled)[()]
 
 
 @implements(np.polyval)
@@ -234,4 +235,4 @@ def _sinc(x: Any) -> Any:
     # The derivatives of sin(t) / t cancel badly near 0.
     t, near = pi * x, abs(plain(x)) < 0.3
     small, large = np.where(near, t, 0.0), np.where(near, 1.0, t)
-    return np.where(near, _polyval(_SINC_SERIES, small * small), np.sin(large) / large)
+    return np.where(near, _polyval(_SINC_SERIES, small * small), np.sin(large) / large)[()]

@@ -62,7 +62,7 @@ EIGENVECTORS = Pushed(
 def _eigh(a: Any, UPLO: Any = "L") -> Any:
     factors = np.linalg.eigh(plain(a), UPLO)
     a = _symmetric(a, UPLO.upper() == "U")
-    return factors._make([EIGENVALUES(a, factors), EIGENVECTORS(a, factors)])
+    return type(factors)(EIGENVALUES(a, factors), EIGENVECTORS(a, factors))
 
 
 RULES[np.linalg.eigvalsh] = lambda a, UPLO="L": _eigh(a, UPLO)[0]
@@ -107,7 +107,7 @@ def _svd(a: Any, full_matrices: bool = True, compute_uv: bool = True) -> Any:
         return s
     if full_matrices and a.shape[-1] != a.shape[-2]:
         raise NotDifferentiableError("numpy.linalg.svd is differentiable with full_matrices=False.")
-    return result._make([LEFT_VECTORS(a, factors), s, _right_vectors(a, factors).mT])
+    return type(result)(LEFT_VECTORS(a, factors), s, _right_vectors(a, factors).mT)
 
 
 RULES[np.linalg.svdvals] = lambda x: _svd(x, compute_uv=False)
@@ -133,7 +133,7 @@ def _qr(a: Any, mode: str = "reduced") -> Any:
     _require_full_rank("qr", leading, np.linalg.matrix_rank(plain(leading)))
     Q = ORTHONORMAL_FACTOR(leading, result.Q)
     R = np.triu(Q.mT @ a)
-    return R if mode == "r" else result._make([Q, R])
+    return R if mode == "r" else type(result)(Q, R)
 
 
 def _require_full_rank(name: str, a: Any, rank: Any) -> None:

@@ -68,6 +68,8 @@ GETITEM = Linear("index", operator.getitem, lambda g, _o, _x, index: Patch(g, in
 
 @implements(operator.getitem)
 def _getitem(x: Tracer, index: Any) -> Any:
+    if type(index) is int and x.value.ndim == 1:  # the commonest case, and never a view
+        return record(GETITEM, x, (index,))
     return view(GETITEM, x, _frozen(index))
 
 
@@ -129,7 +131,7 @@ def _require_traced(target: Any) -> None:
 
 
 @implements(np.copyto)
-def _copyto(dst: Any, src: Any) -> None:
+def _copyto(dst: Any, src: Any, casting: Any = None) -> None:
     _require_traced(dst)
     old, new = plain(dst), plain(src)
     whole = type(src) is Tracer and dst.source is None and type(old) is type(new) is np.ndarray
@@ -173,7 +175,13 @@ _enter_creators(np.zeros, np.zeros_like)
 _enter_creators(np.ones, np.ones_like)
 RULES[np.empty], RULES[np.empty_like] = RULES[np.zeros], RULES[np.zeros_like]
 RULES[np.eye] = lambda like, *args, **options: _writable(like, np.eye(*args, **options))
-RULES[np.full_like] = lambda a, fill_value: np.zeros_like(a) + fill_value
+
+
+@implements(np.full_like)
+def _full_like(a: Tracer, fill_value: Any, *args: Any, **options: Any) -> Any:
+    result = np.zeros_like(a, *args, **options)
+    result[...] = fill_value
+    return result
 
 
 @implements(np.full)

@@ -152,7 +152,7 @@ def _einsum(subscripts: Any, *arrays: Any, optimize: Any = False) -> Any:
 @implements(np.tensordot, np.linalg.tensordot)
 def _tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
     a, b = as_real(a), as_real(b)
-    pair = axes if np.iterable(axes) else (range(-axes, 0), range(axes))
+    pair: Any = axes if np.iterable(axes) else (range(-axes, 0), range(axes))
     ours, theirs = normalize_axis_tuple(pair[0], a.ndim), normalize_axis_tuple(pair[1], b.ndim)
     if [a.shape[i] for i in ours] != [b.shape[j] for j in theirs]:
         raise ValueError(f"Shapes {a.shape} and {b.shape} do not match along the summed axes.")

@@ -121,20 +121,21 @@ def _picking(function: Callable, a: Any, *args: Any, **options: Any) -> Any:
     return view(PICK, a, lambda x: function(x, *args, **options))
 
 
-def _splitting(function: Callable, ary: Any, *args: Any, **options: Any) -> list[Any]:
-    args, options = copy.deepcopy((args, options))
+def _split(function: Callable, ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Any]:
+    before = [slice(None)] * normalize_axis_index(axis, ary.ndim)
+    parts = function(np.arange(ary.shape[axis]), indices_or_sections)
+    return [ary[(*before, slice(p[0], p[-1] + 1) if p.size else slice(0))] for p in parts]
 
-    def piece(i: int, x: np.ndarray) -> np.ndarray:
-        return function(x, *args, **options)[i]
 
-    count = len(function(plain(ary), *args, **options))
-    return [view(PICK, ary, partial(piece, i)) for i in range(count)]
-
+RULES[np.hsplit] = lambda ary, sections: _split(np.split, ary, sections, min(ary.ndim - 1, 1))
+RULES[np.vsplit] = lambda ary, sections: _split(np.split, ary, sections, 0)
+RULES[np.dsplit] = lambda ary, sections: _split(np.split, ary, sections, 2)
+RULES[np.unstack] = lambda x, *, axis=0: tuple(np.moveaxis(x, axis, 0))
 
 _FAMILIES: dict[Callable, tuple[Callable, ...]] = {
     _reshaping: (np.squeeze, np.expand_dims),
     _reshaping_each: (np.atleast_1d, np.atleast_2d, np.atleast_3d),
-    _splitting: (np.split, np.array_split, np.hsplit, np.vsplit, np.dsplit, np.unstack),
+    _split: (np.split, np.array_split),
     _picking: (
         np.flip, np.fliplr, np.flipud, np.rot90, np.roll, np.tile, np.repeat, np.resize, np.delete,
         np.take, np.take_along_axis, np.diagonal, np.linalg.diagonal,

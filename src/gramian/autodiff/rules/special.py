@@ -47,7 +47,7 @@ def _erfcx_slope(g: Any, out: Any, x: Any) -> Any:
     far = x > 8
     slope = 2 * x * out - 2 / sqrt(pi)
     if np.any(far):
-        large, tail = np.where(far, x, 8.0), 0.0
+        large, tail = np.where(far, x, 8.0), np.zeros(())
         for k in range(16, 0, -1):
             tail = (k / 2) / (large + tail)
         slope = np.where(far, -2 * out * tail, slope)
