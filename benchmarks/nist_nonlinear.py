@@ -14,6 +14,7 @@ import scipy.optimize
 from numpy import arctan, cos, exp, pi, sin
 
 from gramian import optimize
+from gramian.autodiff import jacobian
 
 DIGITS, TARGET = 6, 24
 
@@ -104,12 +105,17 @@ def load(data, name):
     return Case(name, table[:2], table[2], np.log(y) if name == "Nelson" else y, predictors)
 
 
-TIGHT = {"ftol": 1e-15, "xtol": 1e-15, "gtol": 1e-15, "max_nfev": 10_000, "jac": "cs"}
+def tuned_scipy(case, b):
+    """SciPy with our exact Jacobian, and its tolerances as tight as they go."""
+    tight = {"ftol": 1e-15, "xtol": 1e-15, "gtol": 1e-15, "max_nfev": 10_000}
+    return scipy.optimize.least_squares(case.residuals, b, jacobian(case.residuals), **tight)
+
+
 SOLVERS = {
     "least_squares": lambda case, b: optimize.least_squares(case.residuals, b),
     "minimize": lambda case, b: optimize.minimize(case.squares, b),
     "SciPy least_squares": lambda case, b: scipy.optimize.least_squares(case.residuals, b),
-    "SciPy, tuned": lambda case, b: scipy.optimize.least_squares(case.residuals, b, **TIGHT),
+    "SciPy, tuned": tuned_scipy,
     "SciPy minimize": lambda case, b: scipy.optimize.minimize(case.squares, b),
 }
 

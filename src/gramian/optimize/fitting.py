@@ -11,7 +11,7 @@ from gramian.core.arrays import EPS, Array
 from gramian.optimize.kkt import TOLERANCE
 from gramian.optimize.methods.automatic import NEWTON_STEPS, Automatic
 from gramian.optimize.methods.newton import refine
-from gramian.optimize.problem import Function
+from gramian.optimize.problem import Function, arrayed
 from gramian.optimize.result import Result
 from gramian.optimize.run import Method, Run
 from gramian.optimize.solve import minimize
@@ -24,6 +24,8 @@ def least_squares(
 
     This is `minimize` with Gauss–Newton steps, which are surer from a poor start.
     """
+
+    residuals = arrayed(residuals)
 
     def squares(x: Array) -> Array:
         return np.sum(residuals(x) ** 2)

@@ -24,7 +24,10 @@ TOLERANCE = 1e-6
 ZERO = 1e3 * EPS
 
 ADVICE = {
-    "stationarity": "The objective still falls from here, or it has a kink here.",
+    "stationarity": (
+        "The objective still falls from here, or has a kink here. "
+        "State a kink as constraints, or an ℓ1 penalty as ProximalGradient(l1=…)."
+    ),
     "feasibility": "A constraint is violated.",
     "complementarity": "A constraint that holds the objective back is not yet tight.",
     "curvature": "This is a saddle, an inflection or a maximum: there are lower points nearby.",
@@ -125,7 +128,10 @@ def certify(
         certificate = Certificate(MEASURE, np.inf, tol, ADVICE["derivatives"])
         return KKT(certificate, unknown, unknown == 0, False, "derivatives", problem, x)
     sizes = _sizes(problem, model, typical, tol)
-    c, reach = model.constraints, np.abs(model.jacobian) @ sizes
+    c, reach = (
+        model.constraints,
+        np.abs(model.jacobian) @ np.minimum(sizes, np.maximum(model.units, typical)),
+    )
     slack = problem.is_ineq & model.binding & (c < 0)
     distance = _relative(model.evident, sizes)
     stretch, levels_off = _bracket(problem, model) if 0 < distance <= tol else (1.0, False)
@@ -138,18 +144,18 @@ def certify(
         # Nearly parallel constraints can all nearly hold at a point far from where they meet.
         errors["feasibility"] = max(errors["feasibility"], _relative(_unrounded(model), sizes))
     details, fault = dict(errors), max(errors, key=lambda name: errors[name])
-    around = Surroundings(problem, model)
+    around = Surroundings(problem, replace(model, units=np.maximum(model.units, sizes)))
     if errors["feasibility"] > tol:
         fault = "feasibility"
     elif around.fades([model.evident] if levels_off or distance > tol else []):
         fault, errors["tail"] = "tail", np.inf
-    elif errors[fault] <= tol and around.way_down() is not None:
+    elif errors[fault] <= tol and around.way_down(beyond=2 * tol) is not None:
         fault, errors["curvature"] = "curvature", np.inf
     certificate = Certificate(MEASURE, max(errors.values()), tol, ADVICE[fault], details)
     multipliers = np.where(problem.is_ineq, np.maximum(model.multipliers, 0), model.multipliers)
     active = ~problem.is_ineq | (np.abs(c) <= tol * reach)
-    strict = not len(model.flat) and not len(model.downhill)
-    return KKT(certificate, multipliers, active, strict, None if certificate else fault, problem, x)
+    found = None if certificate else fault
+    return KKT(certificate, multipliers, active, model.convex, found, problem, x)
 
 
 def _relative(errors: Array, sizes: Array) -> float:
@@ -174,11 +180,14 @@ def _sizes(problem: Problem, model: LocalModel, typical: Array, tol: float) -> A
     """What each variable's error is relative to: itself, unless its best value is zero."""
     x, step = model.x, model.restoring + model.evident
     target, borrowed = np.abs(x + step), np.maximum(model.units, typical)
-    sizes = np.where(target <= ZERO * borrowed, borrowed, np.maximum(np.abs(x), target))
+    zero = (target <= ZERO * typical) | (
+        (target <= ZERO * borrowed) & (target <= 1e-3 * np.abs(x) + model.blur)
+    )
+    sizes = np.where(zero, borrowed, np.maximum(np.abs(x), target))
     # The width of the bowl is a size too, provided that f really is that bowl.
     widths = np.sqrt(abs(model.value) / model.stiffness)
     for i in np.flatnonzero((np.abs(step) > tol * sizes) & (target <= ZERO * widths)):
-        aside = np.eye(1, x.size, i)[0] * 1e-4 * widths[i]
+        aside = np.where(np.arange(x.size) == i, 1e-4 * widths, 0)
         rises = [
             problem.lagrangian(x + s, model.multipliers) - model.value for s in (aside, -aside)
         ]
@@ -191,9 +200,14 @@ def _sizes(problem: Problem, model: LocalModel, typical: Array, tol: float) -> A
 def _bracket(problem: Problem, model: LocalModel) -> tuple[float, bool]:
     """How many Newton steps it takes for the slope to turn, and whether it merely vanishes."""
     direction = model.evident / model.length(model.evident)
+    level: list[float] = []
     for steps in 2.0 ** np.arange(60):
         y = model.x + model.restoring + 2 * steps * model.evident
         slope = (problem.gradient(y) + model.multipliers @ problem.jacobian(y)) @ direction
-        if slope >= 0:
-            return steps, bool(slope == 0)
+        # A single zero may be an inflection.
+        level = [*level, steps] if slope == 0 else []
+        if slope > 0:
+            return steps, False
+        if len(level) == 3:
+            return level[0], True
     return np.inf, False

@@ -17,7 +17,7 @@ from gramian.optimize.problem import Problem
 # The error of a computed quantity, relative to the sum of the sizes of its terms.
 ROUNDING = 16 * EPS
 # Equilibrated curvatures: none below LEAST is believed, and one within ±FLAT may be zero.
-LEAST, FLAT = 1e-15, 1e-9
+LEAST, FLAT = 1e-15, 1e-8
 # A constraint this near, relative to the size of its terms, is first taken to be active.
 NEAR = 1e-5
 
@@ -33,6 +33,7 @@ class LocalModel:
         restoring: The part of the step that brings those constraints to zero.
         tangent: The part that minimises along them.
         evident: `tangent` without what the rounding error of the gradient could account for.
+        blur: How far rounding errors could move the end of the step.
         downhill: As rows, the tangent directions v with vᵀHv = −1, steepest first.
         flat: As rows, the tangent directions whose curvature cannot be told from zero.
     """
@@ -40,74 +41,127 @@ class LocalModel:
     x: Array
     value: float
     gradient: Array
-    constraints: Array
-    jacobian: Array
-    multipliers: Array
-    binding: Array
     units: Array
     stiffness: Array
     restoring: Array
     tangent: Array
     evident: Array
+    blur: Array
     downhill: Array
     flat: Array
+    constraints: Array
+    jacobian: Array
+    multipliers: Array
+    binding: Array
 
     @property
     def step(self) -> Array:
         return self.restoring + self.tangent
+
+    @property
+    def convex(self) -> bool:
+        """Whether the model curves upwards in every tangent direction."""
+        return not len(self.flat) and not len(self.downhill)
+
+    @property
+    def reach(self) -> Array:
+        """For each constraint, a change that matters."""
+        reach = np.abs(self.jacobian) @ self.units
+        return np.where(reach > 0, reach, 1.0)
 
     def length(self, step: Array) -> float:
         """The largest entry of `step`, in `units`."""
         return float(np.abs(step / self.units).max())
 
 
-def natural_units(x: Array, g: Array, A: Array, stiffness: Array, fallback: Array) -> Array:
+def natural_units(x: Array, g: Array, A: Array, stiffness: Array, start: Array) -> Array:
     """The size of each variable or, if more, the change in it that rivals the others' effect."""
     size = np.abs(x)
-    rows = np.abs(np.vstack([g, A[np.count_nonzero(A, axis=1) > 1]]))
+    # On a flat tail no change has any effect, so the largest variable sets a limit.
+    largest = max(size.max(), start.max()) or 1.0
+    height = np.abs(g) @ size + stiffness @ size**2
+    own = least_positive(np.array([height / np.abs(g), np.sqrt(height / stiffness)]))
+    rows = np.abs(A[np.count_nonzero(A, axis=1) > 1])
     terms = rows @ size
-    terms[0] += stiffness @ size**2
-    rivals = np.vstack([terms[:, None] / rows, np.sqrt(terms[0] / stiffness)])
-    rival = np.where(rivals > 0, rivals, np.inf).min(axis=0)
-    units = np.maximum(size, np.minimum(rival, max(size.max(), fallback.max())))
-    return np.where(units > 0, units, np.where(rival < np.inf, rival, 1.0))
+    rivals = terms[:, None] / rows
+    # A constraint among variables that are all but zero says nothing of their units.
+    widest = np.where(rivals < np.inf, rivals, 0).max(axis=0, initial=0)
+    telling = terms > 1e-12 * rows @ np.minimum(np.where(own < np.inf, own, widest), largest)
+    rival = np.minimum(own, least_positive(rivals[telling]))
+    rivalled = np.where(size > 0, np.maximum(size, np.minimum(rival, largest)), rival)
+    return np.where(rival < np.inf, rivalled, np.where(size > 0, size, largest))
+
+
+def least_positive(rows: Array) -> Array:
+    """The least positive entry of each column, or infinity."""
+    return np.where(rows > 0, rows, np.inf).min(axis=0, initial=np.inf)
 
 
 def dense_model(problem: Problem, x: Array) -> LocalModel | None:
     """The model from the whole Hessian, or None where a derivative is not finite."""
     value, g = problem.value_and_gradient(x)
+    if not np.isfinite(value):
+        return None
     c, A, H = problem.constraints(x), problem.jacobian(x), problem.hessian(x)
-    if not all(np.isfinite(part).all() for part in (value, g, c, A, H)):
+    if not all(np.isfinite(part).all() for part in (g, c, A, H)):
         return None
     is_ineq, start = problem.is_ineq, np.abs(problem.start)
     units = natural_units(x, g, A, np.abs(H.diagonal()), start)
-    reach = np.abs(A) @ units
-    near = (~is_ineq | (c >= -NEAR * reach)) & (reach > 0)
-    multipliers = np.zeros(len(c))
-    multipliers[near] = _balance(g * units, A[near] * units, is_ineq[near])
-    bending = problem.constraint_hessian(x, multipliers)
-    if not np.isfinite(bending).all():
-        return None
-    H, sizes = H + bending, np.abs(H) + np.abs(bending)
+    # The units weigh the multipliers, which bend the Lagrangian, which sets the units.
+    for _ in range(4):
+        reach = np.abs(A) @ units
+        near = (~is_ineq | (c >= -NEAR * reach)) & (reach > 0)
+        multipliers = np.zeros(len(c))
+        multipliers[near] = _balance(g * units, A[near] * units, is_ineq[near])
+        bending = problem.constraint_hessian(x, multipliers)
+        if not np.isfinite(bending).all():
+            return None
+        sizes = np.abs(H) + np.abs(bending)
+        units, earlier = natural_units(x, g, A, sizes.diagonal(), start), units
+        if np.abs(np.log10(units / earlier)).max() < 1:
+            break
+    H = H + bending
     noise = ROUNDING * (np.abs(g) + np.abs(multipliers) @ np.abs(A) + sizes @ np.abs(x))
 
     def holding(rows: Array) -> LocalModel:
         kept, Z, restore, balance = _eliminate(A, units, rows)
         restoring = restore(-c[kept])
         curvatures, V = _principal_directions(H, sizes, Z, g)
-        slopes = V.T @ (g + H @ restoring)
-        clear = np.abs(slopes) > np.abs(V.T) @ (noise + ROUNDING * sizes @ np.abs(restoring))
+        force = g + balance(g) @ A[kept] + H @ restoring
+        slopes = V.T @ force
+        doubt = np.abs(V.T) @ (noise + ROUNDING * sizes @ np.abs(restoring))
+        clear = np.abs(slopes) > doubt
         lengths = -slopes / np.maximum(np.abs(curvatures), LEAST)
         flat = np.abs(curvatures) <= FLAT
         tangent = V @ (lengths * (clear | (np.abs(curvatures) > 100 * LEAST)))
         evident = V @ (lengths * clear)
+        held = A[kept].any(axis=0)
+        if not np.any(clear & (curvatures <= FLAT)):
+            # V mixes the variables, so the rounding error of most can hide one far out on a tail.
+            left = force + H @ evident
+            hidden = ~held & (np.abs(left) > noise + ROUNDING * sizes @ np.abs(evident))
+            evident -= np.where(hidden & (H.diagonal() > 0), left / H.diagonal(), 0)
         found = np.zeros(len(c))
         found[kept] = balance(g + H @ (restoring + evident))
         binding = np.isin(np.arange(len(c)), kept)
         down = curvatures < -FLAT
+        blur = np.abs(V[:, ~flat]) @ (doubt / np.abs(curvatures))[~flat]
         return LocalModel(
-            *(x, value, g, c, A, found, binding, units, sizes.diagonal()),
-            *(restoring, tangent, evident, (V[:, down] / np.sqrt(-curvatures[down])).T, V.T[flat]),
+            x=x,
+            value=value,
+            gradient=g,
+            units=units,
+            stiffness=sizes.diagonal(),
+            restoring=restoring,
+            tangent=tangent,
+            evident=evident,
+            blur=blur + 100 * ROUNDING * units * A[near | rows].any(axis=0),
+            downhill=(V[:, down] / np.sqrt(-curvatures[down])).T,
+            flat=V.T[flat],
+            constraints=c,
+            jacobian=A,
+            multipliers=found,
+            binding=binding,
         )
 
     return _settle_active_set(holding, near & (~is_ineq | (multipliers > 0)), is_ineq, noise)

@@ -1,14 +1,15 @@
 """Looking along the directions in which derivatives settle nothing."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 
 import numpy as np
+from scipy.optimize import nnls
 
 from gramian.core.arrays import EPS, Array
 from gramian.optimize.model import FLAT, ROUNDING, LocalModel
 from gramian.optimize.problem import Problem
 
+TINY = float(np.finfo(float).tiny)
 MAX_DIRECTIONS = 8
 # Distances to look at, in the model's units.
 LADDER = 4.0 ** np.arange(-10, 6)
@@ -21,20 +22,22 @@ class Surroundings:
         self.problem, self.model = problem, model
         self.level = self._height(model.x)
         terms = np.abs(model.multipliers) @ np.abs(model.jacobian) @ np.abs(model.x)
-        self.rounding = ROUNDING * (abs(model.value) + terms) + np.finfo(float).tiny
+        self.rounding = ROUNDING * (abs(model.value) + terms) + TINY
 
-    def way_down(self) -> Array | None:
+    def way_down(self, beyond: float = 0.0) -> Array | None:
         """A step to lower ground that Newton's step does not see: off a saddle or an inflection."""
         for v in self._both_ways(self.model.downhill):
-            for t in LADDER[::-1]:
-                if t <= 1 and self._allows(t * v) and self._rise(t * v) <= 0:
-                    return t * v
-        for v in self._both_ways(self.model.flat):
+            inside = self._deflected(v)
+            for t in 4.0 ** -np.arange(30):
+                # The curvature is evidence enough along v itself, even if f is too coarse to tell.
+                if self._allows(t * inside) and self._rise(t * inside) < (inside is v) * TINY:
+                    return t * inside
+        for v in map(self._deflected, self._both_ways([*self._irregular(), *self.model.flat])):
             lowest = None
             for t in LADDER:
                 if not self._allows(t * v) or not (rise := self._rise(t * v)) <= 0:
                     break
-                lowest = t * v if rise < 0 else lowest
+                lowest = t * v if rise < 0 and t > beyond else lowest
             if lowest is not None:
                 return lowest
         return None
@@ -48,37 +51,59 @@ class Surroundings:
         for v in self._both_ways([*directions, *flat]):
             if all(self._allows(t * v) and self._rise(t * v) == 0 for t in LADDER[9:14]):
                 slope = next((t for t in LADDER[:12] if self._rise(-t * v) > 0), None)
-                if slope is not None and (self._underflows() or not self._has_rim(-slope * v)):
+                if slope is not None and not self._has_rim(-16 * slope * v):
                     return True
         return False
 
     def _has_rim(self, step: Array) -> bool:
-        """Whether the level ground ends at a definite place along `step`, as a hinge's does."""
+        """Whether the level ground ends at a definite place along `step`, as a hinge's does.
+
+        From a rim the height grows as a power of the distance, so each hundredfold rise takes
+        much longer than the last. Up a tail it takes no longer.
+        """
+        first = self._distance_to(self._noise(self.model.x), step)
+        least = self._height(self.model.x + first * step) - self.level
+        second, third = (self._distance_to(least * rise, step) for rise in (1e2, 1e4))
+        return third == 1 or third - second > 2 * (second - first)
+
+    def _distance_to(self, rise: float, step: Array) -> float:
+        """The fraction of `step` at which the height has gained `rise`."""
         low, high = 0.0, 1.0
-        noise = self._noise(self.model.x)
         for _ in range(50):
             middle = (low + high) / 2
-            rises = self._height(self.model.x + middle * step) - self.level > noise
-            low, high = (low, middle) if rises else (middle, high)
-        rim = self.model.x + high * step
-        beyond = max(1e-3 * np.abs(rim @ (step / self.model.units**2)), 1e-6 * self._squared(step))
-        further = rim + step * beyond / self._squared(step)
-        return not self._height(further) - self.level <= 100 * (self._height(rim) - self.level)
+            below = self._height(self.model.x + middle * step) - self.level <= rise
+            low, high = (middle, high) if below else (low, middle)
+        return high
 
-    def _squared(self, step: Array) -> float:
-        return float(np.sum((step / self.model.units) ** 2))
-
-    def _underflows(self) -> bool:
-        with suppress(FloatingPointError), np.errstate(under="raise"):
-            self.problem.value(self.model.x)
-            return False
-        return True
+    def _irregular(self) -> list[Array]:
+        """The free variables that leave the model within a tiny step, as x³ and |x| do near 0."""
+        model, root = self.model, np.sqrt(self.model.stiffness)
+        free = ~model.jacobian[model.binding].any(axis=0)
+        step = LADDER[0] * model.units * free
+        ahead, behind = (self.problem.gradient(model.x + s) - model.gradient for s in (step, -step))
+        inflects = np.abs(ahead + behind) > model.stiffness * step
+        kinks = np.abs(ahead - behind) > 4 * root * (root @ step)
+        found = np.flatnonzero(free & (inflects | kinks))
+        return [np.eye(1, len(step), i)[0] for i in found[:MAX_DIRECTIONS]]
 
     def _both_ways(self, directions: Array | list[Array]) -> Iterator[Array]:
         for v in directions[:MAX_DIRECTIONS]:
             if v.any():
                 yield v / self.model.length(v)
                 yield -v / self.model.length(v)
+
+    def _deflected(self, v: Array) -> Array:
+        """v, or the nearest direction that the tight inequalities allow."""
+        model, A = self.model, self.model.jacobian
+        tight = model.constraints >= -ROUNDING * np.abs(A) @ model.units
+        loose = A[tight & self.problem.is_ineq & ~model.binding & A.any(axis=1)]
+        if np.all(loose @ v <= FLAT * np.abs(loose) @ np.abs(v)):
+            return v
+        walls = np.vstack([loose, A[model.binding], -A[model.binding]]) * model.units
+        walls /= np.linalg.norm(walls, axis=1, keepdims=True)
+        nearest = v / model.units
+        nearest -= nnls(walls.T, nearest, maxiter=30 * len(walls))[0] @ walls
+        return np.where(np.abs(nearest) > FLAT, nearest, 0) * model.units
 
     def _allows(self, step: Array) -> bool:
         """Whether the inequalities that do not bind still hold after `step`."""

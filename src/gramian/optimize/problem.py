@@ -59,6 +59,8 @@ class Problem:
         g, h = ((c,) if callable(c) else tuple(c) for c in (ineq, eq))
         if not all(map(callable, (f, *g, *h))):
             raise TypeError("The objective and each constraint must be a function of x.")
+        if not isinstance(within, ConvexSet | None):
+            raise TypeError(f"`within` must be a set such as Box(lower, upper), not {within!r}.")
         problem = cls(f, x.ravel(), x.shape, g, h, within)
         if problem.constrained and x.size > MAX_CONSTRAINED_VARIABLES:
             raise ValueError(
@@ -83,10 +85,17 @@ class Problem:
         return x.reshape(self.shape).copy()[()]
 
     def value(self, x: Array) -> float:
-        return np.asarray(self.f(self.shaped(x)), dtype=float).item()
+        """f(x), or NaN outside its domain, which a failed factorisation also marks."""
+        try:
+            return np.asarray(self.f(self.shaped(x)), dtype=float).item()
+        except np.linalg.LinAlgError:
+            return np.nan
 
     def value_and_gradient(self, x: Array, *args: Any) -> tuple[float, Array]:
-        value, gradient = autodiff.value_and_grad(lambda v: self._f(v, *args))(self.shaped(x))
+        try:
+            value, gradient = autodiff.value_and_grad(self._f)(self.shaped(x), *args)
+        except np.linalg.LinAlgError:
+            return np.nan, np.full(x.size, np.nan)
         return float(value), np.ravel(gradient)
 
     def gradient(self, x: Array) -> Array:
@@ -95,8 +104,10 @@ class Problem:
     def hessian(self, x: Array) -> Array:
         return self._hessian(self._f, x)
 
-    def hessian_times(self, x: Array, v: Array) -> Array:
-        return np.ravel(autodiff.hvp(self._f, self.shaped(x), self.shaped(v)))
+    def hessian_operator(self, x: Array) -> Callable[[Array], Array]:
+        """v ↦ Hv, without forming H."""
+        times = autodiff.linearize(autodiff.grad(self._f), self.shaped(x))[1]
+        return lambda v: np.ravel(times(self.shaped(v)))
 
     @property
     def constrained(self) -> bool:
@@ -115,7 +126,7 @@ class Problem:
         return np.where(self.is_ineq, np.maximum(c, 0), np.abs(c))
 
     def jacobian(self, x: Array) -> Array:
-        blocks = (autodiff.jacobian(_arrayed(c))(self.shaped(x)) for c in self._functions)
+        blocks = (autodiff.jacobian(arrayed(c))(self.shaped(x)) for c in self._functions)
         return np.vstack([np.empty((0, x.size)), *(np.reshape(J, (-1, x.size)) for J in blocks)])
 
     def constraint_hessian(self, x: Array, multipliers: Array) -> Array:
@@ -126,7 +137,7 @@ class Problem:
 
     def stacked(self, x: Any) -> Any:
         """c(x) for a shaped x, in a form that can be differentiated."""
-        return np.concatenate([np.ravel(_arrayed(c)(x)) for c in self._functions])
+        return np.concatenate([np.ravel(arrayed(c)(x)) for c in self._functions])
 
     def lagrangian(self, x: Array, multipliers: Array) -> float:
         return self.value(x) + float(multipliers @ self.constraints(x))
@@ -148,7 +159,7 @@ class Problem:
         return H / 2 + H.T / 2
 
 
-def _arrayed(function: Function) -> Function:
+def arrayed(function: Function) -> Function:
     """`function`, with a list of results stacked into one array."""
 
     def stacked(x: Any) -> Any:

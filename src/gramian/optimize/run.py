@@ -14,8 +14,9 @@ from gramian.optimize.problem import Function, Problem
 from gramian.optimize.result import History, Result, Status
 
 MAX_HISTORY_NUMBERS = 10_000_000
-# Growth of x beyond this multiple of the start is taken to have no end.
-RUNAWAY = 1e100
+# Growth of x beyond RUNAWAY times the start is taken to have no end. Along a direction without
+# curvature, FAR is as far as rounding lets a method follow.
+RUNAWAY, FAR = 1e100, 1e20
 
 ADVICE: dict[Status, str] = {
     "diverged": "The iterates diverged. Take a smaller step.",
@@ -84,8 +85,8 @@ class Run:
             self._path.append((self.steps, self.x, value))
             if len(self._path) > max(16, MAX_HISTORY_NUMBERS // x.size):
                 self._path, self._stride = self._path[::2], 2 * self._stride
-        if self.growth > RUNAWAY or value < -(RUNAWAY**2) * max(1, abs(self._path[0][2])):
-            raise Stop(self.runaway())
+        if self._growth > RUNAWAY or value < -(RUNAWAY**2) * max(1, abs(self._path[0][2])):
+            raise Stop(self._runaway())
 
     def advance(self, x: Array, value: float) -> None:
         """`visit`, and stop if x is certified. A check needs a Hessian, so they grow rarer."""
@@ -95,11 +96,21 @@ class Run:
             if self.kkt():
                 raise Stop
 
+    def stop_if_far(self) -> None:
+        """Stop at a feasible point that is far out, with nothing ahead to turn it back."""
+        model = self.model() if self._growth > FAR else None
+        if (
+            model
+            and not model.convex
+            and np.all(self.problem.violations(self.x) <= model.reach / 1e6)
+        ):
+            raise Stop(self._runaway())
+
     @property
-    def growth(self) -> float:
+    def _growth(self) -> float:
         return float(np.abs(self.x).max() / max(1, np.abs(self.problem.start).max()))
 
-    def runaway(self) -> Status:
+    def _runaway(self) -> Status:
         """What it means that x has gone so far."""
         _, start, first = self._path[0]
         if self.value > first and not self.problem.constrained:

@@ -38,7 +38,7 @@ class ConvexSet(ABC):
 
 
 class Box(ConvexSet):
-    """lower ≤ x ≤ upper, entry by entry. Its constraints are the finite lower, then upper bounds."""
+    """lower ≤ x ≤ upper. Its constraints are the finite lower bounds, then the upper ones."""
 
     def __init__(self, lower: ArrayLike = -np.inf, upper: ArrayLike = np.inf) -> None:
         self.lower, self.upper = np.asarray(lower, dtype=float), np.asarray(upper, dtype=float)
@@ -56,6 +56,8 @@ class Box(ConvexSet):
 
 def _beyond(bound: Array, sign: float) -> Callable[[Any], Any]:
     def excess(x: Any) -> Any:
+        if bound.shape != np.shape(x)[np.ndim(x) - bound.ndim :] and 1 not in bound.shape:
+            raise ValueError(f"The box has bounds of shape {bound.shape}, but x has {np.shape(x)}.")
         limits = np.broadcast_to(bound, np.shape(x)).ravel()
         finite = np.flatnonzero(np.isfinite(limits))
         return sign * (np.ravel(x)[finite] - limits[finite])
@@ -130,7 +132,9 @@ class Polyhedron(ConvexSet):
         """The shortest d with A(x + d) ≤ b, from its dual: a non-negative least-squares fit."""
         lengths = np.linalg.norm(self.A, axis=1)
         lengths[lengths == 0] = 1
-        excess = (self.A @ x - self.b) / lengths
+        # Without this slack, rounding can leave no room between opposite faces.
+        slack = 4 * EPS * (np.abs(self.A) @ np.abs(x) + np.abs(self.b))
+        excess = (self.A @ x - self.b - slack) / lengths
         unit = excess.max()
         if unit <= 0:
             return x

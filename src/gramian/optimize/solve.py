@@ -34,7 +34,7 @@ def minimize(
         f: A smooth function to one number, written with NumPy. Derivatives are automatic.
         x0: The start: a number or an array of any shape. It need not be feasible.
         ineq, eq: Functions, each to a number or an array.
-        within: A convex set that x must lie in. Its constraints follow those of `ineq` and `eq`.
+        within: A convex set that x must lie in. It adds to the ends of `ineq` and `eq`.
         method: Such as `Adam(0.01)`. The default runs to the limit of rounding, whatever `tol`.
         tol: The relative error in x that the certificate accepts.
         max_steps: The most steps to take; 10,000 for most methods.

@@ -2,15 +2,12 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
-from gramian.core.arrays import Array
-from gramian.optimize.methods.from_scipy import LBFGS, ROUNDS, SQP, Rescaled
+from gramian.optimize.methods.feasibility import restore_feasibility
+from gramian.optimize.methods.from_scipy import LBFGS, SQP, Rescaled
 from gramian.optimize.methods.newton import refine
-from gramian.optimize.problem import Problem
-from gramian.optimize.run import Method, Run, Stop
+from gramian.optimize.run import Method, Run
 
-NEWTON_STEPS = 60
+ROUNDS, NEWTON_STEPS = 8, 60
 
 
 @dataclass(frozen=True)
@@ -21,7 +18,7 @@ class Automatic(Method):
 
     def solve(self, run: Run) -> None:
         for _ in range(ROUNDS):
-            before = run.x, run.value
+            before = run.value
             if run.problem.constrained:
                 SQP().descend(Rescaled(run))
             else:
@@ -32,23 +29,5 @@ class Automatic(Method):
                 return
             if fault == "feasibility":
                 restore_feasibility(run)
-            elif run.value == before[1]:
+            elif run.value == before:
                 return
-
-
-def restore_feasibility(run: Run) -> None:
-    """Move to where the squared violations are least, and stop if even there they are not zero."""
-    problem, reach = run.problem, Rescaled(run).reach
-
-    def squared_violation(x: Array) -> Array:
-        c = problem.stacked(x) / reach
-        return np.sum(np.where(problem.is_ineq & (c < 0), 0, c) ** 2)
-
-    inner = Problem(squared_violation, run.x, problem.shape)
-    least = Run(inner, Automatic(), run.tol, None).finish()
-    x = np.ravel(least.x)
-    if np.isfinite(value := problem.value(x)):
-        run.visit(x, value)
-        terms = np.abs(problem.jacobian(x)) @ np.maximum(np.abs(x), np.abs(inner.start))
-        if least.certificate.ok and np.any(problem.violations(x) > 1e-9 * terms):
-            raise Stop("infeasible")

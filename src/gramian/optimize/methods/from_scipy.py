@@ -10,14 +10,18 @@ import numpy as np
 from scipy import optimize
 
 from gramian.core.arrays import EPS, Array
-from gramian.optimize.model import natural_units
+from gramian.optimize.methods.feasibility import restore_feasibility
+from gramian.optimize.methods.newton import refine
+from gramian.optimize.model import least_positive, natural_units
 from gramian.optimize.run import Method, Run
 
-ROUNDS = 8
+ROUNDS = 30
+# After this many rejected steps in a row, a trust radius is far below rounding.
+MAX_REJECTIONS = 40
 
 
 class _Outgrown(Exception):
-    """The point has moved so far that the units no longer suit it."""
+    """The units no longer suit the point: it has moved far, or cannot move at all."""
 
 
 class Rescaled:
@@ -59,7 +63,7 @@ class Rescaled:
         return self._scaled(self.problem.hessian(self.point(z))) / self.height
 
     def hessian_times(self, z: Array, v: Array) -> Array:
-        product = self.problem.hessian_times(self.point(z), self.units * v)
+        product = self.problem.hessian_operator(self.point(z))(self.units * v)
         return product * self.units / self.height
 
     def constraints(self, with_hessians: bool = False) -> list[optimize.NonlinearConstraint]:
@@ -84,13 +88,16 @@ class Rescaled:
         return [block(rows, lower) for rows, lower in kinds if rows.any()]
 
     def minimize(self, method: str, options: dict[str, Any], **arguments: Any) -> None:
+        rejections = 0
+
         def visit(z: Array, *_: Any) -> None:
-            if not np.abs(z).max() < 1e30:
-                raise _Outgrown
-            x = self.point(z)
-            if not np.array_equal(x, self.run.x) and np.isfinite(value := self.problem.value(x)):
+            nonlocal rejections
+            x, distance, rejections = self.point(z), np.abs(z).max(), rejections + 1
+            moved = distance < 1e30 and not np.array_equal(x, self.run.x)
+            if moved and np.isfinite(value := self.problem.value(x)):
                 self.run.visit(x, value)
-            if np.abs(z).max() > 1e8:
+                rejections = 0
+            if not distance < 1e8 or rejections > MAX_REJECTIONS:
                 raise _Outgrown
 
         # SciPy's opinion of its own progress is not needed: the certificate is the judge.
@@ -107,8 +114,7 @@ class Rescaled:
 def _units_at_origin(c: Array, A: Array, g: Array, stiffness: Array, value: float) -> Array:
     """x = 0 has no size: go by the distance to a constraint, or else to the foot of the bowl."""
     units = np.ones(g.size)
-    distances = np.abs(c[:, None] / A)
-    nearest = np.where(distances > 0, distances, np.inf).min(axis=0, initial=np.inf)
+    nearest = least_positive(np.abs(c[:, None] / A))
     bowl = np.sqrt(np.max(np.where(stiffness > 0, g**2 / stiffness, 0)) / stiffness)
     for guess in (np.abs(value / g), bowl, nearest):
         units = np.where((guess > 0) & (guess < np.inf), guess, units)
@@ -123,9 +129,15 @@ class SciPyMethod(Method):
 
     def solve(self, run: Run) -> None:
         for _ in range(ROUNDS):
-            before = run.steps
+            before = run.value
             self.descend(Rescaled(run))
-            if run.steps == before or run.kkt():
+            run.stop_if_far()
+            fault = run.kkt().fault
+            if fault == "feasibility":
+                restore_feasibility(run)
+            elif fault == "curvature":
+                refine(run, 1)
+            if fault in (None, "tail") or run.value == before:
                 return
 
 

@@ -9,10 +9,7 @@ from gramian.optimize.kkt import ZERO
 from gramian.optimize.model import ROUNDING, LocalModel
 from gramian.optimize.probes import Surroundings
 from gramian.optimize.problem import Problem
-from gramian.optimize.run import Method, Run, Stop
-
-# Growth of x beyond this, along a line without curvature, is as far as rounding lets us follow.
-FAR = 1e20
+from gramian.optimize.run import Method, Run
 
 
 @dataclass(frozen=True)
@@ -49,14 +46,12 @@ def refine(run: Run, steps: int) -> None:
         model = run.model()
         if model is None or idle == 3:
             return
-        degenerate = len(model.flat) or len(model.downhill)
-        if run.growth > FAR and degenerate and _is_feasible(problem, model):
-            raise Stop(run.runaway())
+        run.stop_if_far()
         merit = _Merit(problem, model)
         length = np.nan_to_num(np.abs(model.step / model.x)).max()
         x = merit.search(model.step) if length > 4 * EPS else None
         gained = x is not None and merit(x) < merit.here - merit.rounding
-        if degenerate and not gained:
+        if not gained:
             escape = Surroundings(problem, model).way_down()
             if escape is not None:
                 x, gained = merit.extend(escape), True
@@ -70,19 +65,13 @@ def refine(run: Run, steps: int) -> None:
             return
 
 
-def _is_feasible(problem: Problem, model: LocalModel) -> bool:
-    reach = np.abs(model.jacobian) @ model.units
-    return bool(np.all(problem.violations(model.x) <= 1e-6 * reach))
-
-
 class _Merit:
     """f plus the violations, each priced above its multiplier: what a step has to lower."""
 
     def __init__(self, problem: Problem, model: LocalModel) -> None:
         self.problem, self.model = problem, model
-        reach = np.abs(model.jacobian) @ model.units
         floor = np.abs(model.gradient) @ model.units or 1.0
-        self.prices = 2 * np.abs(model.multipliers) + floor / np.where(reach > 0, reach, 1)
+        self.prices = 2 * np.abs(model.multipliers) + floor / model.reach
         self.here = self(model.x)
         terms = self.prices @ np.abs(model.jacobian) @ np.abs(model.x)
         self.rounding = ROUNDING * (abs(model.value) + terms)
@@ -100,7 +89,7 @@ class _Merit:
         # So near the answer, the gain is below what the cancellation inside f may cost.
         terms = self.rounding / ROUNDING + model.stiffness @ model.x**2
         allowance = 1e-9 * terms if length < 1e-5 else self.rounding
-        if len(model.flat) or len(model.downhill):
+        if not model.convex:
             step = step / max(1, length / 10)
         if self(model.x + step) <= self.here + allowance:
             return self._zeroed(self.extend(step))
@@ -123,4 +112,4 @@ class _Merit:
         sizes = np.maximum(self.model.units, np.abs(self.problem.start))
         vanishing = (np.abs(x) <= ZERO * sizes) & (np.abs(x) <= 0.9 * np.abs(self.model.x))
         zeroed = np.where(vanishing, 0, x)
-        return zeroed if vanishing.any() and self(zeroed) <= self(x) else x
+        return zeroed if vanishing.any() and self(zeroed) <= self(x) + self.rounding else x

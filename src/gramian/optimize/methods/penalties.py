@@ -6,10 +6,11 @@ from functools import partial
 import numpy as np
 
 from gramian.core.arrays import Array
-from gramian.optimize.methods.automatic import Automatic, restore_feasibility
+from gramian.optimize.methods.automatic import Automatic
+from gramian.optimize.methods.feasibility import restore_feasibility
 from gramian.optimize.methods.from_scipy import Rescaled
 from gramian.optimize.problem import Problem
-from gramian.optimize.run import Method, Run
+from gramian.optimize.run import Method, Run, Stop
 
 # A weight this many times the natural one leaves f below the rounding error of the penalty.
 HEAVIEST = 1e14
@@ -50,7 +51,7 @@ class Penalty(Method):
             inner = Problem(partial(_augmented, problem, multipliers, rho), run.x, problem.shape)
             found = Run(inner, Automatic(), run.tol, 1000).finish()
             if found.status == "unbounded":
-                rho = rho * max(self.growth, 10)
+                rho = rho * 100
                 continue
             x = np.ravel(found.x)
             run.visit(x, problem.value(x))
@@ -60,6 +61,10 @@ class Penalty(Method):
             violation, earlier = np.max(problem.violations(x) / scaled.reach), violation
             multipliers, factor = self.update(estimate, violation <= earlier / 4)
             rho = rho * factor
+        if not run.steps and run.max_steps:
+            # No weight held the point back, which can also happen when the constraints would.
+            status = Run(problem, Automatic(), run.tol, None).finish().status
+            raise Stop(status if status in ("unbounded", "infeasible") else "diverged")
         if run.kkt().fault == "feasibility" and run.steps < run.max_steps:
             restore_feasibility(run)
 
