@@ -1,0 +1,116 @@
+"""How columns become a matrix: plain data, which can be saved and applied to new rows."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from gramian.core.arrays import Array
+from gramian.tables.columns import Column, Kind, category_keys, read_column
+from gramian.tables.errors import MAX_COLUMNS, MAX_MATRIX_CELLS, TableError, quoted
+from gramian.tables.reading import Table
+
+
+@dataclass(frozen=True)
+class Feature:
+    """How one column is encoded.
+
+    A number or a date takes one column of the matrix. Each of `categories` takes a 0/1 column,
+    except the `baseline`, against which the others are then measured.
+    """
+
+    name: str
+    kind: Kind
+    categories: tuple[str, ...] = ()
+    baseline: str | None = None
+    unit: str = ""
+
+    @property
+    def names(self) -> list[str]:
+        """The names of its columns in the matrix."""
+        if not self.categories:
+            return [self.name]
+        return [f"{self.name}={label}" for label in self.categories if label != self.baseline]
+
+    def fill(self, out: Array, column: Column) -> None:
+        """Write `column` into `out`, with NaN for a gap or a category not seen before."""
+        if column.unit and self.unit and column.unit != self.unit:
+            raise TableError(
+                f"Column {quoted(self.name)} is in {quoted(column.unit)}, not {quoted(self.unit)}."
+            )
+        if not self.categories:
+            out[:, 0] = column.values
+            return
+        ours, theirs = (
+            category_keys(pl.Series(labels, dtype=pl.String), self.kind)
+            for labels in (self.categories, column.categories)
+        )
+        place = {key: float(code) for code, key in enumerate(ours)}
+        recode = np.array([*(place.get(key, np.nan) for key in theirs), np.nan])
+        codes = recode[np.nan_to_num(column.values, nan=-1).astype(np.intp)]
+        shown = [code for code, label in enumerate(self.categories) if label != self.baseline]
+        np.equal(codes[:, None], shown, out=out)
+        out[np.isnan(codes)] = np.nan
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """The features of a matrix, in order."""
+
+    features: tuple[Feature, ...]
+
+    @classmethod
+    def of(cls, columns: Sequence[Column], *, baselines: bool) -> "Encoding":
+        """The encoding of `columns`. With `baselines`, a first category is a baseline."""
+
+        def feature(column: Column) -> Feature:
+            baseline = column.categories[0] if baselines and column.categories else None
+            return Feature(column.name, column.kind, column.categories, baseline, column.unit)
+
+        encoding = cls(tuple(map(feature, columns)))
+        name, count = Counter(encoding.names).most_common(1)[0]
+        if count > 1:
+            raise TableError(f"A column and a category are both called {quoted(name)}. Rename one.")
+        return encoding
+
+    @property
+    def names(self) -> list[str]:
+        """A name for each column of the matrix, such as "mass" or "island=Dream"."""
+        return [name for feature in self.features for name in feature.names]
+
+    @property
+    def is_indicator(self) -> Array:
+        """Which columns of the matrix are 0/1 marks of a category."""
+        return np.array([bool(each.categories) for each in self.features for _ in each.names])
+
+    def matrix(self, columns: Sequence[Column]) -> Array:
+        """The matrix of `columns`, which are given in the order of the features."""
+        n_rows, width = len(columns[0].values), len(self.names)
+        if width > MAX_COLUMNS or n_rows * width > MAX_MATRIX_CELLS:
+            raise TableError(
+                f"Encoded, the table has {n_rows:,} rows and {width:,} columns; the limits are "
+                f"{MAX_COLUMNS:,} columns and {MAX_MATRIX_CELLS:,} cells. Choose with --columns."
+            )
+        X, start = np.empty((n_rows, width), order="F"), 0
+        for feature, column in zip(self.features, columns, strict=True):
+            stop = start + len(feature.names)
+            feature.fill(X[:, start:stop], column)
+            start = stop
+        return X
+
+    def apply(self, table: Table) -> Array:
+        """One row of the matrix for each row of `table`, whose columns are matched by name."""
+        found = [(table.find(feature.name), feature.kind) for feature in self.features]
+        cells = table.read(as_text={name for name, kind in found if kind != "number"})
+        return self.matrix([read_column(table, cells, name, kind) for name, kind in found])
+
+    def as_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_dict(cls, saved: Mapping[str, Any]) -> "Encoding":
+        features = ({**each, "categories": tuple(each["categories"])} for each in saved["features"])
+        return cls(tuple(Feature(**each) for each in features))

@@ -1,0 +1,73 @@
+"""Which columns would mislead a model or tell it nothing. Each rule gives its reason, or None."""
+
+import re
+from contextlib import suppress
+
+import numpy as np
+
+from gramian.tables.columns import FEW_VALUES, Column, read_column
+from gramian.tables.errors import MAX_CATEGORIES, TableError
+from gramian.tables.reading import Cells, Table
+
+GLANCE_ROWS = 10 * MAX_CATEGORIES
+
+_ID = re.compile(r"(?i:(?:^|[\W_])(?:id|uuid|guid)$|^id[\W_])|[a-z](?:Id|ID)$")
+_COUNTER = re.compile(
+    r"(?i)^(?:column 1|unnamed: 0|#|index|row ?names?|row|obs|observation|case|record|sample|key)$"
+    r"|(?:^|[\W_])(?:no|nr|num|number|serial|code)\.?$"
+)
+
+
+def is_constant(column: Column) -> bool:
+    return bool(np.fmin.reduce(column.values) == np.fmax.reduce(column.values))
+
+
+def why_useless(column: Column) -> str | None:
+    """Why no model can use `column`."""
+    if np.isnan(column.values).all():
+        return "empty"
+    return "constant" if is_constant(column) else None
+
+
+def why_doubtful(column: Column) -> str | None:
+    """Why `column` is left out unless the user asks for it."""
+    values = column.values
+    gaps = np.isnan(values)
+    n_present = len(values) - int(gaps.sum())
+    if 2 * n_present < len(values):
+        return f"missing in {len(values) - n_present:,} of {len(values):,} rows"
+    distinct = len(column.categories)
+    if distinct == n_present > 2 or distinct > max(FEW_VALUES, n_present / 2):
+        return f"like an identifier: {distinct:,} different values in {n_present:,} rows"
+    # 1, 2, 3 may as well be a dose or a year, so a number is an identifier only by its name.
+    is_id, is_counter = _ID.search(column.name), _COUNTER.search(column.name)
+    if column.kind == "number" and (is_id or is_counter):
+        values = values[~gaps]
+        if (values == np.round(values)).all() and (is_id or len(np.unique(values)) == n_present):
+            return "like an identifier, by its name and its whole numbers"
+    return None
+
+
+def why_at_a_glance(table: Table, cells: Cells, name: str) -> str | None:
+    """Spot a long column of names from its start, since sorting out every one of them is slow."""
+    if len(cells.rows) > GLANCE_ROWS:
+        start = Cells(cells.frame[:GLANCE_ROWS], cells.rows[:GLANCE_ROWS], None)
+        with suppress(TableError):  # The whole column may settle what its start leaves open.
+            distinct = len(read_column(table, start, name).categories)
+            if 2 * distinct > GLANCE_ROWS:
+                return f"like an identifier: {distinct:,} different values in its first rows"
+    return None
+
+
+def why_not_numeric(column: Column) -> str | None:
+    return "text, and this model is for numbers" if column.categories else None
+
+
+def why_not_continuous(column: Column) -> str | None:
+    """A Gaussian that sits on one of a few repeated values has no width, and wins any contest."""
+    if reason := why_not_numeric(column):
+        return reason
+    distinct = len(np.unique(column.values[~np.isnan(column.values)]))
+    if distinct < 10 and 5 * distinct <= len(column.values):
+        return f"only {distinct} different values, and this model is for continuous ones"
+    return None
