@@ -1,0 +1,3 @@
+from gramian.cli import main
+
+main()
