@@ -1,0 +1,45 @@
+# Needs only Python 3.11 or later. Each target makes the environment, and adds what it uses.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PENGUINS := examples/penguins.csv
+
+.PHONY: demo run-demo test lint bench
+
+demo: $(VENV)/.has-gramian
+	@$(MAKE) --no-print-directory run-demo
+
+# The demo alone, with whatever is installed in VENV.
+run-demo:
+	$(BIN)/gramian regress $(PENGUINS) --target body_mass_g
+	@echo
+	$(BIN)/gramian classify $(PENGUINS) --target species
+	@echo
+	$(BIN)/gramian reduce $(PENGUINS) --ignore year
+	@echo
+	$(BIN)/gramian cluster $(PENGUINS)
+
+test: $(VENV)/.has-test
+	$(BIN)/pytest $(ARGS)
+
+lint: $(VENV)/.has-lint $(VENV)/.has-test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/.has-bench
+	$(BIN)/python -m benchmarks $(ARGS)
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
+		"gramian needs Python 3.11 or later. Name one, as in: make PYTHON=python3.12")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.has-gramian: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable .
+	@touch $@
+
+$(VENV)/.has-test $(VENV)/.has-lint $(VENV)/.has-bench: $(VENV)/.has-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[$*]'
+	@touch $@ $(VENV)/.has-gramian
