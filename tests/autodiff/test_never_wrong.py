@@ -436,6 +436,13 @@ def test_repeated_eigenvalues():
         assert np.isnan(jacobian(vector, mode=mode)(0, 0)).any()
 
 
+def test_impossible_events_in_log_space():
+    never = np.array([[0, 0], [-np.inf, -np.inf]])
+    for add_rows in (lambda a: np.logaddexp.reduce(a, 1), lambda a: np.logaddexp(*a.T)):
+        slopes = both_modes(lambda x, add=add_rows: np.logaddexp(*add(x + never)), np.log([1, 3]))
+        assert_allclose(slopes, [0.25, 0.75])
+
+
 def test_tails_keep_their_digits():
     assert_allclose(grad(np.tanh)(30.0), 4 * math.exp(-60), rtol=1e-14)
     assert_allclose(grad(special.expit)(50.0), math.exp(-50), rtol=1e-14)

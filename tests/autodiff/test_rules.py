@@ -126,8 +126,8 @@ written(x)
 """.strip().splitlines()
 
 
-def function_of(expression):
-    return eval(f"lambda x: {expression}", globals() | {"la": np.linalg})
+def function_of(expression, **names):
+    return eval(f"lambda x: {expression}", globals() | {"la": np.linalg} | names)
 
 
 @pytest.mark.parametrize("expression", EXPRESSIONS)
@@ -148,6 +148,23 @@ def test_rules_read_nothing_that_large_tapes_forget(expression, rng, monkeypatch
         monkeypatch.setattr(module, "MEDIUM", 0)
     for actual, wanted in zip(derivatives(), expected, strict=True):
         np.testing.assert_allclose(actual, wanted, rtol=1e-9, atol=1e-11, equal_nan=False)
+
+
+@pytest.mark.parametrize("expression", [e for e in EXPRESSIONS if e.startswith("flat(")])
+def test_results_share_memory_as_in_numpy(expression):
+    """Whether a write reaches other arrays depends on these traits."""
+    seen = []
+
+    def f(x):
+        parts = map(tracer.plain, function_of(expression, flat=lambda *parts: parts)(x))
+        seen.append([
+            (np.shape(a), np.shares_memory(a, tracer.plain(x)), np.shares_memory(a, np.ravel(a)))
+            for a in parts
+        ])  # fmt: skip
+
+    f(X)
+    jvp(f, X, X)
+    assert seen[1] == seen[0]
 
 
 def test_every_rule_is_checked(monkeypatch):

@@ -12,18 +12,14 @@ import numpy as np
 from gramian.autodiff import singular
 from gramian.autodiff.scatter import Patch, PatchSum
 from gramian.autodiff.tape import Node, Tape, last_uses
-from gramian.autodiff.tracer import plain
+from gramian.autodiff.tracer import has_nan
 
 # Node indices with their tangents or cotangents. In results, None stands for zero.
 Seeds = Sequence[tuple[int, Any]]
 
 
 def _has_nan(values: list[Any]) -> bool:
-    for value in map(plain, values):
-        # A sum of squares is NaN only if an entry is, and is the quickest pass there is.
-        if value is not None and (square := np.vdot(value, value)) != square:
-            return True
-    return False
+    return any(value is not None and has_nan(value) for value in values)
 
 
 @np.errstate(all="ignore")

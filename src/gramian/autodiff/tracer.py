@@ -142,6 +142,13 @@ def plain(value: Any) -> Any:
     return value
 
 
+def has_nan(value: Any) -> bool:
+    # A sum of squares is NaN only if an entry is, and is the quickest pass there is.
+    value = plain(value)
+    square = np.vdot(value, value) if value.ndim else value
+    return square != square
+
+
 def detached(value: Any) -> Any:
     """The same value, out of reach of later writes to a tracer."""
     return Tracer(value.value, value.tape, value.index) if type(value) is Tracer else value

@@ -10,7 +10,7 @@ import numpy as np
 from gramian.autodiff.errors import refuse_options
 from gramian.autodiff.primitives import Elementwise
 from gramian.autodiff.rules.table import elementwise, implements, piecewise_constant, untraced
-from gramian.autodiff.tracer import RULES, Tracer, as_real, plain, record
+from gramian.autodiff.tracer import RULES, Tracer, as_real, has_nan, plain, record
 
 _ufunc: np.ufunc
 FIRST, EITHER, BOTH = [{0}], [{0}, {1}], [{0, 1}]
@@ -78,9 +78,7 @@ elementwise(np.expm1, lambda g, _o, x: g * np.exp(x))
 
 def on_domain(g: Any, out: Any) -> Any:
     """g, but NaN where the value is: log(-1) has no slope, though 1/x has a value there."""
-    value = plain(out)
-    square = np.vdot(value, value) if value.ndim else value
-    return g if square == square else g * np.where(np.isnan(value), np.nan, 1.0)
+    return g * np.where(np.isnan(out), np.nan, 1.0) if has_nan(out) else g
 
 
 elementwise(np.log, lambda g, out, x: on_domain(g, out) / x)
@@ -114,9 +112,15 @@ elementwise(np.tanh, lambda g, _o, x: SECH_SQUARED(x) * g)
 LOGISTIC: Elementwise = Elementwise(
     "logistic", lambda x: 1 / (1 + np.exp(-x)), lambda g, out, x: g * out * LOGISTIC(-x)
 )
-elementwise(
-    np.logaddexp, lambda g, _o, x, y: g * LOGISTIC(x - y), lambda g, _o, x, y: g * LOGISTIC(y - x)
-)
+
+
+def _share(g: Any, _out: Any, x: Any, y: Any) -> Any:
+    """eˣ / (eˣ + eʸ). Two impossible events tie, so that they leave the others' slopes alone."""
+    gap = x - y
+    return g * LOGISTIC(np.where(x == y, np.nan_to_num(gap), gap) if has_nan(gap) else gap)
+
+
+elementwise(np.logaddexp, _share, lambda g, _o, x, y: _share(g, _o, y, x))
 RULES[np.logaddexp2] = lambda x, y: np.logaddexp(as_real(x) * log(2), as_real(y) * log(2)) / log(2)
 
 # x / length, and 0 where the length is 0. Its own derivative there is infinite, as it should be.

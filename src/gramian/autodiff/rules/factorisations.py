@@ -33,7 +33,7 @@ CHOLESKY = Pulled("cholesky", np.linalg.cholesky, _cholesky_rule)
 @implements(np.linalg.cholesky)
 def _cholesky(a: Any, *, upper: bool = False) -> Any:
     L = CHOLESKY(_symmetric(a, upper))
-    return L.mT if upper else L
+    return L.mT.copy() if upper else L
 
 
 def _inverse_gaps(w: Any) -> Any:

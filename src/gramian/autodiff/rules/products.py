@@ -61,7 +61,8 @@ Terms = tuple[str, str, str]
 
 def _contract(a: Any, b: Any, terms: Terms) -> Any:
     # Planning lets BLAS do the work, but takes tens of microseconds.
-    return np.einsum("{},{}->{}".format(*terms), a, b, optimize=a.size * b.size > 1 << 22)[()]
+    product = np.einsum("{},{}->{}".format(*terms), a, b, optimize=a.size * b.size > 1 << 22)
+    return np.asarray(product, order="C")[()]
 
 
 def _contract_stack(position: int, stack: Any, a: Any, b: Any, terms: Terms) -> Any:
@@ -160,7 +161,7 @@ def _tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
     for i, j in zip(ours, theirs, strict=True):
         right[j] = left[i]
     result = "".join(x for x in [*left, *right] if (x in left) != (x in right))
-    return CONTRACT(a, b, (left, "".join(right), result))
+    return CONTRACT(a, b, (left, "".join(right), result))[...]
 
 
 @implements(np.dot)
@@ -174,7 +175,7 @@ def _dot(a: Any, b: Any) -> Any:
 @implements(np.inner)
 def _inner(a: Any, b: Any) -> Any:
     a, b = as_real(a), as_real(b)
-    return _tensordot(a, b, (-1, -1)) if a.ndim and b.ndim else a * b
+    return _tensordot(a, b, (-1, -1))[()] if a.ndim and b.ndim else a * b
 
 
 @implements(np.kron)
@@ -194,7 +195,8 @@ def _cross(a: Any, b: Any) -> Any:
     a, b = as_real(a), as_real(b)
     if not a.shape[-1] == b.shape[-1] == 3:
         raise NotDifferentiableError("numpy.cross is differentiable for vectors of length 3.")
-    return a[..., [1, 2, 0]] * b[..., [2, 0, 1]] - a[..., [2, 0, 1]] * b[..., [1, 2, 0]]
+    pairs = (1, 2), (2, 0), (0, 1)
+    return np.stack([a[..., i] * b[..., j] - a[..., j] * b[..., i] for i, j in pairs], -1)
 
 
 @implements(np.trace)

@@ -95,10 +95,11 @@ def _extreme(ufunc: np.ufunc, a: Any, axes: Axes) -> Any:
 
 
 def _logsumexp(a: Any, axes: Axes) -> Any:
-    shift = plain(a).max(axes, initial=-np.inf)
-    shift = np.where(np.isfinite(shift), shift, 0.0)
-    with np.errstate(divide="ignore"):
-        return np.log(np.exp(a - restore(shift, a.shape, axes)).sum(axes)) + shift
+    largest = plain(a).max(axes, initial=-np.inf)
+    shift = restore(largest, a.shape, axes)
+    if np.isinf(shift).any():  # there the result is the infinity, whatever the other entries do
+        a, shift = np.where(np.isinf(shift), 0.0, a), np.where(np.isinf(shift), 0.0, shift)
+    return np.log(np.exp(a - shift).sum(axes)) + largest
 
 
 def _median(a: Any, axes: Axes) -> Any:
@@ -174,12 +175,12 @@ def _cumsum(a: Any, axis: int | None = None) -> Any:
 @implements(np.cumprod)
 def _cumprod(a: Any, axis: int | None = None) -> Any:
     # By doubling: after each round an entry holds the product of twice as many as before.
-    a = np.moveaxis(a.ravel() if axis is None else a, axis or 0, 0).copy()
+    a = np.moveaxis(a.ravel() if axis is None else a, axis or 0, 0)
     step = 1
     while step < len(a):
         a = np.concatenate([a[:step], a[step:] * a[:-step]])
         step *= 2
-    return np.moveaxis(a, 0, axis or 0)
+    return np.moveaxis(a, 0, axis or 0).copy()
 
 
 @implements(np.trapezoid)
