@@ -34,6 +34,7 @@ def test_help_loads_no_numerical_library():
         (GOOD, "classify --target price", "use gramian regress"),
         (GOOD, "reduce --components 3", "at most 2"),
         (GOOD, "reduce --encoding klingon", "no text encoding"),
+        ("a,b\n1,2\n3,5\n", "cluster", "use --model kmeans"),
         (GOOD, "cluster -k 6", "only 5 usable rows"),
         (GOOD.replace(",b,", ",a,"), "classify --target town", "only one class, 'a'"),
         (GOOD.replace("4,b", "inf,b"), "cluster", "Row 5, column 'size': the value is infinite"),

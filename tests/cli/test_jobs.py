@@ -44,6 +44,13 @@ def test_ridge_is_fitted_standardised_and_told_in_the_users_units(findings, peng
     assert field(found, "std_error") == [None] * 4
 
 
+def test_ridge_does_not_depend_on_what_categories_are_called(findings, save, penguins):
+    arguments = ("--target", "body_mass_g", "--model", "ridge", "--alpha", 30)
+    renamed = save(penguins.read_text("utf-8").replace("Adelie", "Zadelie"))
+    first, second = (findings("regress", path, *arguments) for path in (penguins, renamed))
+    assert first["r_squared"] == pytest.approx(second["r_squared"], rel=1e-10)
+
+
 @pytest.mark.parametrize("model", ["linear", "ridge"])
 def test_weights_count_as_repeated_rows(findings, save, rng, model):
     frame = pd.DataFrame(rng.normal(size=(30, 3)), columns=["a", "b", "y"])

@@ -72,6 +72,7 @@ def test_a_mark_that_could_be_either_is_asked_for(column_of):
         ([f"{i} kg" for i in range(30)] + ["500 g"], "Row 32, column 'x': '500 g'"),
         (["2024-01-02", "2024-01-03", "soon"], "Row 4, column 'x': 'soon' is not a date"),
         (["2024-01-02", "", "2023-02-29"], "Row 4, column 'x': '2023-02-29' is not a real date"),
+        (["13/01/65", "13/01/75"], "Row 2, column 'x': '13/01/65'.*four-digit"),
         (["13/01/2024", "01/13/2024"], "Row 3, column 'x'"),
         (["01/02/2024", "03/04/2024"], "Row 2, column 'x': '01/02/2024'.*--dates"),
     ],

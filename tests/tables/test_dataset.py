@@ -57,6 +57,12 @@ def test_an_unlabelled_total_is_left_out(table_of):
     assert data.rows_left_out["the sum of the rows above"].tolist() == [6]
 
 
+def test_unreadable_figures_do_not_become_categories(table_of):
+    rows = [f"{i},10:{i % 30:02}" for i in range(90)]
+    data = prepare(table_of("\n".join(["x,time", *rows])))
+    assert "cannot be read, such as '10:00'" in data.columns_left_out["time"]
+
+
 def test_few_values_are_not_continuous(table_of):
     rows = [f"{i / 7},{i % 3},{'ab'[i % 2]}" for i in range(30)]
     data = prepare(table_of("\n".join(["x,year,t", *rows])), screen=why_not_continuous)

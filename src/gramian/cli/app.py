@@ -1,6 +1,8 @@
 """The commands and their options."""
 
+from collections.abc import Callable
 from importlib import import_module
+from inspect import Signature, signature
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -36,78 +38,66 @@ def _model(command: str) -> Any:
 File = Annotated[Path, Argument(help="A CSV or TSV file.", metavar="TABLE", readable=False)]
 Target = Annotated[str, Option(help="The column to predict.", metavar="NAME")]
 Label = Annotated[str | None, _column("A column of labels, to leave out.", "NAME")]
-Columns = Annotated[list[str] | None, _column("Use only these, as in a,b,c.")]
-Ignore = Annotated[list[str] | None, _column("Leave these out.")]
-Categorical = Annotated[list[str] | None, _column("Take these as categories, exactly as typed.")]
-Weights = Annotated[str | None, _column("Row weights: 2 counts as two rows.", "NAME")]
-AsJson = Annotated[bool, Option("--json", help="Print one JSON object.")]
-Header = Annotated[int | None, _reading("The row of column names, or 0 for none.", "ROW")]
-Decimal = Annotated[str | None, _reading("The decimal mark: . or ,", "MARK")]
-Dates = Annotated[str | None, _reading("day-first or month-first.", "ORDER")]
-Encoding = Annotated[str | None, _reading("The text encoding, if not UTF-8.", "NAME")]
 
 
-@app.command()
+def _shared_options(
+    columns: Annotated[list[str] | None, _column("Use only these, as in a,b,c.")] = None,
+    ignore: Annotated[list[str] | None, _column("Leave these out.")] = None,
+    categorical: Annotated[list[str] | None, _column("Take these as categories, as typed.")] = None,
+    weights: Annotated[str | None, _column("Row weights: 2 counts as two rows.", "NAME")] = None,
+    as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
+    header: Annotated[int | None, _reading("The row of names, or 0 for none.", "ROW")] = None,
+    decimal: Annotated[str | None, _reading("The decimal mark: . or ,", "MARK")] = None,
+    dates: Annotated[str | None, _reading("day-first or month-first.", "ORDER")] = None,
+    encoding: Annotated[str | None, _reading("The text encoding, if not UTF-8.", "NAME")] = None,
+) -> None:
+    """The options that every command takes after its own."""
+
+
+def _command(declaration: Callable[..., None]) -> None:
+    """Make a command from a name, a help text and its own options. `jobs` has its work."""
+
+    def command(**arguments: Any) -> None:
+        _run(declaration.__name__, arguments)
+
+    parts = (declaration, _shared_options)
+    parameters = [each for part in parts for each in signature(part).parameters.values()]
+    vars(command)["__signature__"] = Signature(parameters)
+    command.__annotations__ = {each.name: each.annotation for each in parameters}
+    app.command(declaration.__name__, help=declaration.__doc__)(command)
+
+
+@_command
 def regress(
     table: File,
     target: Target,
     model: Annotated[str, _model("regress")] = "linear",
     alpha: Annotated[float | None, Option(help="The ridge penalty; 1 if not given.")] = None,
-    columns: Columns = None,
-    ignore: Ignore = None,
-    categorical: Categorical = None,
-    weights: Weights = None,
-    as_json: AsJson = False,
-    header: Header = None,
-    decimal: Decimal = None,
-    dates: Dates = None,
-    encoding: Encoding = None,
 ) -> None:
     """Explain a column of numbers: coefficients with standard errors."""
-    _run("regress", locals())
 
 
-@app.command()
+@_command
 def classify(
     table: File,
     target: Target,
     model: Annotated[str, _model("classify")] = "svc",
     cost: Annotated[float | None, Option(help="C, the cost of errors; 1 if not given.")] = None,
-    columns: Columns = None,
-    ignore: Ignore = None,
-    categorical: Categorical = None,
-    weights: Weights = None,
-    as_json: AsJson = False,
-    header: Header = None,
-    decimal: Decimal = None,
-    dates: Dates = None,
-    encoding: Encoding = None,
 ) -> None:
     """Predict a column of classes: held-out accuracy and a confusion matrix."""
-    _run("classify", locals())
 
 
-@app.command()
+@_command
 def reduce(
     table: File,
     model: Annotated[str, _model("reduce")] = "pca",
     components: Annotated[int | None, Option(help="How many; up to 10 if not given.")] = None,
     target: Label = None,
-    columns: Columns = None,
-    ignore: Ignore = None,
-    categorical: Categorical = None,
-    weights: Weights = None,
-    as_json: AsJson = False,
-    header: Header = None,
-    decimal: Decimal = None,
-    dates: Dates = None,
-    encoding: Encoding = None,
 ) -> None:
     """Find the few directions in which the rows differ most."""
-    _run("reduce", locals())
 
 
-@app.command()
+@_command
 def cluster(
     table: File,
     model: Annotated[str, _model("cluster")] = "gmm",
@@ -115,18 +105,8 @@ def cluster(
         int | None, Option("--clusters", "-k", help="How many; chosen by BIC if not given.")
     ] = None,
     target: Label = None,
-    columns: Columns = None,
-    ignore: Ignore = None,
-    categorical: Categorical = None,
-    weights: Weights = None,
-    as_json: AsJson = False,
-    header: Header = None,
-    decimal: Decimal = None,
-    dates: Dates = None,
-    encoding: Encoding = None,
 ) -> None:
     """Find groups of similar rows."""
-    _run("cluster", locals())
 
 
 def _run(command: str, arguments: dict[str, Any]) -> None:

@@ -1,4 +1,4 @@
-"""What `--model` may name for each command. The first of each is the default."""
+"""What `--model` may name for each command."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -15,6 +15,7 @@ class Model:
         title: Its name in a summary.
         estimator: Its name in `gramian`, looked up only when it is needed.
         standardised: Whether it is given columns of mean 0 and variance 1.
+        penalised: Whether it shrinks coefficients: then it has no baselines or standard errors.
         options: The parameter that each of its command-line options sets.
         settings: Parameters that are always passed.
         continuous: Whether a column with only a few values would mislead it.
@@ -23,6 +24,7 @@ class Model:
     title: str
     estimator: str
     standardised: bool = True
+    penalised: bool = False
     options: Mapping[str, str] = field(default_factory=dict)
     settings: Mapping[str, Any] = field(default_factory=dict)
     continuous: bool = False
@@ -37,7 +39,7 @@ _RESTARTS = {"n_init": 5, "random_state": 0}
 MODELS = {
     "regress": {
         "linear": Model("Least squares", "LinearRegression", standardised=False),
-        "ridge": Model("Ridge regression", "Ridge", options={"alpha": "alpha"}),
+        "ridge": Model("Ridge regression", "Ridge", penalised=True, options={"alpha": "alpha"}),
     },
     "classify": {
         "svc": Model("Support vector classifier", "SVC", options={"cost": "C"}),

@@ -177,6 +177,10 @@ def _dates(spellings: _Spellings, text: pl.Series, present: pl.Series, order: st
         raise spellings.error(
             two_way, "may have the day or the month first. Pass --dates day-first or month-first."
         )
+    # Two-digit years turn over between 69 and 70, which tears a run of birthdays a century apart.
+    short = present & ~text.str.contains("[0-9]{4}")
+    if short.any() and np.ptp(days.filter(short.filter(present)).to_numpy()) > 80 * 365:
+        raise spellings.error(short, "is in a column of unclear centuries. Use four-digit years.")
     note = "dates, as days since 1970-01-01"
     return Column(spellings.name, "date", spellings.spread(days, present), note=note)
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 import numpy as np
 
 from gramian.tables.columns import FEW_VALUES, Column, read_column
-from gramian.tables.errors import MAX_CATEGORIES, TableError
+from gramian.tables.errors import MAX_CATEGORIES, TableError, quoted
 from gramian.tables.reading import Cells, Table
 
 GLANCE_ROWS = 10 * MAX_CATEGORIES
@@ -16,6 +16,11 @@ _COUNTER = re.compile(
     r"(?i)^(?:column 1|unnamed: 0|#|index|row ?names?|row|obs|observation|case|record|sample|key)$"
     r"|(?:^|[\W_])(?:no|nr|num|number|serial|code)\.?$"
 )
+
+
+def _is_figure(label: str) -> bool:
+    """Whether `label` is such as 10:30 or 5'11", which make poor categories."""
+    return sum(map(str.isdigit, label)) > sum(map(str.isalpha, label)) and not label[0].isalpha()
 
 
 def is_constant(column: Column) -> bool:
@@ -39,6 +44,8 @@ def why_doubtful(column: Column) -> str | None:
     distinct = len(column.categories)
     if distinct == n_present > 2 or distinct > max(FEW_VALUES, n_present / 2):
         return f"like an identifier: {distinct:,} different values in {n_present:,} rows"
+    if distinct > FEW_VALUES and 2 * sum(map(_is_figure, column.categories)) > distinct:
+        return f"figures in a form that cannot be read, such as {quoted(column.categories[0])}"
     # 1, 2, 3 may as well be a dose or a year, so a number is an identifier only by its name.
     is_id, is_counter = _ID.search(column.name), _COUNTER.search(column.name)
     if column.kind == "number" and (is_id or is_counter):

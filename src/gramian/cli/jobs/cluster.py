@@ -22,6 +22,11 @@ def run(request: Request) -> Result:
     Z, count = scaling.apply(data.X), request.options.get("clusters")
     if count and count > len(Z):
         raise ValueError(f"--clusters is {count}, but there are only {len(Z):,} usable rows.")
+    if chosen.continuous and len(Z) <= Z.shape[1]:
+        raise ValueError(
+            f"{len(Z):,} rows are too few to show the shape of a cluster in {Z.shape[1]:,} "
+            "columns. Choose fewer with --columns, or use --model kmeans."
+        )
     bics, verdict = {}, "as asked"
     if count is None:
         bics = _search(chosen, Z, data)

@@ -24,12 +24,13 @@ _STATISTICS = (
 
 
 def run(request: Request) -> Result:
-    data = load(request, baselines=True)
+    # Under a penalty, the choice of a baseline would change the fit.
+    data = load(request, baselines=not request.chosen.penalised)
     y = _response(data)
     scaling = Scaling.of(request.chosen, data)
     Z = scaling.apply(data.X)
     model = fit(request.chosen.build(**request.options), Z, y, data.weights)
-    if request.chosen.standardised:
+    if request.chosen.penalised:
         columns, statistics, remarks = _penalised(model, scaling, model.score(Z, y, data.weights))
     else:
         columns, statistics, remarks = _least_squares(model, data.encoding.names)
