@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 from gramian.core.moments import moments, row_gram, triangular_factor
@@ -12,6 +13,7 @@ LAYOUTS = {
     "Fortran": np.asfortranarray,
     "sliced": lambda X: np.repeat(X, 2, axis=1)[:, ::2],
     "reversed": lambda X: X[::-1].copy()[::-1],
+    "sparse": sparse.csr_array,
     "float32": lambda X: X.astype(np.float32),
 }
 OFFSET = 2.0**20
@@ -36,7 +38,7 @@ def test_summaries_equal_their_definitions_despite_an_offset(rng, shape, layout,
     assert_allclose(found.cross, (root * (Y - y_mean)).T @ A, **close)
     R = triangular_factor(X, found.mean, weights)
     assert_allclose(R.T @ R, A.T @ A, **close)
-    if len(X) < 1000:
+    if len(Z) < 1000:
         assert_allclose(row_gram(X, found.mean, weights), A @ A.T, **close)
     shift = np.full(shape[1], OFFSET)
     assert_allclose(project(X, shift, Z[:3].T), Z @ Z[:3].T, **close)
@@ -57,3 +59,12 @@ def test_thread_count_changes_no_bit(rng, shape):
     with threadpool_limits(1):
         alone = moments(X).scatter
     assert_array_equal(moments(X).scatter, alone)
+
+
+def test_sparse_summaries_equal_dense_ones(rng):
+    X = rng.normal(3, 1, (3000, 40)) * (rng.random((3000, 40)) < np.linspace(0, 1, 40))
+    weights, stored = rng.random(3000), sparse.csr_array(X)
+    found = moments(stored, weights)
+    assert_allclose(found.scatter, np.cov(X.T, aweights=weights, ddof=0) * weights.sum(), atol=1e-9)
+    A = (X - X[:50].mean(0))[:50]
+    assert_allclose(row_gram(stored[:50], X[:50].mean(0)), A @ A.T, atol=1e-11)

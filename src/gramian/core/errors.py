@@ -1,12 +1,14 @@
 """Errors that name their cause."""
 
-import numpy as np
+from typing import Any
 
-from gramian.core.arrays import Array
+import numpy as np
+from scipy.sparse import issparse
+
 from gramian.core.blocks import summarise_rows
 
 
-def require_finite(array: Array, name: str = "X") -> None:
+def require_finite(array: Any, name: str = "X") -> None:
     """Raise a ValueError that names the first NaN or infinity in `array`.
 
     This reads all of `array`. A solver whose own pass would carry such a value into its summary
@@ -20,7 +22,13 @@ def require_finite(array: Array, name: str = "X") -> None:
         row, *rest = np.unravel_index(finite.argmin(), finite.shape)
         return [(rows.start + int(row), *map(int, rest))]
 
-    found = summarise_rows(first_bad, len(array), nanoseconds_per_row=0.3 * array[:1].size)
+    if not issparse(array):
+        found = summarise_rows(first_bad, len(array), nanoseconds_per_row=0.3 * array[:1].size)
+    elif np.isfinite(array.data).all():
+        found = []
+    else:
+        entries = array.tocoo()
+        found = [tuple(int(axis[np.isfinite(entries.data).argmin()]) for axis in entries.coords)]
     if found:
         kind = "NaN" if np.isnan(array[found[0]]) else "infinity"
         axes = zip(("row", "column"), found[0], strict=False)

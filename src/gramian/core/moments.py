@@ -1,17 +1,21 @@
 """The summaries behind least squares and PCA: centred products of columns, of rows, or a QR factor.
 
-Each is weighted, in float64, and carries a NaN or an infinity in X through to its diagonal.
+Each is weighted, in float64, and carries a NaN or an infinity in X through to its diagonal. X is a
+dense array, or a CSR matrix with sorted, distinct indices.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 
 from gramian.core.arrays import Array
 from gramian.core.blocks import summarise_rows
 from gramian.core.gram import gram
 from gramian.core.jit import kernel
-from gramian.core.products import typical_row
+from gramian.core.products import column_means, typical_row
+from gramian.core.sparse import shift_filled, sparse_gram
 from gramian.core.threads import interruptible
 
 # A shift this many standard deviations from the mean costs about two digits.
@@ -38,8 +42,18 @@ def _mirror(lower: Array, u: Array, v: Array, scale: Array) -> None:
                 lower[a, b] = lower[b, a] = value
 
 
+def _sparse_moments(X: Any, weights: Array, centre: bool, Y: Array) -> Moments:
+    d, weight = X.shape[1], float(weights.sum())
+    mean = column_means(X, weights) if centre else np.zeros(d)
+    X, _ = shift_filled(X, mean, weights)
+    scatter, offset = sparse_gram(X, weights), centre * (weights @ X) / weight
+    _mirror(scatter, offset, offset * (weight / 2), np.ones(d))
+    Y = weights[:, None] * Y
+    return Moments(weight, mean, scatter, Y.T @ X - np.outer(Y.sum(axis=0), offset))
+
+
 def moments(
-    X: Array,
+    X: Any,
     weights: Array | None = None,
     *,
     centre: bool = True,
@@ -48,6 +62,9 @@ def moments(
 ) -> Moments:
     """The d × d summary of the columns, in one pass. Without `centre`, the mean is taken as 0."""
     n, d = X.shape
+    if issparse(X):
+        Y = np.empty((n, 0)) if Y is None else Y if y_mean is None else Y - y_mean
+        return _sparse_moments(X, np.ones(n) if weights is None else weights, centre, Y)
     weight = float(n if weights is None else weights.sum())
     mean = typical_row(X, weights) if centre else np.zeros(d)
     with np.errstate(invalid="ignore", over="ignore"):
@@ -61,14 +78,18 @@ def moments(
     return Moments(weight, mean, products[:d], products[d + 1 :])
 
 
-def row_gram(X: Array, mean: Array | None, weights: Array | None = None) -> Array:
+def row_gram(X: Any, mean: Array | None, weights: Array | None = None) -> Array:
     """The n × n matrix AAᵀ, where A = √weights · (X − mean) and `mean` is the columns' mean."""
-    n = len(X)
-    K = gram(X.T, row_shift=mean)[:n]
+    n, d = X.shape
+    if issparse(X):
+        X, _ = shift_filled(X, np.zeros(d) if mean is None else mean, weights)
+        K = sparse_gram(X.T.tocsr())
+    else:
+        K = gram(X.T, row_shift=mean)[:n]
     share = np.full(n, 1 / n) if weights is None else weights / weights.sum()
     drift = np.zeros(n)
     with np.errstate(invalid="ignore", over="ignore"):
-        if mean is not None:  # the mean is rounded, so centre once more
+        if mean is not None:  # the shift was rounded, or only partial
             _mirror(K, drift, drift, np.ones(n))
             drift = K @ share
             drift -= share @ drift / 2
@@ -76,7 +97,12 @@ def row_gram(X: Array, mean: Array | None, weights: Array | None = None) -> Arra
     return K
 
 
-def triangular_factor(X: Array, mean: Array | None, weights: Array | None = None) -> Array:
+def r_factor(A: Array) -> Array:
+    """The R of A = QR."""
+    return interruptible(lambda: np.asarray(np.linalg.qr(A, mode="r")), 2 * A.size * min(A.shape))
+
+
+def triangular_factor(X: Any, mean: Array | None, weights: Array | None = None) -> Array:
     """Upper triangular (if wide, trapezoidal) R with RᵀR = AᵀA, for A = √weights · (X − mean).
 
     Householder QR of each block, merged by QR again: slower than `moments`, but it does not square
@@ -87,15 +113,15 @@ def triangular_factor(X: Array, mean: Array | None, weights: Array | None = None
     height = max(8 * d, 2**16 // (d + 1))
 
     def factor(*parts: Array) -> Array:
-        stack = np.concatenate(parts)
-        return interruptible(lambda: np.linalg.qr(stack, "r"), 2 * stack.size * min(stack.shape))
+        return r_factor(np.concatenate(parts))
 
     def work(chunks: slice) -> Array:
         R = np.empty((0, lead + d))
         for start in range(chunks.start * height, chunks.stop * height, height):
             rows = slice(start, min(start + height, n))
             A = np.ones((rows.stop - start, lead + d), order="F")
-            np.subtract(X[rows], 0.0 if mean is None else mean, out=A[:, lead:])
+            block = X[rows].toarray() if issparse(X) else X[rows]
+            np.subtract(block, 0.0 if mean is None else mean, out=A[:, lead:])
             if weights is not None:
                 A = (A * np.sqrt(weights[rows, None]))[weights[rows] > 0]
             R = factor(R, A)

@@ -1,11 +1,17 @@
-"""Products with a shifted data matrix, in float64, on threads, with no copy of the matrix."""
+"""Products with a shifted data matrix, in float64, on threads, with no copy of the matrix.
+
+X is a dense array or a CSR matrix, which stays sparse.
+"""
 
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 
 from gramian.core.arrays import Array
 from gramian.core.blocks import for_rows, summarise_rows
+from gramian.core.sparse import shift_filled
 from gramian.core.tiles import shifted_tiles
 
 SAMPLE_ROWS = 9
@@ -15,8 +21,13 @@ def _nanoseconds_per_row(X: Array, other: Array) -> float:
     return X.shape[1] * (0.4 + 0.03 * other[:1].size)
 
 
-def project(X: Array, shift: Array | None, V: Array) -> Array:
+def project(X: Any, shift: Array | None, V: Array) -> Array:
     """(X − shift) V, for a vector or a matrix V."""
+    if issparse(X):
+        if shift is None:
+            return X @ V
+        X, rest = shift_filled(X, shift)
+        return X @ V - rest @ V
     out = np.empty((len(X), *V.shape[1:]))
 
     def work(rows: slice) -> None:
@@ -27,8 +38,11 @@ def project(X: Array, shift: Array | None, V: Array) -> Array:
     return out
 
 
-def back_project(X: Array, shift: Array | None, U: Array) -> Array:
+def back_project(X: Any, shift: Array | None, U: Array) -> Array:
     """(X − shift)ᵀ U, for a vector or a matrix U."""
+    if issparse(X):
+        X, rest = shift_filled(X, np.zeros(X.shape[1]) if shift is None else shift)
+        return X.T @ U - np.multiply.outer(rest, U.sum(axis=0))
 
     def work(rows: slice) -> Array:
         total = np.zeros((*U.shape[1:], X.shape[1]))
@@ -50,8 +64,13 @@ def typical_row(X: Array, weights: Array | None) -> Array:
     return np.sort(sample, axis=0)[len(sample) // 2].astype(np.float64)
 
 
-def column_means(X: Array, weights: Array | None) -> Array:
+def column_means(X: Any, weights: Array | None) -> Array:
     """Weighted means, summed about a typical row so that a large offset costs no digits."""
+    if issparse(X):
+        share = np.ones(X.shape[0]) if weights is None else weights
+        mean = share @ X / share.sum()
+        X, rest = shift_filled(X, mean, weights)
+        return (mean - rest) + share @ X / share.sum()
     shift = typical_row(X, weights)
 
     def work(rows: slice) -> Array:

@@ -37,7 +37,8 @@ def check_features(
     """X as a float64 or float32 matrix in any memory order, not copied where that can be helped.
 
     When `fitting`, this records the columns; otherwise it checks them against the record. A solver
-    that finds NaN and infinity in its own pass over a dense X sets `finite=False`.
+    that finds NaN and infinity in its own pass over a dense X sets `finite=False`. Sparse input
+    comes back in the format `accept_sparse` ("csr" or "csc"), with sorted, distinct indices.
     """
     if not fitting:
         estimator._require_fitted()
@@ -51,9 +52,12 @@ def check_features(
             reset=fitting,
             dtype=FLOATS,
             accept_sparse=accept_sparse,
-            ensure_all_finite=sparse.issparse(X),
+            ensure_all_finite=False,
         )
-    if finite and not sparse.issparse(X):
+    if sparse.issparse(X) and not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    if finite or sparse.issparse(X):
         require_finite(X)
     return X
 

@@ -4,17 +4,20 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import RegressorMixin
+from sklearn.utils import Tags
 
 from gramian.core.arrays import Array
 from gramian.core.errors import require_finite
 from gramian.core.products import project
 from gramian.estimator import Estimator, check_features, check_targets, check_weights
 
+SPARSE = ["csr", "csc"]
+
 
 def linear_function(estimator: Estimator, X: Any, coef: Array, intercept: Any) -> Array:
     """X coefᵀ + intercept for a user's X, checked in the same pass."""
     # A zero coefficient might hide a NaN from BLAS.
-    X = check_features(estimator, X, fitting=False, finite=not np.all(coef))
+    X = check_features(estimator, X, fitting=False, finite=not np.all(coef), accept_sparse=SPARSE)
     out = project(X, None, np.asarray(coef, dtype=np.float64).T)
     out += intercept
     if not np.isfinite(out).all():
@@ -25,6 +28,12 @@ def linear_function(estimator: Estimator, X: Any, coef: Array, intercept: Any) -
 class LinearModel(RegressorMixin, Estimator):
     coef_: Array
     intercept_: Any
+    _sparse_format = "csr"  # the one that the solver reads
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
 
     def predict(self, X: Any) -> Array:
         self._require_fitted()
@@ -33,7 +42,9 @@ class LinearModel(RegressorMixin, Estimator):
     def _check_data(
         self, X: Any, y: Any, sample_weight: Any, *, fitting: bool, finite: bool = True
     ) -> tuple[Any, Array, Array | None]:
-        X = check_features(self, X, fitting=fitting, finite=finite)
+        X = check_features(
+            self, X, fitting=fitting, finite=finite, accept_sparse=self._sparse_format
+        )
         several = self.__sklearn_tags__().target_tags.multi_output
         n = X.shape[0]
         return X, check_targets(y, n, several=several), check_weights(sample_weight, n)

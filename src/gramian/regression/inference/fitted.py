@@ -9,7 +9,13 @@ from gramian.core.arrays import EPS, Array
 from gramian.core.blocks import summarise_rows
 from gramian.core.products import project
 from gramian.regression.least_squares.factor import Factor
-from gramian.regression.least_squares.problem import Factorisation, Problem, Solution, norms
+from gramian.regression.least_squares.problem import (
+    NO_FACTOR,
+    Factorisation,
+    Problem,
+    Solution,
+    norms,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +61,7 @@ class Fitted:
 
     def __init__(self, sample: Sample, target: int, coef: Array, intercept: float) -> None:
         if sample.factor is None:
-            raise ValueError("A fit with positive=True has no standard errors.")
+            raise ValueError(f"No standard errors: {NO_FACTOR}.")
         self.sample, self.coef, self.intercept = sample, coef, intercept
         self.factor = sample.factor if isinstance(sample.factor, Factor) else None
         self.lead = int(sample.fit_intercept)
@@ -90,7 +96,7 @@ class Fitted:
         return Z
 
     def is_estimable(self, X: Any) -> Array:
-        """Whether each row obeys the ties among the columns, so that the data fix its prediction."""
+        """Whether each row obeys the ties among the columns, so the data fix its prediction."""
         factor = self.factor
         if factor is None or not len(factor.ties.dependent):
             return np.full(X.shape[0], factor is not None)

@@ -103,7 +103,7 @@ class LinearInference(LinearModel):
         After a fit with precision weights, `precision` gives those of the new rows (default 1).
         """
         fit, index = self._fitted(target), _row_labels(X)
-        X = check_features(self, X, fitting=False)
+        X = check_features(self, X, fitting=False, accept_sparse=self._sparse_format)
         noise: Any = float(check_choice("kind", kind, ("prediction", "confidence")) == "prediction")
         if noise and (precision := check_weights(precision, X.shape[0])) is not None:
             with np.errstate(divide="ignore"):

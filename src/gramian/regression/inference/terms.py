@@ -37,11 +37,11 @@ def hc3(fit: Fitted, X: Any, y: Array, weights: Array | None) -> Covariance:
 
 
 def clustered(fit: Fitted, X: Any, y: Array, weights: Array | None, groups: Array) -> Covariance:
-    """Σ ssᵀ over the groups, with s a group's sum of weight·r·z, and the usual small-sample factor."""
+    """Σ ssᵀ over the groups, with s a group's sum of weight·r·z, times the small-sample factor."""
     r, n = fit.residuals(X, y, weights), len(y)
     weights = np.ones(n) if weights is None else weights
     _, member = np.unique(groups, return_inverse=True)
-    n_groups = np.count_nonzero(np.bincount(member, weights))
+    n_groups = int(np.count_nonzero(np.bincount(member, weights)))
     if n_groups < 2:
         raise ValueError("Clustered standard errors need at least two groups.")
     sums = sparse.csc_array((weights * r, member, np.arange(n + 1))) @ fit.whitened(X)
@@ -83,7 +83,7 @@ def summarise(fit: Fitted, names: list[str], covariance: Covariance, level: floa
     estimate = np.r_[[fit.intercept] * fit.lead, fit.coef]
     error = _std_errors(fit, to_terms, covariance)
     t, margin = estimate / error, stdtrit(df, (1 + level) / 2) * error
-    collinear = np.isnan(to_terms).any(axis=1) | (not fit.rank)
+    collinear = np.isnan(to_terms.sum(axis=1)) | (not fit.rank)
     inflation = np.full(len(names), np.nan)
     if fit.factor:
         inflation[fit.lead :] = (norms(to_terms[fit.lead :]) * fit.factor.spread) ** 2

@@ -21,7 +21,7 @@ from gramian.regression.least_squares import (
     solve_least_squares,
     solve_positive,
 )
-from gramian.regression.least_squares.problem import Factorisation
+from gramian.regression.least_squares.problem import NO_FACTOR, Factorisation
 from gramian.regression.linear_model import LinearModel
 
 SOLVER_HINTS = ("auto", "svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs")
@@ -126,7 +126,7 @@ class LinearRegression(_LeastSquares, LinearInference):
     def _factor(self) -> Factorisation:
         self._require_fitted()
         if self._sample.factor is None:
-            raise AttributeError("A fit with positive=True has no rank_ or singular_.")
+            raise AttributeError(f"No rank_ or singular_: {NO_FACTOR}.")
         return self._sample.factor
 
     @property
@@ -151,6 +151,8 @@ class Ridge(_LeastSquares):
 
     Attributes:
         coef_, intercept_: w and b, in float64.
+        solver_: The route taken: "gram", "row gram", "qr" or "iterative".
+        n_iter_: Ones: each target is solved once, to the end.
         certificate_: The backward error, with the condition number and estimated correct digits.
     """
 
@@ -190,5 +192,5 @@ class Ridge(_LeastSquares):
         _, solution = self._solve(X, y, weights)
         if len(self.coef_) == 1 and y.ndim == 2:  # as scikit-learn's Ridge has it
             self.coef_ = self.coef_[0]
-        self.solver_, self.n_iter_ = solution.route, None
+        self.solver_, self.n_iter_ = solution.route, np.ones(y[0].size, dtype=int)
         return self

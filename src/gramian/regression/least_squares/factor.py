@@ -3,14 +3,16 @@
 Either way the rank is decided on centred columns, each measured against its own rounding level.
 """
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
 
 from gramian.core.arrays import EPS, Array
 from gramian.core.blocks import summarise_rows
-from gramian.core.moments import Moments, triangular_factor
+from gramian.core.moments import Moments, r_factor, triangular_factor
+from gramian.core.sparse import shift_filled
 from gramian.core.threads import interruptible
 from gramian.core.tiles import shifted_tiles
 from gramian.regression.least_squares.problem import Problem, norms
@@ -49,7 +51,7 @@ class Factor:
 
     def whiten(self, rows: Array) -> Array:
         """Coordinates of centred rows, or of gradients, in which AᵀA + αI is the identity."""
-        return (rows[:, self.ties.basis] / self.scale) @ self.W
+        return (self.ties.pull(rows) / self.scale) @ self.W
 
     def unwhiten(self, z: Array) -> Array:
         """Coefficients on the basis columns, from whitened coordinates."""
@@ -83,16 +85,26 @@ def _ties_hold(problem: Problem, mean: Array, ties: Ties, slack: Array) -> bool:
     """Check against the data what the Gram matrix, with half the digits, only suggests."""
     X, weights, tied = problem.X, problem.weights, ties.basis[ties.tied]
     T = ties.T[ties.tied]
+    if is_sparse := sparse.issparse(X):
+        (X, mean), null = shift_filled(X, mean, weights), ties.null_space()
 
-    def work(rows: slice) -> Array:
-        total = np.zeros(len(ties.dependent))
+    def misfits(rows: slice) -> Iterator[tuple[slice, Array]]:
+        if is_sparse:
+            yield rows, X[rows] @ null - mean @ null
+            return
         for part, tile in shifted_tiles(X, rows, mean):
-            left = (tile[:, ties.dependent] - tile[:, tied] @ T) / slack
-            total += np.ones(len(tile)) @ left**2 if weights is None else weights[part] @ left**2
+            yield part, tile[:, ties.dependent] - tile[:, tied] @ T
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def work(rows: slice) -> Array:
+        total = np.zeros(len(slack))
+        for part, misfit in misfits(rows):
+            squares = (misfit / slack) ** 2
+            total += (np.ones(len(misfit)) if weights is None else weights[part]) @ squares
         return total
 
-    with np.errstate(over="ignore", invalid="ignore"):
-        return bool(np.all(summarise_rows(work, X.shape[0], X.shape[1] + 0.03 * T.size) <= 1))
+    cost = X.size / X.shape[0] * (1 + 0.03 * len(slack)) + 2 * len(slack)
+    return bool(np.all(summarise_rows(work, X.shape[0], cost) <= 1))
 
 
 def factor_by_gram(problem: Problem, summary: Moments) -> Factor | None:
@@ -118,28 +130,39 @@ def factor_by_gram(problem: Problem, summary: Moments) -> Factor | None:
     return Factor(mean, spread, ties, scale[basis], W, condition, contraction, vagueness, "gram")
 
 
+def _refactor(factor: Factor, R: Array, alpha: float, ties: Ties) -> Factor:
+    """Factor ‖R·lift(u)‖² + α‖lift(u)‖² as it is, since ties hold only to rounding."""
+    stack = ties.pull(R)
+    if alpha:
+        stack = np.vstack([stack, np.sqrt(alpha) * ties.lift(np.eye(factor.rank)).T])
+    scale = norms(stack, axis=0)
+    W, condition = invert(r_factor(stack / scale))
+    return replace(factor, ties=ties, scale=scale, W=W, condition=condition)
+
+
 def factor_by_qr(problem: Problem, mean: Array) -> Factor:
     """The careful route, for any shape and rank."""
     R = triangular_factor(problem.X, mean if problem.fit_intercept else None, problem.weights)
     spread = norms(R, axis=0)
     noise = np.maximum(_noise(problem, mean, spread), np.finfo(float).tiny)
-    R, order = interruptible(
+    pivoted, order = interruptible(
         lambda: linalg.qr(R / noise, mode="r", pivoting=True), 8 * R.size * len(R)
     )
-    rank = int(np.count_nonzero(np.abs(R.diagonal()) > 1))
+    rank = int(np.count_nonzero(np.abs(pivoted.diagonal()) > 1))
     basis, scale = order[:rank], np.where(spread > 0, spread, 1.0)
     noise /= scale
-    R = R[:rank] * noise[order]
-    W, condition = invert(R[:, :rank].copy())
+    pivoted = pivoted[:rank] * noise[order]
+    W, condition = invert(pivoted[:, :rank])
     vagueness = float(row_norms(W) @ noise[basis])
-    ties = make_ties(basis, order[rank:], _relate(W, R[:, rank:], noise, order)[0], scale)
-    scale = scale[basis]
-    if problem.alpha:
-        # Coefficients u on the basis cost α‖lift(u)‖².
-        stack = np.vstack([R[:, :rank] * scale, np.sqrt(problem.alpha) * ties.lift(np.eye(rank)).T])
-        scale = norms(stack, axis=0)
-        W, condition = invert(
-            interruptible(lambda: np.linalg.qr(stack / scale, "r"), 2 * stack.size * rank)
-        )
+    ties = make_ties(basis, order[rank:], _relate(W, pivoted[:, rank:], noise, order)[0], scale)
     contraction = min(1.0, 10 * vagueness)
-    return Factor(mean, spread, ties, scale, W, condition, contraction, vagueness, "qr")
+    factor = Factor(mean, spread, ties, scale[basis], W, condition, contraction, vagueness, "qr")
+    if not problem.alpha and not len(ties.tied):
+        return factor
+    shared = _refactor(factor, R, problem.alpha, ties)
+    exposure = (noise * scale) @ norms(ties.lift(shared.unwhiten(np.eye(rank))), axis=0)
+    if exposure <= max(0.01, 10 * vagueness):
+        return shared
+    # Columns that fade into rounding, as high powers do, are tied only vaguely. The shortest
+    # solution would lean on their rounding errors, so the dependent ones are left out instead.
+    return _refactor(factor, R, problem.alpha, replace(ties, share=0 * ties.share))

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy import sparse
 from scipy.optimize import nnls
 
 from gramian.core.arrays import Array
@@ -17,7 +18,8 @@ from gramian.regression.least_squares.solve import solve_least_squares
 def _reduce(problem: Problem) -> tuple[Array, Array, Array]:
     """The column means, and small R and B with ‖Rw − b‖² the objective, for each column b of B."""
     require_finite(problem.X)
-    data, d = np.column_stack([problem.X, problem.Y]), problem.X.shape[1]
+    parts, d = [problem.X, problem.Y], problem.X.shape[1]
+    data = sparse.hstack(parts, format="csr") if sparse.issparse(problem.X) else np.hstack(parts)
     mean = column_means(data, problem.weights) if problem.fit_intercept else None
     R = triangular_factor(data, mean, problem.weights)
     if problem.alpha or not len(R):

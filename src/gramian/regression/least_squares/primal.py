@@ -42,7 +42,7 @@ class Point:
 def centred_gradient(
     problem: Problem, mean: Array, spread: Array, coef: Array, intercept: Array
 ) -> Gradient:
-    """Minus half the gradient in w at the best intercept, the mean residual, and the rest of rᵀr."""
+    """Xᵀr − αw at the best intercept, the mean residual, and the rest of rᵀr."""
     level = np.zeros(len(coef))
     g = gradient(problem, coef, intercept, level)
     if not problem.fit_intercept:
@@ -55,7 +55,7 @@ def centred_gradient(
     return Gradient(columns, level + rest, g.rss - g.ones * rest)
 
 
-def examine(problem: Problem, factor: Factor, coef: Array, intercept: Array) -> Point:
+def _examine(problem: Problem, factor: Factor, coef: Array, intercept: Array) -> Point:
     columns, level, rss = centred_gradient(problem, factor.mean, factor.spread, coef, intercept)
     return Point(coef, intercept, factor.whiten(columns), level, rss)
 
@@ -67,7 +67,7 @@ def _sizes(problem: Problem, factor: Factor, coef: Array) -> tuple[Array, Array]
     return centred, centred + np.sqrt(problem.weight) * offsets
 
 
-def backward_error(problem: Problem, factor: Factor, point: Point) -> float:
+def _backward_error(problem: Problem, factor: Factor, point: Point) -> float:
     """The relative change of the data that would make `point` the exact solution, from above.
 
     Where columns are tied, it is also at least the relative excess of ‖w‖² over the least.
@@ -108,11 +108,11 @@ def _digits(problem: Problem, factor: Factor, point: Point) -> float:
     return correct_digits(terms, term_errors, _sizes(problem, factor, point.coef)[0])
 
 
-def conclude(
+def _conclude(
     problem: Problem, factor: Factor, point: Point, after: Point | None = None
 ) -> Solution:
     """The solution at `point`, or one sure step `after` it, certified by what `point` shows."""
-    error = backward_error(problem, factor, point)
+    error = _backward_error(problem, factor, point)
     certificate = certify(error, factor.condition, _digits(problem, factor, point))
     end = after or point
     return Solution(end.coef, end.intercept, np.maximum(end.rss, 0), certificate, factor)
@@ -126,24 +126,40 @@ def _step(problem: Problem, factor: Factor, point: Point) -> Point:
     return Point(point.coef + change, intercept, 0 * point.z, 0 * point.level, rss)
 
 
-def refine(problem: Problem, factor: Factor, cross: Array) -> Solution:
-    """Solve from `cross` = (Y − y_mean)ᵀA, and correct until no digit would change."""
+def _refine(problem: Problem, factor: Factor, cross: Array) -> Solution:
+    """Solve from `cross`, and correct until no digit would change."""
     coef = factor.ties.lift(factor.unwhiten(factor.whiten(cross)))
-    point = examine(problem, factor, coef, problem.y_mean - coef @ factor.mean)
+    point = _examine(problem, factor, coef, problem.y_mean - coef @ factor.mean)
     best, last = point, np.full(2, np.inf)
     for _ in range(MAX_STEPS):
-        ahead, error = _step(problem, factor, point), backward_error(problem, factor, point)
+        ahead, error = _step(problem, factor, point), _backward_error(problem, factor, point)
         centred, _ = _sizes(problem, factor, point.coef)
         terms = np.abs(factor.ties.reduce(point.coef)) * factor.scale
         smallest = np.maximum(terms.min(axis=1, initial=np.inf), NEGLIGIBLE * centred)
         left = norms(point.z) * factor.contraction * factor.condition
         if error <= TOLERANCE and np.all(left <= EPS * smallest):
-            return conclude(problem, factor, point, ahead)
-        if error <= max(TOLERANCE, backward_error(problem, factor, best)):
+            return _conclude(problem, factor, point, ahead)
+        if error <= max(TOLERANCE, _backward_error(problem, factor, best)):
             best = point
         stride = ratio(norms((ahead.coef - point.coef) * factor.spread), centred).max()
         if not np.any([error, stride] < last / 2):
             break
         last = np.minimum(last, [error, stride])
-        point = examine(problem, factor, ahead.coef, ahead.intercept)
-    return conclude(problem, factor, best)
+        point = _examine(problem, factor, ahead.coef, ahead.intercept)
+    return _conclude(problem, factor, best)
+
+
+@dataclass(frozen=True, eq=False)
+class PrimalSolver:
+    """`cross` is (Y − y_mean)ᵀA where that came for free, and otherwise zeros."""
+
+    problem: Problem
+    factor: Factor
+    cross: Array
+
+    def solve(self) -> Solution:
+        return _refine(self.problem, self.factor, self.cross)
+
+    def check(self, coef: Array, intercept: Array) -> Solution:
+        point = _examine(self.problem, self.factor, coef, intercept)
+        return _conclude(self.problem, self.factor, point)

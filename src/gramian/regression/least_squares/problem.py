@@ -15,6 +15,7 @@ from gramian.core.tiles import shifted_tiles
 TOLERANCE = 1e-11
 # A term this small beside the whole fit is zero for every purpose, and has no digits to count.
 NEGLIGIBLE = 1e-10
+NO_FACTOR = "a fit with positive=True, or of a large sparse X, does not factor the data"
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +61,11 @@ class Problem:
         """The relative error with which the data were stored."""
         return float(max(np.finfo(self.X.dtype).eps, np.finfo(self.Y.dtype).eps)) / 2
 
+    @property
+    def is_wide(self) -> bool:
+        n, d = self.X.shape
+        return bool((n if self.weights is None else np.count_nonzero(self.weights)) < d)
+
     def without_weightless_rows(self) -> Self:
         if self.weights is None or self.weights.all():
             return self
@@ -89,7 +95,7 @@ class Solution:
 
     @property
     def route(self) -> str:
-        return self.factor.route if self.factor else "active set"
+        return self.factor.route if self.factor else "iterative"
 
 
 def norms(A: Array, axis: int = -1) -> Array:

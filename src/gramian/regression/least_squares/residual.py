@@ -7,13 +7,17 @@ what lets refinement reach the exact solution of the data as stored.
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.sparse import issparse
 
 from gramian.core.arrays import Array, frozen
 from gramian.core.blocks import summarise_rows
 from gramian.core.jit import kernel
 from gramian.core.simd import LANES, PANEL, fma, lane_sum, load, product_error, splat, store
+from gramian.core.sparse import Compressed, compressed
 from gramian.core.tiles import Strided, aligned_zeros, strided
 from gramian.regression.least_squares.problem import Problem
+
+Sums = tuple[Array, Array, Array]  # the high and low parts of [X, 1]ᵀWr, and rᵀWr
 
 
 class Gradient(NamedTuple):
@@ -98,27 +102,76 @@ def _accumulate(
                 sums[t, j, 1, 0] += lost + sums[t, j, 1, i]
 
 
-def _merge(a: tuple[Array, ...], b: tuple[Array, ...]) -> tuple[Array, ...]:
+@kernel()
+def _accumulate_sparse(
+    X: Compressed,
+    y: Array,
+    weights: Array,
+    coef: Array,
+    offset: float,
+    rows: tuple[int, int],
+    sums: Array,
+) -> float:
+    """sums[column] += [X, 1]ᵀWr as (high, low) for one target. Returns rᵀWr."""
+    d, rss = len(coef) - 1, 0.0
+    for i in range(rows[0], rows[1]):
+        entries = range(np.uintp(X.starts[i]), np.uintp(X.starts[i + 1]))
+        high, low = add_product(y[i], -offset, 1.0, -coef[d])
+        for p in entries:
+            high, low = add_product(high, low, X.values[p], -coef[X.indices[p]])
+        high, low = _two_sum(high, low)
+        weight = weights[i] if weights.size else 1.0
+        rss += weight * high * high
+        high, low = add_product(0.0, low * weight, high, weight)
+        sums[d, 0], sums[d, 1] = add_product(sums[d, 0], sums[d, 1] + low, 1.0, high)
+        for p in entries:
+            j, x = X.indices[p], X.values[p]
+            sums[j, 0], sums[j, 1] = add_product(sums[j, 0], fma(x, low, sums[j, 1]), x, high)
+    return rss
+
+
+def _merge(a: Sums, b: Sums) -> Sums:
     high, lost = two_sum(a[0], b[0])
     return high, a[1] + b[1] + lost, a[2] + b[2]
 
 
-def gradient(problem: Problem, coef: Array, intercept: Array, offset: Array) -> Gradient:
-    """The gradient at w = `coef` and b = `intercept` + `offset`, which need not fit in one float."""
-    (n, d), targets = problem.X.shape, len(coef)
-    X, Y = strided(problem.X), strided(problem.Y.astype(np.float64, copy=False))
-    weights = frozen(np.empty(0) if problem.weights is None else problem.weights)
-    theta = frozen(np.column_stack([coef, intercept]))
+def _dense_pass(X: Array, Y: Array, weights: Array, theta: Array, offset: Array) -> Sums:
+    (n, d), targets = X.shape, len(theta)
+    operands = strided(X), strided(Y), weights, theta, offset
 
-    def work(rows: slice) -> tuple[Array, ...]:
+    def work(rows: slice) -> Sums:
         scratch = aligned_zeros(d + targets + 4, PANEL)
         scratch[d] = 1.0
         tiles = scratch[: d + 1], scratch[d + 1 : -3], scratch[-3:]
         sums, rss = aligned_zeros(targets, d + 1, 2, LANES), np.zeros(targets)
-        span = rows.start, rows.stop
-        _accumulate(X, Y, weights, theta, frozen(offset), span, tiles, sums, rss)
+        _accumulate(*operands, (rows.start, rows.stop), tiles, sums, rss)
         return sums[:, :, 0, 0], sums[:, :, 1, 0], rss
 
-    high, low, rss = summarise_rows(work, n, 0.3 * (d + 2) * (1 + targets), _merge)
+    return summarise_rows(work, n, 0.15 * (d + 2) * (1 + targets), _merge)
+
+
+def _sparse_pass(X: Any, Y: Array, weights: Array, theta: Array, offset: Array) -> Sums:
+    entries, targets = compressed(X), frozen(Y.T)
+
+    def work(rows: slice) -> Sums:
+        sums, span = np.zeros((*theta.shape, 2)), (rows.start, rows.stop)
+        rss = [
+            _accumulate_sparse(entries, targets[t], weights, theta[t], offset[t], span, sums[t])
+            for t in range(len(theta))
+        ]
+        return sums[..., 0], sums[..., 1], np.array(rss)
+
+    return summarise_rows(work, len(Y), len(theta) * (5 + 3 * X.nnz / len(Y)), _merge)
+
+
+def gradient(problem: Problem, coef: Array, intercept: Array, offset: Array) -> Gradient:
+    """The gradient at w = `coef` and b = `intercept` + `offset`, a sum that is not rounded."""
+    high, low, rss = (_sparse_pass if issparse(problem.X) else _dense_pass)(
+        problem.X,
+        problem.Y.astype(np.float64, copy=False),
+        frozen(np.empty(0) if problem.weights is None else problem.weights),
+        frozen(np.column_stack([coef, intercept])),
+        frozen(offset),
+    )
     total = high + low
-    return Gradient(total[:, :d], total[:, d], rss)
+    return Gradient(total[:, :-1], total[:, -1], rss)

@@ -1,46 +1,53 @@
-"""Choose the route: the rows' Gram matrix, the columns', or QR."""
+"""Choose the route: the columns' Gram matrix, the rows', QR, or iteration."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+from scipy.sparse import issparse
 
 from gramian.core.arrays import Array
 from gramian.core.errors import require_finite
 from gramian.core.moments import moments
 from gramian.core.products import column_means
-from gramian.regression.least_squares import primal
 from gramian.regression.least_squares.dual import DualSolver, factor_rows
-from gramian.regression.least_squares.factor import Factor, factor_by_gram, factor_by_qr
+from gramian.regression.least_squares.factor import factor_by_gram, factor_by_qr
+from gramian.regression.least_squares.iterative import IterativeSolver
+from gramian.regression.least_squares.primal import PrimalSolver
 from gramian.regression.least_squares.problem import Problem, Solution
 
-
-def _is_wide(problem: Problem) -> bool:
-    n, d = problem.X.shape
-    return (n if problem.weights is None else np.count_nonzero(problem.weights)) < d
-
-
-def _dual_solver(problem: Problem) -> DualSolver | None:
-    if not _is_wide(problem):
-        return None
-    if problem.weights is not None and not problem.weights.all():
-        require_finite(problem.X)
-        problem = problem.without_weightless_rows()
-    factor = factor_rows(problem)
-    return factor and DualSolver(problem, factor)
+# For a sparse X. Without a penalty a factor is worth more: it is what gives standard errors.
+ALWAYS_FACTOR, ALWAYS_FACTOR_PENALISED = 2000, 500
+LARGEST_DENSE_FACTOR = 25e6  # entries
+MAX_STEPS = 100_000
 
 
-def factor_columns(problem: Problem) -> tuple[Factor, Array]:
-    """The factor, and (Y − y_mean)ᵀA where that came for free; otherwise zeros."""
-    X, weights = problem.X, problem.weights
-    if not _is_wide(problem):
-        summary = moments(
-            X, weights, centre=problem.fit_intercept, Y=problem.Y, y_mean=problem.y_mean
-        )
+def _solvers(problem: Problem) -> Iterator[PrimalSolver | DualSolver | IterativeSolver]:
+    """The routes that suit the problem, cheapest first. One that cannot vouch is passed over."""
+    X, weights, (n, d) = problem.X, problem.weights, problem.X.shape
+    order, room = min(n, d), LARGEST_DENSE_FACTOR if issparse(X) else np.inf
+    iterated = issparse(X) and order > (ALWAYS_FACTOR_PENALISED if problem.alpha else ALWAYS_FACTOR)
+    if iterated:
+        # While a factor would fit, iterate only for about as long as it would take.
+        steps = order**3 / 100 / (X.nnz + 4 * (n + d) + 30_000) if order * d <= room else MAX_STEPS
+        yield IterativeSolver(problem, int(min(steps, MAX_STEPS)) + 1)
+    if order**2 <= room and problem.is_wide:
+        if weights is not None and not weights.all():
+            require_finite(X)
+        present = problem.without_weightless_rows()
+        if row_factor := factor_rows(present):
+            yield DualSolver(present, row_factor)
+    elif order**2 <= room:
+        centre = problem.fit_intercept
+        summary = moments(X, weights, centre=centre, Y=problem.Y, y_mean=problem.y_mean)
         if factor := factor_by_gram(problem, summary):
-            return factor, summary.cross
-    require_finite(X)
-    mean = column_means(X, weights) if problem.fit_intercept else np.zeros(X.shape[1])
-    return factor_by_qr(problem, mean), np.zeros((problem.Y.shape[1], X.shape[1]))
+            yield PrimalSolver(problem, factor, summary.cross)
+    if order * d <= room:
+        require_finite(X)
+        mean = column_means(X, weights) if problem.fit_intercept else np.zeros(d)
+        yield PrimalSolver(problem, factor_by_qr(problem, mean), np.zeros((problem.Y.shape[1], d)))
+    elif not iterated:
+        yield IterativeSolver(problem, MAX_STEPS)
 
 
 def _in_moderate_units(problem: Problem) -> tuple[Problem, Array]:
@@ -55,22 +62,19 @@ def _in_moderate_units(problem: Problem) -> tuple[Problem, Array]:
 def solve_least_squares(problem: Problem) -> Solution:
     """The solution of least norm. X need not have been checked for NaN and infinity."""
     problem, unit = _in_moderate_units(problem)
-    if dual := _dual_solver(problem):
-        found = dual.solve()
-    else:
-        found = primal.refine(problem, *factor_columns(problem))
+    for solver in _solvers(problem):
+        if (found := solver.solve()).certificate.ok:
+            break
     with np.errstate(over="ignore"):
         rss = found.rss * unit * unit
-    return replace(
-        found, coef=found.coef * unit[:, None], intercept=found.intercept * unit, rss=rss
-    )
+    coef, intercept = found.coef * unit[:, None], found.intercept * unit
+    return replace(found, coef=coef, intercept=intercept, rss=rss)
 
 
 def check_least_squares(problem: Problem, coef: Array, intercept: Array) -> Solution:
     """Certify given coefficients, from the data alone."""
     problem, unit = _in_moderate_units(problem)
-    coef, intercept = coef / unit[:, None], intercept / unit
-    if dual := _dual_solver(problem):
-        return dual.check(coef, intercept)
-    factor, _ = factor_columns(problem)
-    return primal.conclude(problem, factor, primal.examine(problem, factor, coef, intercept))
+    for solver in _solvers(problem):
+        if (found := solver.check(coef / unit[:, None], intercept / unit)).certificate.ok:
+            break
+    return found

@@ -43,6 +43,13 @@ class Ties:
         w[:, self.basis] = u - taken @ self.T.T
         return w
 
+    def pull(self, rows: Array) -> Array:
+        """The transpose of `lift`: for each row x, the v with v·u = x·lift(u)."""
+        out = rows[:, self.basis]
+        if len(self.tied):
+            out[:, self.tied] += (rows[:, self.dependent] - out @ self.T) @ self.share
+        return out
+
     def reduce(self, w: Array) -> Array:
         """The u with X[:, basis] u = Xw, for each row w."""
         return w[:, self.basis] + w[:, self.dependent] @ self.T.T

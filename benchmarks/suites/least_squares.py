@@ -1,0 +1,118 @@
+"""LinearRegression and Ridge, and least squares with its table of standard errors."""
+
+from functools import partial
+
+import numpy as np
+from sklearn import linear_model
+
+import gramian
+from benchmarks.harness import Contest, Suite
+from benchmarks.inputs import peer, table
+
+
+def generated(n, d, layout=np.asarray):
+    """Mildly correlated columns with unequal scales and means."""
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((n, d))
+    X += 0.5 * X[:, :1] + rng.uniform(-3, 3, d)
+    X *= rng.uniform(0.5, 5, d)
+    return layout(X), X @ rng.normal(size=d) + rng.normal(size=n)
+
+
+def resampled(name, n):
+    X, y = table(name)
+    rows = np.random.default_rng(0).integers(len(X), size=n)
+    return X[rows], y[rows]
+
+
+def real(name):
+    X, y = table(name)
+    return X, np.unique(y, return_inverse=True)[1].astype(float)
+
+
+def one_hot(n, levels):
+    X, y = generated(n, 10)
+    return np.c_[X, np.eye(levels)[np.arange(n) % levels]], y
+
+
+INPUTS = {
+    "1,000,000 × 20": partial(generated, 1_000_000, 20),
+    "200,000 × 100": partial(generated, 200_000, 100),
+    "20,000 × 1,000": partial(generated, 20_000, 1000),
+    "500 × 20,000": partial(generated, 500, 20_000),
+    "300,000 × 50, Fortran order": partial(generated, 300_000, 50, np.asfortranarray),
+    "300,000 × 50, float32": partial(generated, 300_000, 50, np.float32),
+    "200,000 × 30, one-hot": partial(one_hot, 200_000, 20),
+    "casp_protein resampled, 500,000 × 9": partial(resampled, "casp_protein", 500_000),
+    "mnist_5k, 5,000 × 784": partial(real, "mnist_5k"),
+    "leukemia, 38 × 3,051": partial(real, "leukemia"),
+}
+
+
+def fit_contest(name, alpha, make):
+    X, y = make()
+    y, (n, d) = y.astype(X.dtype), X.shape
+    makers = {
+        "gramian": getattr(gramian, name),
+        "scikit-learn": getattr(linear_model, name),
+        "intelex": peer(f"sklearnex.linear_model.{name}"),
+    }
+
+    def gradient(model):
+        A, coef = X - X.mean(0, dtype=float), model.coef_.astype(float)
+        slope = (y - y.mean(dtype=float) - A @ coef) @ A - alpha * coef
+        spread = np.sqrt(np.einsum("ij,ij->j", A, A))
+        return np.abs(slope[spread > 0] / spread[spread > 0]).max() / (np.sqrt(n) * y.std())
+
+    # No route can do with less than one square matrix on the shorter side.
+    limit = X.nbytes / 10 if max(n, d) >= 20 * min(n, d) and X.nbytes > 1e7 else None
+    fits = {key: make and (lambda make=make: make().fit(X, y)) for key, make in makers.items()}
+    return Contest(fits, gradient, limit)
+
+
+def summary_contest(d, covariance):
+    X, y = generated(100_000, d)
+    OLS, design = peer("statsmodels.api.OLS"), np.c_[np.ones(len(X)), X]
+    Q, R = np.linalg.qr(design)
+    r, leverage = y - Q @ (y @ Q), (Q * Q).sum(1)
+    noise = r / (1 - leverage) if covariance == "HC3" else np.sqrt(r @ r / (len(r) - d - 1))
+    want = np.linalg.norm(np.linalg.solve(R, Q.T * noise), axis=1)
+
+    def ours():
+        summary = gramian.LinearRegression().fit(X, y).summary(X, y, covariance=covariance)
+        return str(summary), summary.std_error
+
+    def theirs():
+        fit = OLS(y, design).fit(cov_type="HC3" if covariance == "HC3" else "nonrobust")
+        return str(fit.summary()), fit.bse
+
+    contenders = {"gramian": ours, "statsmodels": OLS and theirs}
+    return Contest(contenders, lambda found: np.abs(found[1] / want - 1).max())
+
+
+FIRST_CALL = (
+    "import numpy as np; from gramian import LinearRegression",
+    "X = np.random.rand(2000, 200); LinearRegression().fit(X[:, :9], X[:, 9]).predict(X[:, :9])",
+)
+SUITES = [
+    *(
+        Suite(
+            name,
+            {case: partial(fit_contest, name, alpha, make) for case, make in INPUTS.items()},
+            error="scaled gradient",
+            target=1.2,
+            against=("intelex",),
+            first_call=None if alpha else FIRST_CALL,
+        )
+        for name, alpha in (("LinearRegression", 0.0), ("Ridge", 1.0))
+    ),
+    Suite(
+        "Fit and summary",
+        {
+            f"100,000 × {d}, {covariance}": partial(summary_contest, d, covariance)
+            for d, covariance in ((5, "classical"), (50, "classical"), (20, "HC3"))
+        },
+        error="error of std. errors",
+        target=5,
+    ),
+]

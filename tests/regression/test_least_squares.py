@@ -1,0 +1,216 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn import linear_model
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from gramian import LinearRegression, Ridge
+from gramian.regression.least_squares import solve
+from tests.regression.reference import NIST_SETS, digits, exact_fit, nist_set
+
+
+def model(alpha, **options):
+    return Ridge(alpha, **options) if alpha else LinearRegression(**options)
+
+
+def terms(fit):
+    return np.r_[fit.intercept_, fit.coef_]
+
+
+@parametrize_with_checks([LinearRegression(), Ridge(), LinearRegression(positive=True)])
+def test_contract(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("name", NIST_SETS)
+def test_nist_sets_reach_the_float64_limit(data, name):
+    X, y, fit_intercept, certified = nist_set(data, name)
+    fit = LinearRegression(fit_intercept=fit_intercept).fit(X, y)
+    kept = slice(not fit_intercept, None)
+    limit = digits(exact_fit(X, y, fit_intercept=fit_intercept)[kept], certified["coef"])
+    reached = digits(terms(fit)[kept], certified["coef"])
+    assert reached >= limit - 0.3
+    assert 4 <= fit.certificate_.details["estimated correct digits"] <= reached
+
+
+def test_three_points_by_hand():
+    X, y = [[1, 0], [1, 1], [1, 2]], [6, 0, 0]
+    assert_allclose(LinearRegression(fit_intercept=False).fit(X, y).coef_, [5, -3], rtol=1e-15)
+    assert_allclose(Ridge(1, fit_intercept=False).fit(X, y).coef_, [2.4, -1.2], rtol=1e-15)
+    twins = LinearRegression(fit_intercept=False).fit([[1, 1], [1, 1]], [1, 3])
+    assert_allclose(twins.coef_, [1, 1], rtol=1e-15)
+
+
+def awkward_problem(seed):
+    """Small integers times powers of two, so that the planted dependences are exact."""
+    rng = np.random.default_rng(seed)
+    n, d = rng.integers(2, 30), rng.integers(1, 10)
+    Z = rng.integers(-500, 500, (n, d)).astype(float)
+    for _ in range(rng.integers(3)):
+        a, b, c = rng.integers(d, size=3)
+        near = Z[:, a] + 2.0**-20 * rng.integers(-9, 9, n)
+        Z[:, c] = [Z[:, a], Z[:, a] - 2 * Z[:, b], np.full(n, 3.0), near][rng.integers(4)]
+    if rng.random() < 0.2:
+        Z[-1] = Z[0]
+    y = Z @ rng.normal(size=d) + rng.choice([0, 1, 1e3]) * rng.normal(size=n)
+    fit_intercept = bool(rng.random() < 0.8)
+    offset = fit_intercept * (rng.random(d) < 0.2) * 2.0**18
+    X = (Z + offset) * 2.0 ** (rng.integers(-15, 15, d) * rng.integers(2))
+    weights = np.r_[1.0, rng.integers(0, 4, n - 1)] if rng.random() < 0.4 else None
+    return X, y, weights, rng.choice([0, 0, 1e-6, 1.0]), fit_intercept
+
+
+@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("seed", range(60))
+def test_awkward_problems_match_high_precision(seed, storage):
+    X, y, weights, alpha, fit_intercept = awkward_problem(seed)
+    fit = model(alpha, fit_intercept=fit_intercept).fit(storage(X), y, weights)
+    want = exact_fit(X, y, weights, alpha, fit_intercept)
+    assert np.linalg.norm(fit.coef_ - want[1:]) <= 1e-6 * np.linalg.norm(want[1:]) + 1e-100
+    seen = slice(None) if weights is None else weights > 0
+    assert_allclose(fit.predict(X)[seen], (want[0] + X @ want[1:])[seen], atol=1e-6 * abs(y).max())
+    assert fit.verify(storage(X), y, weights).ok
+
+
+@pytest.mark.parametrize("alpha", [0, 2.0])
+@pytest.mark.parametrize("shape", [(300, 8), (12, 40)])
+def test_spoiled_models_fail_verify(rng, shape, alpha):
+    X, y = rng.normal(size=shape) + 100, rng.normal(size=shape[0])
+    for spoil in ("coef", "intercept", "both", "nan"):
+        fit = model(alpha).fit(X, y)
+        assert fit.verify(X, y).ok
+        fit.coef_[0] += {"intercept": 0, "nan": np.nan}.get(spoil, 1e-7)
+        fit.intercept_ += {"intercept": 1e-7, "both": -1e-7 * X[:, 0].mean()}.get(spoil, 0)
+        assert not fit.verify(X, y).ok, spoil
+    assert not model(alpha).fit(X, y).verify(X, y[::-1]).ok
+
+
+@pytest.mark.parametrize("shape", [(50, 4), (4, 9)])
+def test_a_longer_solution_fails_verify(rng, shape):
+    X, y = rng.normal(size=shape), rng.normal(size=shape[0])
+    X[:, 1] = X[:, 0]
+    fit = LinearRegression().fit(X, y)
+    fit.coef_[:2] += [1e-3, -1e-3]
+    assert not fit.verify(X, y).ok
+
+
+def test_twin_large_columns_leave_a_small_one_alone(rng):
+    a, b = rng.normal(size=(2, 80))
+    X = np.column_stack([1e9 * a, 1e9 * a, 1e-9 * b, 1e-9 * b])
+    fit = LinearRegression().fit(X, 2 * a + 6 * b)
+    assert_allclose(fit.coef_, [1e-9, 1e-9, 3e9, 3e9], rtol=1e-12)
+    assert fit.rank_ == 2
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_rounded_total_counts_as_dependent(rng, dtype):
+    parts = rng.normal(500, 1, (200, 3)).astype(dtype)
+    X = np.column_stack([parts, parts.sum(axis=1)])
+    fit = LinearRegression().fit(X, parts[:, 0] + rng.normal(size=200))
+    assert fit.rank_ == 3
+    assert np.abs(fit.coef_).max() < 2
+
+
+def test_float32_keeps_a_small_direction_on_many_rows(rng):
+    X = (rng.normal(size=(300_000, 2)) * [1e3, 1e-2]).astype(np.float32)
+    y = X @ [1e-3, 50.0] + rng.normal(size=len(X))
+    want = np.linalg.lstsq(np.c_[np.ones(len(X)), X], y)[0]
+    assert_allclose(terms(LinearRegression().fit(X, y)), want, rtol=1e-9)
+
+
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_a_clock_column_keeps_its_slope(rng, fit_intercept):
+    ticks = np.arange(64.0) / 64
+    y = 3 * ticks + rng.normal(0, 0.1, 64)
+    X = np.column_stack([ticks + 2.0**31, np.ones(64)])
+    fit = LinearRegression(fit_intercept=fit_intercept).fit(X, y)
+    assert_allclose(fit.coef_[0], np.polyfit(ticks, y, 1)[0], rtol=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("x_unit", "y_unit"), [(1e-170, 1), (1e170, 1), (1, 1e-250), (1e200, 1e250)]
+)
+@pytest.mark.parametrize("shape", [(30, 3), (5, 9)])
+def test_extreme_units(rng, shape, x_unit, y_unit):
+    X, y = rng.normal(size=shape), rng.normal(size=shape[0])
+    fit = LinearRegression().fit(X * x_unit, y * y_unit)
+    assert_allclose(fit.coef_ * x_unit / y_unit, exact_fit(X, y)[1:], rtol=1e-11)
+
+
+@pytest.mark.parametrize("degree", [8, 14, 20, 30])
+def test_raw_polynomials_fit_about_as_well_as_orthogonal_ones(rng, degree):
+    x = np.linspace(1, 9, 200)
+    y = np.sin(x) + rng.normal(0, 0.1, 200)
+    X = x[:, None] ** np.arange(1, degree + 1)
+    fit = LinearRegression().fit(X, y)
+    smooth = np.polynomial.Legendre.fit(x, y, 8)(x)
+    assert np.sum((y - fit.predict(X)) ** 2) <= np.sum((y - smooth) ** 2) * (1 + 1e-9)
+
+
+@pytest.mark.parametrize("shape", [(60, 5), (6, 20), (700, 150)])
+def test_several_targets_and_attributes_match_scikit_learn(rng, shape):
+    X, Y = rng.normal(size=shape), rng.normal(size=(shape[0], 3))
+    weights = rng.uniform(0.5, 2, shape[0])
+    ours, theirs = (
+        m.fit(X, Y, weights) for m in (LinearRegression(), linear_model.LinearRegression())
+    )
+    for name in ("coef_", "intercept_", "rank_", "singular_"):
+        assert_allclose(getattr(ours, name), getattr(theirs, name), atol=1e-11)
+    alphas = np.array([0.5, 30.0, 0.5])
+    for y, alpha in ((Y, alphas), (Y[:, :1], 2.0), (Y[:, 0], 2.0)):
+        ours, theirs = (m.fit(X, y, weights) for m in (Ridge(alpha), linear_model.Ridge(alpha)))
+        for name in ("coef_", "intercept_"):
+            assert_allclose(getattr(ours, name), getattr(theirs, name), atol=1e-11, strict=True)
+        assert ours.verify(X, y, weights).ok
+
+
+def test_the_route_follows_shape_and_conditioning(rng):
+    X, y = rng.normal(size=(40, 5)), rng.normal(size=40)
+    near = np.c_[X, X[:, 0] + 1e-7 * rng.normal(size=40)]
+    designs = {"gram": np.c_[X, X.sum(1)], "qr": near, "row gram": rng.normal(size=(40, 90))}
+    for route, design in designs.items():
+        assert Ridge(0).fit(design, y).solver_ == route
+
+
+def test_positive_matches_scikit_learn_and_verifies(rng):
+    X, y = rng.normal(size=(50, 8)), rng.normal(size=50)
+    fit = LinearRegression(positive=True).fit(X, y)
+    assert_allclose(terms(fit), terms(linear_model.LinearRegression(positive=True).fit(X, y)))
+    assert fit.verify(X, y).ok
+    fit.coef_ = LinearRegression().fit(X, y).coef_
+    assert not fit.verify(X, y).ok
+    ridge = linear_model.Ridge(5.0, positive=True, tol=1e-12).fit(X, y)
+    assert_allclose(terms(Ridge(5.0, positive=True).fit(X, y)), terms(ridge), atol=1e-7)
+
+
+@pytest.mark.parametrize("alpha", [0, 0.7])
+@pytest.mark.parametrize("shape", [(300, 40), (30, 90)])
+def test_iteration_gives_the_dense_answer(rng, monkeypatch, shape, alpha):
+    X = rng.normal(2, 1, shape) * (rng.random(shape) < 0.2)
+    X[:, 1], X[:, 2], X[:, 3] = 8 * X[:, 0], 1e9 + rng.normal(size=shape[0]), 0
+    X[:, 4] *= 1e5 if shape[0] > shape[1] else 30
+    y, weights = rng.normal(size=shape[0]), rng.integers(0, 4, shape[0])
+    want = model(alpha).fit(X, y, weights)
+    monkeypatch.setattr(solve, "LARGEST_DENSE_FACTOR", 0)
+    stored = sparse.csr_array(X)
+    fit = model(alpha).fit(stored, y, weights)
+    assert_allclose(fit.coef_, want.coef_, rtol=1e-7, atol=1e-12)
+    assert fit.verify(stored, y, weights).ok
+    fit.coef_[:2] += [8e-3, -1e-3]
+    assert not fit.verify(stored, y, weights).ok
+
+
+@pytest.mark.parametrize("shape", [(30, 4), (4, 30)])
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
+def test_a_bad_cell_is_named_and_the_old_fit_kept(rng, shape, bad, storage):
+    X, y = rng.normal(size=shape), rng.normal(size=shape[0])
+    fit = Ridge().fit(X[:, :2], y)
+    before = fit.predict(X[:, :2])
+    X[2, 3] = bad
+    with pytest.raises(ValueError, match="row 2, column 3"):
+        fit.fit(storage(X), y)
+    assert_array_equal(fit.predict(X[:, :2]), before)
+    with pytest.raises(ValueError, match="row 2, column 1"):
+        fit.predict(storage(X[:, 2:4]))
