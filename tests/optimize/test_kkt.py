@@ -83,6 +83,7 @@ def test_awkward_minima_pass(f, x):
         ("feasibility", Known(lambda x: x @ x, [0, 0], ineq=[lambda x: 1e-20 * (1 - x[0])])),
         ("complementarity", Known(lambda x: x[0], [1.1], ineq=[lambda x: 1 - x])),
         ("tail", Known(lambda x: np.exp(-x[0]), [800])),
+        ("plateau", Known(lambda x: -np.exp(-(x[0] ** 2)), [1000])),
         ("derivatives", Known(lambda x: np.sqrt(x[0]), [0])),
     ],
 )

@@ -192,3 +192,22 @@ def test_running_out_of_steps_is_said():
 def test_bad_input_is_refused(f, start, options, error, message):
     with pytest.raises(error, match=message):
         minimize(f, start, **options)
+
+
+def test_an_underflow_far_along_a_level_direction_is_not_a_pit():
+    result = minimize(lambda x: 0.9 * np.log(np.sum(np.exp(x))) - x @ [0.3, 0.3, 0.3], np.zeros(3))
+    assert result
+    assert result.value == pytest.approx(0.9 * np.log(3))
+
+
+def test_the_path_stays_inside_a_box(rng):
+    for _ in range(20):
+        B, c, units = rng.normal(size=(4, 4)), rng.normal(size=4), 10 ** rng.uniform(-8, 8, 4)
+        box = Box(-0.3 * units, 0.7 * units)
+        result = minimize(
+            lambda z, B=B, c=c, units=units: (z / units) @ (B @ (z / units) + c),
+            rng.normal(size=4) * units,
+            within=box,
+        )
+        assert result
+        assert all(x in box for x in result.history.x[1:])

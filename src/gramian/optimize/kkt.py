@@ -32,6 +32,7 @@ ADVICE = {
     "complementarity": "A constraint that holds the objective back is not yet tight.",
     "curvature": "This is a saddle, an inflection or a maximum: there are lower points nearby.",
     "tail": "The objective levels off without reaching a minimum. Add a constraint or a penalty.",
+    "plateau": "The objective is level here only because it underflows. Start somewhere else.",
     "derivatives": "The objective, a constraint or one of their derivatives is not finite here.",
 }
 
@@ -54,7 +55,7 @@ class KKT:
         active: Which constraints are tight, in the same order.
         strict: Whether the Lagrangian curves upwards in every direction along those that bind.
         fault: Why the certificate fails: "stationarity", "feasibility", "complementarity",
-            "curvature", "tail" or "derivatives". None if it holds.
+            "curvature", "tail", "plateau" or "derivatives". None if it holds.
     """
 
     certificate: Certificate
@@ -151,6 +152,8 @@ def certify(
         fault, errors["tail"] = "tail", np.inf
     elif errors[fault] <= tol and around.way_down(beyond=2 * tol) is not None:
         fault, errors["curvature"] = "curvature", np.inf
+    elif errors[fault] <= tol and around.is_plateau():
+        fault, errors["plateau"] = "plateau", np.inf
     certificate = Certificate(MEASURE, max(errors.values()), tol, ADVICE[fault], details)
     multipliers = np.where(problem.is_ineq, np.maximum(model.multipliers, 0), model.multipliers)
     active = ~problem.is_ineq | (np.abs(c) <= tol * reach)

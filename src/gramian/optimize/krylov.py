@@ -13,10 +13,13 @@ MAX_DENSE_VARIABLES = 500
 LANCZOS_STEPS = 30
 
 
-def local_model(problem: Problem, x: Array) -> LocalModel | None:
-    """The model at x, dense where that is affordable; None where a derivative is not finite."""
+def local_model(problem: Problem, x: Array, changes: int = 20) -> LocalModel | None:
+    """The model at x, dense where that is affordable; None where a derivative is not finite.
+
+    The set of binding constraints is guessed, and then corrected at most `changes` times.
+    """
     if problem.constrained or x.size <= MAX_DENSE_VARIABLES:
-        return dense_model(problem, x)
+        return dense_model(problem, x, changes)
     value, g = problem.value_and_gradient(x)
     rng = np.random.default_rng(0)
     hessian_times = problem.hessian_operator(x)

@@ -97,7 +97,7 @@ def least_positive(rows: Array) -> Array:
     return np.where(rows > 0, rows, np.inf).min(axis=0, initial=np.inf)
 
 
-def dense_model(problem: Problem, x: Array) -> LocalModel | None:
+def dense_model(problem: Problem, x: Array, changes: int) -> LocalModel | None:
     """The model from the whole Hessian, or None where a derivative is not finite."""
     value, g = problem.value_and_gradient(x)
     if not np.isfinite(value):
@@ -164,7 +164,8 @@ def dense_model(problem: Problem, x: Array) -> LocalModel | None:
             binding=binding,
         )
 
-    return _settle_active_set(holding, near & (~is_ineq | (multipliers > 0)), is_ineq, noise)
+    first_guess = near & (~is_ineq | (multipliers > 0))
+    return _settle_active_set(holding, first_guess, is_ineq, noise, changes)
 
 
 def _balance(g: Array, A: Array, is_ineq: Array) -> Array:
@@ -228,7 +229,7 @@ def _principal_directions(H: Array, sizes: Array, Z: Array, g: Array) -> tuple[A
 
 
 def _settle_active_set(
-    holding: Callable[[Array], LocalModel], rows: Array, is_ineq: Array, noise: Array
+    holding: Callable[[Array], LocalModel], rows: Array, is_ineq: Array, noise: Array, changes: int
 ) -> LocalModel:
     """Release inequalities that pull, and hold those that the step would cross."""
     seen = set()
@@ -246,5 +247,5 @@ def _settle_active_set(
             rows[np.where(crossed, np.where(c < 0, -c / (A @ step), 0), np.inf).argmin()] = True
         elif pulling.min(initial=0) < -1:
             rows[pulling.argmin()] = False
-        if rows.tobytes() in seen or len(seen) > 20:
+        if rows.tobytes() in seen or len(seen) > changes:
             return model

@@ -1,6 +1,7 @@
 """Looking along the directions in which derivatives settle nothing."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 from scipy.optimize import nnls
@@ -37,7 +38,9 @@ class Surroundings:
             for t in LADDER:
                 if not self._allows(t * v) or not (rise := self._rise(t * v)) <= 0:
                     break
-                lowest = t * v if rise < 0 and t > beyond else lowest
+                # A second look, since f is erratic where something in it begins to underflow.
+                if rise < 0 and t > beyond and self._rise(0.8 * t * v) < 0:
+                    lowest = t * v
             if lowest is not None:
                 return lowest
         return None
@@ -54,6 +57,18 @@ class Surroundings:
                 if slope is not None and not self._has_rim(-16 * slope * v):
                     return True
         return False
+
+    def is_plateau(self) -> bool:
+        """Whether a variable has no effect because it underflowed, as in −exp(−x²) at 100."""
+        model = self.model
+        dead = (model.gradient == 0) & (model.stiffness == 0)
+        step = model.units * (dead & ~model.jacobian[model.binding].any(axis=0)) / 16
+        if not step.any() or self._rise(step) or self._rise(-step):
+            return False
+        with suppress(FloatingPointError), np.errstate(under="raise"):
+            self.problem.value(model.x)
+            return False
+        return True
 
     def _has_rim(self, step: Array) -> bool:
         """Whether the level ground ends at a definite place along `step`, as a hinge's does.
@@ -113,7 +128,8 @@ class Surroundings:
         return bool(np.all((self.problem.constraints(model.x + step) <= slack)[loose]))
 
     def _height(self, y: Array) -> float:
-        return self.problem.lagrangian(y, self.model.multipliers)
+        height = self.problem.lagrangian(y, self.model.multipliers)
+        return np.nan if height == -np.inf else height  # more often log(underflow) than a pit
 
     def _rise(self, step: Array) -> float:
         """The change of height over `step`, or 0 if rounding could account for it."""

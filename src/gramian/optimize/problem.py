@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from gramian import autodiff
 from gramian.core.arrays import Array
-from gramian.optimize.sets import ConvexSet
+from gramian.optimize.sets import Box, ConvexSet
 
 Function = Callable[..., Any]
 Constraints = Function | Sequence[Function]
@@ -112,6 +112,15 @@ class Problem:
     @property
     def constrained(self) -> bool:
         return bool(self._functions)
+
+    @property
+    def box(self) -> Box | None:
+        """The bounds, if they are the only constraints."""
+        return self.within if isinstance(self.within, Box) and not self.ineq + self.eq else None
+
+    def clipped(self, x: Array) -> Array:
+        """x moved inside `box`, if there is one."""
+        return self.box.project(self.shaped(x)).ravel() if self.box else x
 
     @cached_property
     def is_ineq(self) -> Array:

@@ -71,12 +71,14 @@ def quadratic_program(
         if _solve_linear(slope, sparse.csr_array(drift), 0 * b, is_ineq, tol).status == "unbounded":
             return _without_solution("unbounded", cost.size, len(b), tol)
     dense = A.toarray()
+    rows = np.arange(len(b)) < (np.size(ineq[1]) if ineq else 0)
     problem = _Quadratic(
         lambda x: x @ H @ x / 2 + cost @ x,
         feasible.x,
         cost.shape,
-        (lambda x: dense[is_ineq] @ x - b[is_ineq],) if is_ineq.any() else (),
+        (lambda x: dense[rows] @ x - b[rows],) if rows.any() else (),
         (lambda x: dense[~is_ineq] @ x - b[~is_ineq],) if not is_ineq.all() else (),
+        within,
         Q=H,
         A=dense,
     )

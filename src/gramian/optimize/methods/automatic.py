@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from gramian.optimize.methods.feasibility import restore_feasibility
 from gramian.optimize.methods.from_scipy import LBFGS, SQP, Rescaled
 from gramian.optimize.methods.newton import refine
@@ -12,14 +14,17 @@ ROUNDS, NEWTON_STEPS = 8, 60
 
 @dataclass(frozen=True)
 class Automatic(Method):
-    """L-BFGS, or SQP under constraints, then Newton steps; again in fresh units if need be."""
+    """L-BFGS, or SQP beyond mere bounds, then Newton steps; again in fresh units if need be."""
 
     takes_constraints = True
 
     def solve(self, run: Run) -> None:
+        inside = run.problem.clipped(run.x)
+        if np.any(inside != run.x) and np.isfinite(value := run.problem.value(inside)):
+            run.visit(inside, value)
         for _ in range(ROUNDS):
             before = run.value
-            if run.problem.constrained:
+            if run.problem.constrained and not run.problem.box:
                 SQP().descend(Rescaled(run))
             else:
                 LBFGS().descend(Rescaled(run), steps=min(100 + 10 * run.x.size, 1000))

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import optimize
 
 from gramian.core.arrays import EPS, Array
+from gramian.optimize.krylov import local_model
 from gramian.optimize.methods.feasibility import restore_feasibility
 from gramian.optimize.methods.newton import refine
 from gramian.optimize.model import least_positive, natural_units
@@ -34,7 +35,7 @@ class Rescaled:
         self.run, self.problem, self.origin = run, run.problem, run.x
         self.level, g = self.problem.value_and_gradient(run.x)
         g, A = (np.nan_to_num(a, posinf=0, neginf=0) for a in (g, self.problem.jacobian(run.x)))
-        model = run.model()
+        model = local_model(self.problem, run.x, changes=0)
         stiffness = model.stiffness if model else np.zeros(g.size)
         self.units = natural_units(run.x, g, A, stiffness, np.abs(self.problem.start))
         if model and not run.x.any():
@@ -49,7 +50,16 @@ class Rescaled:
         self.reach[self.reach == 0] = 1
 
     def point(self, z: Array) -> Array:
-        return self.origin + self.units * z
+        x = self.origin + self.units * z
+        # Rounding must not carry a point on a bound across it.
+        inside = self.problem.clipped(x)
+        return np.where(np.abs(inside - x) <= 4 * EPS * (abs(self.origin) + abs(x)), inside, x)
+
+    def bounds(self) -> optimize.Bounds | None:
+        if not (box := self.problem.box):
+            return None
+        sides = (np.broadcast_to(b, self.problem.shape).ravel() for b in (box.lower, box.upper))
+        return optimize.Bounds(*((side - self.origin) / self.units for side in sides))
 
     def objective(self, z: Array) -> tuple[float, Array]:
         value, g = self.problem.value_and_gradient(self.point(z))
@@ -149,7 +159,7 @@ class LBFGS(SciPyMethod):
 
     def descend(self, scaled: Rescaled, steps: int = 1000) -> None:
         options = {"maxcor": self.memory, "maxiter": steps, "maxls": 40, "ftol": 0, "gtol": 1e-10}
-        scaled.minimize("L-BFGS-B", options)
+        scaled.minimize("L-BFGS-B", options, bounds=scaled.bounds())
 
 
 @dataclass(frozen=True)

@@ -55,7 +55,7 @@ def refine(run: Run, steps: int) -> None:
             escape = Surroundings(problem, model).way_down()
             if escape is not None:
                 x, gained = merit.extend(escape), True
-        if x is None or np.array_equal(x, run.x):
+        if x is None or np.array_equal(x := problem.clipped(x), run.x):
             return
         length = model.length(x - run.x)
         idle = 0 if gained or length < 0.9 * shortest else idle + 1
@@ -77,7 +77,12 @@ class _Merit:
         self.rounding = ROUNDING * (abs(model.value) + terms)
 
     def __call__(self, x: Array) -> float:
+        x = self.problem.clipped(x)
         merit = self.problem.value(x) + self.prices @ self.problem.violations(x)
+        if merit == -np.inf:
+            # A true pit, such as log's at 0, has finite sides; an underflow inside f has not.
+            beside = self.problem.value(x + 1e-9 * (self.model.x - x))
+            return merit if -np.inf < beside < self.model.value else np.inf
         return np.inf if np.isnan(merit) else merit
 
     def search(self, step: Array) -> Array | None:
