@@ -146,6 +146,16 @@ def test_constant_collinear_and_discrete_columns(rng, kind):
 
 
 @each_kind
+def test_degenerate_tables_end_certified(rng, kind):
+    """Few rows, wild scales and weights: rounding noise must not pass for slow progress."""
+    for _ in range(40):
+        n, d = rng.choice([4, 10, 40]), rng.choice([1, 3, 12, 30])
+        X = groups(rng, n, d, separation=10.0 ** rng.integers(7)) * 10.0 ** rng.integers(-8, 8, d)
+        w = 10.0 ** rng.uniform(-12, 0, n)
+        assert fit(X, rng.integers(1, 4), kind, w).verify(X, sample_weight=w)
+
+
+@each_kind
 def test_more_components_than_distinct_rows(kind):
     X = np.tile([[0.1, 1], [0.7, 3]], (20, 1))
     model = fit(X, 4, kind)
@@ -173,6 +183,16 @@ def test_a_spoiled_model_fails_verify(rng, kind, name):
     for spoiled in [value[::-1] if name == "weights_" else 1.01 * value, -value, value[1:]]:
         setattr(model, name, spoiled)
         assert not model.verify(X)
+
+
+def test_predictions_follow_edited_attributes(rng):
+    X = groups(rng)
+    model = fit(X, 1)
+    model.covariances_[0] = np.eye(3)
+    assert_allclose(model.score_samples(X), stats.norm.logpdf(X - X.mean(axis=0)).sum(axis=1))
+    model.means_ = model.means_[:, :2]
+    with pytest.raises(ValueError, match="means_ must have the shape"):
+        model.predict(X)
 
 
 def test_running_out_of_steps_warns_and_a_warm_start_goes_on(rng):

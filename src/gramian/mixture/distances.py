@@ -45,7 +45,6 @@ def reassign(
     labels: Array,
     margins: Array,
     room: Array,
-    doubtful: Array,
     change: Array,
 ) -> tuple[int, float]:
     """Give each row its nearest centre, skipping rows that cannot have changed (Hamerly, 2010).
@@ -55,25 +54,28 @@ def reassign(
     plus the lead that its centre then had over the runner-up. A row with no label has label −1.
 
     For each row that changes cluster, (x − centre, 1) times its weight, and then a 1 to count it,
-    go into the new cluster's line of `change` and come out of the old one's.
+    go into the new cluster's line of `change` and come out of the old one's, if it has lines.
 
-    Returns the number of rows measured, and their inertia.
+    `room` is a tile of one panel with d + K + 3 lines. Returns the number of rows measured, and
+    their inertia.
     """
     n_centres, d = centres.shape
     tile, squares, found = room[:d], room[d : d + n_centres], room[d + n_centres :]
     width, n_measured, inertia = room.shape[1], 0, 0.0
-    i = 0
+    doubtful, i = np.empty(2 * BATCH + PANEL, np.intp), 0
     while i < len(X):
         count = 0
         while i < len(X) and count < BATCH:
-            doubtful[np.uintp(count)] = i
-            count += margins[np.uintp(i)] <= travel[np.uintp(max(labels[np.uintp(i)], 0))]
-            i += 1
+            stop = min(i + BATCH, len(X))
+            for r in range(np.uintp(i), np.uintp(stop)):  # unsigned indices need no sign test
+                doubtful[np.uintp(count)] = r
+                count += margins[r] <= travel[np.uint32(max(labels[r], np.int32(0)))]
+            i = stop
         n_measured += count
         for t in range(count, count + PANEL):
             doubtful[t] = 0
         for first in range(0, count, PANEL):
-            fill_tile(X, doubtful[first : first + PANEL], tile)
+            fill_tile(X, doubtful[first : count + PANEL], np.intp(0), np.intp(PANEL), tile)
             squared_distances(tile, np.intp(0), np.intp(PANEL), centres, squares)
             best = second = splat(np.inf, PANEL)
             winner = splat(0.0, PANEL)
@@ -95,6 +97,8 @@ def reassign(
                 if new == old:
                     continue
                 labels[row] = new
+                if not len(change):
+                    continue
                 for side in range(2 if old >= 0 else 1):
                     cluster, sign = np.uintp(old if side else new), 1.0 - 2.0 * side
                     for j in range(d):

@@ -22,6 +22,7 @@ from gramian.mixture.sample import Sample
 Family = TypeVar("Family", bound=Mixture)
 
 MEMORY = 12  # pairs of steps that L-BFGS remembers
+MEMORY_NUMBERS = 5_000_000  # fewer pairs are kept of a model so large that they would exceed this
 SETTLED = 0.1  # longer EM steps are still choosing a maximum, and are left alone
 LONGEST_JUMP = 0.5
 
@@ -39,7 +40,7 @@ class _Point(Generic[Family]):
     """What one pass over the data tells of a mixture."""
 
     def __init__(self, mixture: Family, sample: Sample) -> None:
-        self.mixture = mixture
+        self.mixture, self.penalties = mixture, mixture.penalties()
         self.log_likelihood, summary = expect(mixture, sample)
         if not math.isfinite(self.log_likelihood):
             raise np.linalg.LinAlgError("The likelihood is not finite.")
@@ -49,18 +50,18 @@ class _Point(Generic[Family]):
 
     def improves_on(self, other: "_Point[Family]") -> bool:
         """Judged as EM judges: a regulariser may trade a little likelihood for less penalty."""
-        relief = other.mixture.penalties() - self.mixture.penalties()
-        gain = self.log_likelihood - other.log_likelihood + (other.successor.weights * relief).sum()
+        relief = (other.successor.weights * (other.penalties - self.penalties)).sum()
+        gain = self.log_likelihood - other.log_likelihood + relief
         return gain >= -16 * EPS * abs(self.log_likelihood)
 
 
 @kernel(REORDER)
 def _two_loops(moves: Array, changes: Array, count: int, jump: Array) -> None:
     """Multiply `jump` by the L-BFGS inverse curvature. Each pair has move · change = 1."""
-    kept, factors = min(count, MEMORY), np.empty(MEMORY)
+    kept, factors = min(count, len(moves)), np.empty(len(moves))
     for turn in range(2 * kept):
         back = turn < kept
-        slot = (count - 1 - turn if back else count - 2 * kept + turn) % MEMORY
+        slot = (count - 1 - turn if back else count - 2 * kept + turn) % len(moves)
         along, toward = (moves[slot], changes[slot]) if back else (changes[slot], moves[slot])
         product = 0.0
         for i in range(len(jump)):
@@ -76,13 +77,13 @@ class _Accelerator:
     """L-BFGS, with a bound on the jump that follows how well the last jumps did."""
 
     def __init__(self, size: int) -> None:
-        self.moves, self.changes = np.empty((2, MEMORY, size))
+        self.moves, self.changes = np.empty((2, min(MEMORY, 2 + MEMORY_NUMBERS // size), size))
         self.count, self.stretch, self.reach = 0, 1.0, LONGEST_JUMP
 
     def learn(self, move: Array, change: Array) -> None:
         curvature = move.dot(change)
         if curvature > 1e-8 * move.dot(move):
-            slot, scale = self.count % MEMORY, 1 / math.sqrt(curvature)
+            slot, scale = self.count % len(self.moves), 1 / math.sqrt(curvature)
             np.multiply(move, scale, out=self.moves[slot])
             np.multiply(change, scale, out=self.changes[slot])
             self.count, self.stretch = self.count + 1, 1.0
@@ -100,9 +101,10 @@ def _certify(point: _Point[Family], sample: Sample, tol: float) -> Certificate:
     distance = point.length / SLOWEST
     if distance > tolerance:
         second = _Point(point.successor, sample)  # the first step has the most of the fast modes
-        distance = point.length
-        if point.length > ROUNDING * 1e-3:
-            distance += remaining_distance(second.length, _Point(second.successor, sample).length)
+        third = _Point(second.successor, sample)
+        # Only what goes on in the same direction counts, which rounding noise does not.
+        onward = third.step.dot(second.step) / second.length if second.length else 0.0
+        distance = point.length + remaining_distance(second.length, max(onward, 0.0))
     return Certificate(MEASURE, distance, tolerance, "Raise max_iter, or use fewer components.")
 
 

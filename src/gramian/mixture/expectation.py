@@ -39,7 +39,7 @@ class Mixture(Protocol):
         """`other` − self, in coordinates where the complete-data information is the identity."""
 
     def moved(self, step: Array) -> Self:
-        """The inverse of `step_to`. Raises LinAlgError if the result is no mixture."""
+        """The inverse of `step_to`. What is no mixture raises LinAlgError, now or on use."""
 
 
 @kernel()

@@ -8,7 +8,8 @@ lowered. A direction with no variance at all needs the floor, and does not lower
 import numpy as np
 
 from gramian.core.arrays import EPS, Array
-from gramian.mixture.gaussians import Full, Gaussians, Spherical
+from gramian.mixture.covariances import Full, Spherical
+from gramian.mixture.gaussians import Gaussians
 from gramian.mixture.sample import Sample
 
 OF_COLUMN = 1e-6

@@ -21,11 +21,12 @@ from gramian.estimator import (
     check_weights,
 )
 from gramian.mixture.attributes import check_enough_rows, check_shaped
+from gramian.mixture.covariances import FAMILIES
 from gramian.mixture.em import MixtureFit, certify_mixture, fit_mixture
 from gramian.mixture.expectation import likeliest_components, log_densities, responsibilities
 from gramian.mixture.fixed_point import MEASURE
 from gramian.mixture.floor import inherited_floor, lowered_floor
-from gramian.mixture.gaussians import FAMILIES, TRACE, Gaussians
+from gramian.mixture.gaussians import TRACE, Gaussians
 from gramian.mixture.sample import Sample
 from gramian.mixture.starts import METHODS, starting_mixtures
 
@@ -114,11 +115,12 @@ class GaussianMixture(DensityMixin, Estimator):
                 "Use reg_covar='auto' or a larger value, or fewer components."
             ) from error
 
-        mixture = best.mixture
-        self.weights_, self.means_, self.reg_covar_ = mixture.weights, mixture.means, mixture.floor
-        self.covariances_ = mixture.to_public(mixture.covariances)
-        self.precisions_ = mixture.to_public(mixture.precisions)
-        self.precisions_cholesky_ = mixture.to_public(mixture.factors)
+        self._fitted = mixture = best.mixture
+        self.weights_, self.means_ = mixture.weights.copy(), mixture.means.copy()
+        self.reg_covar_ = mixture.floor.copy()
+        self.covariances_ = mixture.to_public(mixture.covariances).copy()
+        self.precisions_ = mixture.to_public(mixture.precisions).copy()
+        self.precisions_cholesky_ = mixture.to_public(mixture.factors).copy()
         self.lower_bound_, self.lower_bounds_ = best.history[-1], best.history[1:]
         self.n_iter_, self.converged_ = len(self.lower_bounds_), best.certificate.ok
         self.certificate_ = best.certificate
@@ -157,7 +159,7 @@ class GaussianMixture(DensityMixin, Estimator):
 
         if warm:
             check_shaped("With warm_start, means_", self.means_, (n_components, d))
-            last = self._mixture()
+            last = self._read_attributes()
             yield last.with_floor(inherited_floor(sample, last) if floor is None else floor)
             return
 
@@ -191,7 +193,16 @@ class GaussianMixture(DensityMixin, Estimator):
         return FAMILIES[check_choice("covariance_type", self.covariance_type, FAMILIES)]
 
     def _mixture(self) -> Gaussians:
-        """The mixture that the public attributes describe now."""
+        """The mixture that the public attributes describe, factorised again only if edited."""
+        fitted = self._fitted
+        unedited = (
+            np.array_equal(self.weights_, fitted.weights)
+            and np.array_equal(self.means_, fitted.means)
+            and np.array_equal(self.covariances_, fitted.to_public(fitted.covariances))
+        )
+        return fitted if unedited else self._read_attributes()
+
+    def _read_attributes(self) -> Gaussians:
         family, n_components, d = self._family(), len(self.weights_), self.n_features_in_
         shape = family.public_shape(n_components, d)
         return family(
@@ -254,7 +265,7 @@ class GaussianMixture(DensityMixin, Estimator):
         sample = Sample.of(X, check_weights(sample_weight, len(X)))
         tol = check_number("tol", self.tol, at_least=0)
         try:
-            return certify_mixture(self._mixture(), sample, tol)
+            return certify_mixture(self._read_attributes(), sample, tol)
         except ValueError as error:
             return Certificate(MEASURE, math.inf, tol, f"The parameters are invalid: {error}")
 

@@ -125,7 +125,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
 
     def _partition(self, X: Array, weights: Array | None = None) -> Partition:
         weights = np.ones(len(X)) if weights is None else weights
-        return Partition(X, frozen(weights), self._centres())
+        return Partition(X, frozen(weights), self._centres(), fixed=True)
 
     def predict(self, X: Any) -> Array:
         """The nearest centre of each row; of equally near ones, the first."""

@@ -17,7 +17,7 @@ from gramian.core.certificate import Certificate
 from gramian.core.errors import require_finite
 from gramian.core.jit import kernel
 from gramian.core.simd import PANEL
-from gramian.mixture.distances import BATCH, reassign, squared_distances
+from gramian.mixture.distances import reassign, squared_distances
 from gramian.mixture.fixed_point import MEASURE, ROUNDING, TIE, remaining_distance
 from gramian.mixture.sample import Sample
 from gramian.mixture.tiles import empty_tile, tiles
@@ -84,10 +84,13 @@ def _farthest_apart(first: Array, second: Array) -> float:
 
 
 class Partition:
-    """Rows assigned to their nearest centres. `inertia` is not updated by `steps`."""
+    """Rows assigned to their nearest centres. `inertia` is not updated by `steps`.
 
-    def __init__(self, X: Array, weights: Array, centres: Array) -> None:
-        self.X, self.weights = X, weights
+    A `fixed` partition takes no steps, and so need not sum its clusters.
+    """
+
+    def __init__(self, X: Array, weights: Array, centres: Array, fixed: bool = False) -> None:
+        self.X, self.weights, self.fixed = X, weights, fixed
         self._start(frozen(centres))
 
     def _start(self, centres: Array) -> None:
@@ -104,7 +107,7 @@ class Partition:
         n_centres, d = self.centres.shape
 
         def summarise(rows: slice) -> tuple[Array, int, float]:
-            change = np.zeros((n_centres, d + 2))
+            change = np.zeros((0 if self.fixed else n_centres, d + 2))
             n_measured, inertia = reassign(
                 frozen(self.X[rows]),
                 self.weights[rows],
@@ -113,7 +116,6 @@ class Partition:
                 self.labels[rows],
                 self._margins[rows],
                 empty_tile(d + n_centres + 3, PANEL),
-                np.empty(BATCH + PANEL, np.intp),
                 change,
             )
             return change, n_measured, inertia

@@ -8,9 +8,10 @@ import numpy as np
 
 from gramian.core.arrays import Array
 from gramian.core.blocks import summarise_rows
+from gramian.mixture.covariances import Diagonal, Spherical
 from gramian.mixture.floor import starting_floor
 from gramian.mixture.gaussian_kernels import add_moments
-from gramian.mixture.gaussians import Diagonal, Gaussians, Spherical
+from gramian.mixture.gaussians import Gaussians
 from gramian.mixture.lloyd import Partition, least_inertia
 from gramian.mixture.sample import Sample
 from gramian.mixture.seeding import Seeder
@@ -24,7 +25,7 @@ KMEANS_STEPS = 15
 def _kmeans(sample: Sample, centres: Array) -> Partition:
     found = Partition(sample.X, sample.weights, centres)
     deque(islice(found.steps(), KMEANS_STEPS), maxlen=0)
-    return Partition(sample.X, sample.weights, found.centres)
+    return Partition(sample.X, sample.weights, found.centres, fixed=True)
 
 
 def _partitions(
@@ -36,7 +37,7 @@ def _partitions(
         if method == "kmeans":  # a single run too often splits a column of noise
             yield least_inertia(_kmeans(sample, draw(n_components)) for _ in range(KMEANS_TRIES))
         else:
-            yield Partition(sample.X, sample.weights, draw(n_components))
+            yield Partition(sample.X, sample.weights, draw(n_components), fixed=True)
 
 
 def _summarise_labelled(anchor: Gaussians, sample: Sample, labels: Array) -> Array:
@@ -84,7 +85,7 @@ def starting_mixtures(
         partitions = _partitions(scaled, n_components, method, rng)
     else:
         centres = np.zeros((1, len(centre))) if means is None else (means - centre) / spread
-        partitions = repeat(Partition(scaled.X, scaled.weights, centres))
+        partitions = repeat(Partition(scaled.X, scaled.weights, centres, fixed=True))
     for partition in partitions:
         anchors = centre + partition.centres * spread
         if floor is None:

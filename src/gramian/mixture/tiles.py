@@ -12,9 +12,11 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 from gramian.core.arrays import Array, frozen
+from gramian.core.blocks import for_rows
 from gramian.core.jit import kernel
 from gramian.core.simd import LANES, PANEL
 
@@ -34,9 +36,22 @@ def empty_tile(n_lines: int, n_rows: int) -> Array:
     return room[start : start + n_lines * width].reshape(n_lines, width)
 
 
+def _prefetch(builder: Any, address: Any) -> None:
+    flag = ir.IntType(32)
+    signature = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, flag, flag, flag])
+    function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+    reading, second_level, data = flag(0), flag(2), flag(1)
+    builder.call(
+        function, [builder.bitcast(address, cgutils.voidptr_t), reading, second_level, data]
+    )
+
+
 @intrinsic
 def _transpose_square(typing: Any, X: Any, rows: Any, first: Any, j: Any, tile: Any, t: Any) -> Any:
-    """tile[j + b, t + a] = X[rows[first + a], j + b] for all a and b below LANES."""
+    """tile[j + b, t + a] = X[rows[first + a], j + b] for all a and b below LANES.
+
+    The processor cannot guess which rows come next, so it is told to fetch those a panel ahead.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         X, rows, tile = (
@@ -49,10 +64,15 @@ def _transpose_square(typing: Any, X: Any, rows: Any, first: Any, j: Any, tile: 
             address = builder.gep(array.data, [builder.add(start, offset)])
             return builder.bitcast(address, ir.VectorType(ir.DoubleType(), LANES).as_pointer())
 
-        vectors = []
+        def row_at(index: Any) -> Any:
+            return builder.load(builder.gep(rows.data, [index]))
+
+        last, vectors = builder.sub(rows.nitems, first.type(1)), []
         for a in range(LANES):
-            row = builder.load(builder.gep(rows.data, [builder.add(first, first.type(a))]))
-            vectors.append(builder.load(vector_at(X, row, j), align=1))
+            here, ahead = (builder.add(first, first.type(a + lead)) for lead in (0, PANEL))
+            ahead = builder.select(builder.icmp_signed("<", ahead, last), ahead, last)
+            _prefetch(builder, vector_at(X, row_at(ahead), j))
+            vectors.append(builder.load(vector_at(X, row_at(here), j), align=1))
         # log₂ LANES perfect shuffles make a transpose.
         zipped = [lane + side for lane in range(LANES) for side in (0, LANES)]
         masks = [ir.VectorType(ir.IntType(32), LANES)(m) for m in (zipped[:LANES], zipped[LANES:])]
@@ -66,23 +86,28 @@ def _transpose_square(typing: Any, X: Any, rows: Any, first: Any, j: Any, tile: 
 
 
 @kernel()
-def fill_tile(X: Array, rows: Array, tile: Array) -> None:
-    """tile[j, t] = X[rows[t], j], for a whole number of panels of `rows`."""
+def fill_tile(X: Array, rows: Array, start: int, stop: int, tile: Array) -> None:
+    """tile[j, t] = X[rows[t], j], for the whole panels of t from `start` to `stop`."""
     d = X.shape[1]
     if d < LANES:
         for j in range(d):
-            for t in range(len(rows)):
+            for t in range(np.uintp(start), np.uintp(stop)):
                 tile[j, t] = X[np.uintp(rows[t]), j]
         return
-    for t in range(0, len(rows), LANES):
+    for t in range(start, stop, LANES):
         for j in range(0, d, LANES):
             _transpose_square(X, rows, t, min(j, d - LANES), tile, t)
 
 
 def tile_of(X: Array, rows: Array) -> Array:
     """The given rows of X as one tile, with the last of them repeated to fill its panel."""
-    tile = empty_tile(X.shape[1], len(rows))
-    fill_tile(frozen(X), np.concatenate([rows, np.full(-len(rows) % PANEL, rows[-1])]), tile)
+    X, tile = frozen(X), empty_tile(X.shape[1], len(rows))
+    rows = np.concatenate([rows, np.full(-len(rows) % PANEL, rows[-1])])
+    for_rows(
+        lambda panels: fill_tile(X, rows, panels.start * PANEL, panels.stop * PANEL, tile),
+        len(rows) // PANEL,
+        PANEL * (3 + 0.5 * len(tile)),
+    )
     return tile
 
 
@@ -98,7 +123,7 @@ def fill_from(X: Array, start: int, tile: Array) -> int:
     rows = np.empty(n + -n % PANEL, np.intp)
     for t in range(len(rows)):
         rows[t] = start + min(t, n - 1)
-    fill_tile(X, rows, tile)
+    fill_tile(X, rows, np.intp(0), len(rows), tile)
     return n
 
 
