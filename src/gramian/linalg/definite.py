@@ -108,7 +108,7 @@ def _clipped_root(C: Array, cut: float, slack: float, name: str) -> Array:
             f"it has the eigenvalue {values[0]:.3g}."
         )
     kept = values > max(cut, -2 * values[0])
-    return vectors[:, kept] * np.sqrt(values[kept]) * C.any(axis=1)[:, None]
+    return vectors[:, kept] * np.sqrt(values[kept]) * (C.diagonal() != 0)[:, None]
 
 
 def definiteness(A: ArrayLike) -> str:

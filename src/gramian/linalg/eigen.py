@@ -121,7 +121,8 @@ def _general_groups(A: Array, level: float) -> list[_Group]:
         if len(members) > 1:
             spread = min(float(largest(values[members] - value)), math.sqrt(level) * size)
             _, s, Vh = np.linalg.svd(B - value * np.eye(len(B)))
-            basis = Vh[-np.clip(np.sum(s <= error + spread), 1, len(members)) :].conj().T
+            nullity = min(max(int(np.sum(s <= error + spread)), 1), len(members))
+            basis = Vh[-nullity:].conj().T
         moved = min(reach[members].max(), math.sqrt(level) * size)
         tilt = _tilt(values, members, moved) + level
         groups.append((np.full(len(members), value), units[:, None] * basis, tilt))

@@ -19,8 +19,9 @@ _TOLERANCE = 1e-12
 _DENSE_STATES = 2000  # up to here, dense elimination takes under a second
 _MOST_DENSE_STATES = 10_000
 _MOST_STEPS = 2000
-_FILL_LIMIT = 4  # sparse elimination goes on while the matrix grows by less than this factor
-_LEAST_SHARE = 0.01  # and while a round removes this share of the states
+_FEW_STATES = 200
+_CHEAP_FILL = 4  # the growth in entries that is allowed before iterating is tried
+_MOST_ENTRIES = 30_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,26 +111,35 @@ def _closed_class(moves: Any) -> Array:
 
 def _balance(moves: Any) -> tuple[Array, float]:
     """π for an irreducible chain given without its diagonal, and the error left by iterating."""
-    rounds, rng, budget = [], np.random.default_rng(0), _FILL_LIMIT * moves.nnz
-    while moves.shape[0] > _DENSE_STATES // 10:
-        # Watched only outside some states, a chain is a smaller one with the same proportions.
-        gone = _unlinked_states(moves, rng)
-        leaving, staying = moves[gone][:, ~gone], moves[~gone]
-        entering = staying[:, gone] @ sparse.diags_array(1 / leaving.sum(axis=1))
-        fill = np.diff(entering.tocsc().indptr).astype(float) @ np.diff(leaving.indptr)
-        if moves.nnz + fill > budget or gone.mean() < _LEAST_SHARE:
-            break
-        rounds.append((gone, entering))
-        moves = _without_diagonal(staying[:, ~gone] + entering @ leaving)
-
-    n = moves.shape[0]
-    pi, error = _iterate(moves) if n > _DENSE_STATES else (np.empty(n), math.inf)
-    if error > _TOLERANCE and n <= _MOST_DENSE_STATES:
-        pi, error = _eliminate(moves.toarray()), 0.0
+    core, rounds = _reduce(moves, _CHEAP_FILL * moves.nnz, least_share=0.02)
+    pi, error = _iterate(core) if core.shape[0] > _DENSE_STATES else (np.empty(0), math.inf)
+    if error > _TOLERANCE:
+        smaller, further = _reduce(core, _MOST_ENTRIES, least_share=0.002)
+        if smaller.shape[0] <= _MOST_DENSE_STATES:
+            pi, error, rounds = _eliminate(smaller.toarray()), 0.0, rounds + further
     for gone, entering in reversed(rounds):
         kept, pi = pi / pi.max(), np.empty(len(gone))
         pi[~gone], pi[gone] = kept, kept @ entering
     return pi / pi.sum(), error
+
+
+def _reduce(moves: Any, budget: int, least_share: float) -> tuple[Any, list[tuple[Array, Any]]]:
+    """Watched only outside some states, a chain is a smaller one with the same proportions.
+
+    Each round records which states went, and the time spent in them per visit to the others.
+    """
+    rounds, rng = [], np.random.default_rng(0)
+    while moves.shape[0] > _FEW_STATES and moves.nnz < moves.shape[0] ** 2 / 20:
+        progress.report(f"{moves.shape[0]:,} states left")
+        gone = _unlinked_states(moves, rng)
+        leaving, staying = moves[gone][:, ~gone], moves[~gone]
+        entering = staying[:, gone] @ sparse.diags_array(1 / leaving.sum(axis=1))
+        fill = np.diff(entering.tocsc().indptr).astype(float) @ np.diff(leaving.indptr)
+        if moves.nnz + fill > budget or gone.mean() < least_share:
+            break
+        rounds.append((gone, entering))
+        moves = _without_diagonal(staying[:, ~gone] + entering @ leaving)
+    return moves, rounds
 
 
 def _unlinked_states(moves: Any, rng: np.random.Generator) -> Array:

@@ -43,7 +43,7 @@ def power_iteration(
         v = image / size
         image = matrix @ v
         value, size = np.vdot(v, image), lengths(image)
-        residuals.append(lengths(image - value * v) / size if size else 0.0)
+        residuals.append(float(lengths(image - value * v) / size) if size else 0.0)
         if not residuals[-1] > tol:
             break
         progress.report(f"step {step}, residual {residuals[-1]:.1e}")

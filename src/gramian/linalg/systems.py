@@ -90,19 +90,21 @@ def _solution_set(A: ArrayLike, b: ArrayLike, noise: float | None, nearest: bool
     matrix = as_matrix(A)
     target = as_vectors(b, len(matrix), "b", several=False)
     found = Dependence.of_matrix(matrix, precision(A), noise)
-    pivot_columns = found.B[:, found.pivots]
+    pivot_columns, scaled = found.B[:, found.pivots], target / found.rows
+    slack = (found.level + precision(b)) * lengths(scaled) + (noise or 0) * np.sqrt(len(matrix))
 
-    # Whether b is reachable is asked without the equations' units, which least squares must keep.
-    scaled = target / found.rows
-    z = _fit(pivot_columns, scaled)
-    allowed = found.cut * lengths(z) + (found.level + precision(b)) * lengths(scaled)
-    allowed += (noise or 0) * np.sqrt(len(matrix))
-    impossible_row = noise is None and target[~matrix.any(axis=1)].any()  # 0 = bᵢ, in any unit
-    consistent = found.rank == len(matrix) or bool(
-        lengths(scaled - pivot_columns @ z) <= allowed and not impossible_row
-    )
-    if nearest and not consistent:
-        z = _fit(pivot_columns * found.rows[:, None], target)
+    consistent = noise is not None or not target[~matrix.any(axis=1)].any()  # 0 = bᵢ in any unit
+    if nearest and found.rank < len(matrix):
+        weighted = pivot_columns * found.rows[:, None]
+        z = _fit(weighted, target)
+        rounding = (found.tilt * lengths(scaled) + slack) * found.rows.max()
+        consistent = consistent and bool(lengths(target - weighted @ z) <= 2 * rounding)
+    if consistent or not nearest:
+        # Whether b is reachable is asked without the equations' units, which least squares keeps.
+        exact = _fit(pivot_columns, scaled)
+        missed = lengths(scaled - pivot_columns @ exact) if found.rank < len(matrix) else 0.0
+        consistent = consistent and bool(missed <= found.cut * lengths(exact) + slack)
+        z = exact if consistent or not nearest else z
 
     unique = found.rank == matrix.shape[1]
     x = z / found.columns if unique else _shortest(found.row_basis(), z)
