@@ -35,7 +35,7 @@ def _cofactors(a: Any, det: Any) -> Any:
     if np.all(plain(det) != 0) and (
         type(a) is not Tracer or np.all(np.linalg.cond(plain(a)) < 1e4)
     ):
-        return det[..., None, None] * INV(a).mT
+        return det[..., None, None] * INV(a.mT)
     n = a.shape[-1]
     others = np.arange(n - 1) + (np.arange(n - 1) >= np.arange(n)[:, None])
     minors = [DET(np.moveaxis(a[..., rows, :][..., others], -2, -3)) for rows in others]
@@ -52,7 +52,7 @@ def _log_det_rule(g: Any, out: Any, a: Any, _value: Any) -> Any:
     singular = np.isneginf(out)[..., None, None]
     if singular.any():
         a, g = np.where(singular, np.eye(a.shape[-1]), a), np.where(singular[..., 0, 0], np.nan, g)
-    return g[..., None, None] * INV(a).mT
+    return g[..., None, None] * INV(a.mT)
 
 
 LOG_DET = Pulled("slogdet", lambda _a, value: value, _log_det_rule, settings=1)
