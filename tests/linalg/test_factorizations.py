@@ -154,3 +154,29 @@ def test_classify(A, factorization, has, lacks):
     found = la.classify(A)
     assert found.factorization == factorization
     assert [name for name in has + lacks if name in found] == has
+
+
+@pytest.mark.parametrize("unit", [1e-300, 1e300])
+def test_eigenvalues_near_the_limits_of_floats(unit):
+    assert_allclose(la.diagonalize(unit * np.array([[1, 1], [0, 2]])).values, [2 * unit, unit])
+
+
+def test_a_singular_matrix_has_no_negative_powers():
+    with pytest.raises(np.linalg.LinAlgError, match="eigenvalue 0"):
+        la.diagonalize(np.arange(9).reshape(3, 3) / 10).power(-1)
+
+
+def test_square_root_of_a_matrix_with_rows_of_noise():
+    A = np.array([[4, 1e-16, 0], [-1e-16, -2e-16, 3e-16], [0, 3e-16, 1e-16]])
+    assert_allclose(np.abs(la.square_root(A, noise=1e-15)), [[2], [0], [0]], atol=1e-15)
+    with pytest.raises(np.linalg.LinAlgError, match="not positive semidefinite"):
+        la.square_root(-A, noise=1e-15)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array, lambda A: A.T])
+def test_small_singular_values_are_not_lost_to_squaring(rng, form):
+    s = np.r_[1, 0.5, 1e-10 * 0.97 ** np.arange(198)]
+    U, V = (np.linalg.qr(rng.standard_normal((n, 200)))[0] for n in (230, 200))
+    best = la.low_rank(form(U * s @ V.T), 4)
+    assert_allclose([*best.s, best.operator_error], s[:5], rtol=1e-4)
+    assert_allclose(best.frobenius_error, np.linalg.norm(s[4:]), rtol=1e-4)

@@ -111,7 +111,7 @@ def test_complex_least_squares(rng):
 def test_steps_replay_and_read_as_by_hand():
     result = eliminate(A3, B3, pivoting="first")
     assert str(result.steps[0]) == "R2 ← R2 − (-3/2) R1"
-    assert str(eliminate(A3).steps[0]) == "R1 ↔ R2"
+    assert str(eliminate(A3, pivoting="largest").steps[0]) == "R1 ↔ R2"
     assert_array_equal(list(result.replay())[-1][1], result.reduced)
     assert not np.tril(result.echelon, -1).any()
 
@@ -125,3 +125,13 @@ def test_determinant_terms():
     assert determinant_terms([[1, 2], [3, 4]]) == {(0, 1): 4, (1, 0): -6}
     with pytest.raises(ValueError, match="limit is 9 rows"):
         determinant_terms(np.eye(10))
+
+
+def test_pivoting_is_free_of_the_equations_units():
+    assert_allclose(eliminate([[2, 2e20], [1, 1.0]], [2e20, 2]).x, [1, 1])
+
+
+def test_a_computed_right_side_is_reachable():
+    A = np.outer([0.1, 0.7, 0.3], [0.9, 0.7])
+    assert solve(A, A @ [7, -8.99]).verdict == "many"
+    assert solve(A, A @ [1, 1] + [0, 0, 1e-11]).verdict == "none"

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
-from scipy import special
+from scipy import special, stats
 
-from gramian.probability import Gaussian, maximum_a_posteriori, maximum_likelihood
+from gramian.probability import Gaussian, families, maximum_a_posteriori, maximum_likelihood
 
 X, Y = np.array([[1, 0], [1, 1], [1, 2]]), np.array([6, 0, 0])
 
@@ -109,3 +109,13 @@ def test_no_certificate_without_a_peak(f, start, lower):
 def test_bad_input_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_a_familys_log_density_can_be_maximised(rng):
+    family, data = families.Gamma(), rng.gamma(3, 2, 100)
+    mle = maximum_likelihood(
+        lambda eta: family.logpdf(data, eta).sum(), [1, -1], lower=family.lower, upper=family.upper
+    )
+    shape, _, scale = stats.gamma.fit(data, floc=0)
+    assert_allclose(mle.x, [shape, -1 / scale])
+    assert_allclose(np.linalg.inv(mle.covariance), 100 * family.fisher_information(mle.x))

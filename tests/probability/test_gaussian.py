@@ -46,7 +46,7 @@ def test_operations_match_the_textbook_in_any_units(rng, rank, from_factor):
         assert_allclose(X.mahalanobis(units * x) ** 2, (x - mean) @ np.linalg.pinv(S) @ (x - mean))
         assert (X.logpdf(units * (x + 1e-3)) == -np.inf) == (rank < 5)
         assert_is(A / units @ X + 1, A @ mean + 1, A @ S @ A.T)
-        assert_is(X - 2 * X, -mean, 5 * S, units)
+        assert_is(X - 4 * X / 2, -mean, 5 * S, units)
         assert_is(X.marginal([3, 1]), mean[[3, 1]], S[[3, 1]][:, [3, 1]], units[[3, 1]])
 
         gain = S[3:, :3] @ np.linalg.pinv(S[:3, :3], rtol=1e-12)

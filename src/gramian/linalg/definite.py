@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from scipy import linalg
 
 from gramian.core.arrays import Array
-from gramian.linalg.inputs import as_matrix, as_vectors, precision
-from gramian.linalg.scaling import largest, nonzero, rounding_level, unit_of
+from gramian.linalg.inputs import as_matrix, as_vectors, precision, require_noise
+from gramian.linalg.scaling import largest, lengths, nonzero, rounding_level, unit_of
 
 
 class NotPositiveDefinite(np.linalg.LinAlgError):
@@ -69,12 +69,20 @@ def cholesky(A: ArrayLike) -> Cholesky:
     raise NotPositiveDefinite(k, min(float((S[k] @ witness).real), 0.0), witness)
 
 
-def square_root(A: ArrayLike, name: str = "A") -> Array:
+def square_root(A: ArrayLike, *, noise: float | None = None, name: str = "A") -> Array:
     """F with A = FFᴴ and as many columns as A has rank, for positive semidefinite A in any units.
 
     At full rank F is the Cholesky factor. A computed matrix may be indefinite in the second half
-    of its digits, and that part is dropped. `name` is what errors call the matrix.
+    of its digits, and that part is dropped. `noise` is as in `rank`, for a matrix in which whole
+    rows may be rounding error. `name` is what errors call the matrix.
     """
+    if noise is not None:
+        matrix = as_matrix(A, name, square=True)
+        cut = len(matrix) * require_noise(noise)
+        cut += rounding_level(len(matrix), precision(A)) * float(lengths(matrix.ravel()))
+        if largest(matrix - matrix.conj().T) > 2 * cut:
+            raise ValueError(f"{name} must be symmetric (Hermitian, if complex) to within noise.")
+        return _clipped_root(matrix / 2 + matrix.conj().T / 2, cut, cut, name)
     S = as_hermitian(A, name)
     diagonal = S.diagonal().real
     impossible = (diagonal <= 0) & S.any(axis=1)
@@ -95,17 +103,16 @@ def square_root(A: ArrayLike, name: str = "A") -> Array:
     F = np.tril(L[:, :rank])[order.argsort()]
     rest = order[rank:] - 1
     if largest(C[np.ix_(rest, rest)] - F[rest] @ F[rest].conj().T) > cut:
-        F = _clipped_root(C, cut, math.sqrt(precision(A)), name)
+        F = _clipped_root(C, cut, math.sqrt(precision(A)) * float(np.linalg.norm(C)), name)
     return units[:, None] * F
 
 
 def _clipped_root(C: Array, cut: float, slack: float, name: str) -> Array:
     """Pivoting magnifies errors in C; eigenvalues do not, and the negative ones measure them."""
     values, vectors = np.linalg.eigh(C)
-    if values[0] < -slack * values[-1]:
+    if values[0] < -slack:
         raise np.linalg.LinAlgError(
-            f"{name} is not positive semidefinite: scaled to a diagonal near 1, "
-            f"it has the eigenvalue {values[0]:.3g}."
+            f"{name} is not positive semidefinite: it has a negative eigenvalue beyond rounding."
         )
     kept = values > max(cut, -2 * values[0])
     return vectors[:, kept] * np.sqrt(values[kept]) * (C.diagonal() != 0)[:, None]

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from scipy import linalg
 
 from gramian.core.arrays import Array
-from gramian.linalg.inputs import as_matrix, precision
+from gramian.linalg.inputs import as_matrix, precision, require_noise
 from gramian.linalg.scaling import (
     equilibrate,
     geometric_rows,
@@ -38,9 +38,7 @@ class Dependence:
         """Free of the units of rows and columns, unless `noise` fixes a unit for all entries."""
         level = rounding_level(max(A.shape), precision)
         if noise is not None:
-            if not noise >= 0:
-                raise ValueError(f"noise must be 0 or more; got {noise}.")
-            spectral = noise * np.sqrt(A.size)
+            spectral = require_noise(noise) * np.sqrt(A.size)
             return cls(A, np.ones(A.shape[0]), np.ones(A.shape[1]), level, spectral)
         found = cls(A, *equilibrate(A, unit_of(largest(A, axis=1))), level)
         if found.rank == min(A.shape) or A.all():

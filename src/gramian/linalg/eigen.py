@@ -12,6 +12,7 @@ from scipy.sparse.csgraph import minimum_spanning_tree
 
 from gramian.core.arrays import Array
 from gramian.linalg.definite import asymmetry
+from gramian.linalg.dependence import rank
 from gramian.linalg.inputs import as_matrix, precision
 from gramian.linalg.scaling import largest, lengths, rounding_level, unit_of
 from gramian.linalg.subspace import Subspace
@@ -43,7 +44,7 @@ class Diagonalization:
     values: Array
     eigenspaces: tuple[Eigenspace, ...] = field(repr=False)
     orthogonal: bool
-    _real: bool = field(repr=False)
+    _A: Array = field(repr=False)
 
     @property
     def defective(self) -> bool:
@@ -67,13 +68,13 @@ class Diagonalization:
 
     def power(self, k: int) -> Array:
         """Aᵏ = PDᵏP⁻¹, for a whole number k."""
-        if operator.index(k) < 0 and not self.values.all():
+        if operator.index(k) < 0 and rank(self._A) < len(self._A):
             raise np.linalg.LinAlgError("A has the eigenvalue 0, so it has no negative powers.")
         P = self.P
         units = unit_of(largest(P, axis=1))
         inverse = P.conj().T if self.orthogonal else np.linalg.inv(P / units[:, None]) / units
         result = P * self.values**k @ inverse
-        return result.real if self._real else result
+        return result.real if np.isrealobj(self._A) else result
 
 
 def diagonalize(A: ArrayLike) -> Diagonalization:
@@ -92,7 +93,7 @@ def diagonalize(A: ArrayLike) -> Diagonalization:
         for values, basis, tilt in groups
     )
     values = np.concatenate([group[0] for group in groups])
-    return Diagonalization(values, spaces, hermitian, np.isrealobj(matrix))
+    return Diagonalization(values, spaces, hermitian, matrix)
 
 
 _Group = tuple[Array, Array, float]  # eigenvalues that count as one, their basis, and its tilt
@@ -108,7 +109,9 @@ def _hermitian_groups(A: Array, level: float) -> list[_Group]:
 
 def _general_groups(A: Array, level: float) -> list[_Group]:
     B, _, _, units, _ = linalg.get_lapack_funcs("gebal", (A,))(A, scale=True, permute=False)
-    size = float(lengths(B.ravel()))
+    unit = float(unit_of(largest(B)))
+    B = B / unit
+    size = float(np.linalg.norm(B))
     error = 4 * level * size
     values, left, right = linalg.eig(B, left=True)
     with np.errstate(divide="ignore", over="ignore"):
@@ -125,7 +128,7 @@ def _general_groups(A: Array, level: float) -> list[_Group]:
             basis = Vh[-nullity:].conj().T
         moved = min(reach[members].max(), math.sqrt(level) * size)
         tilt = _tilt(values, members, moved) + level
-        groups.append((np.full(len(members), value), units[:, None] * basis, tilt))
+        groups.append((np.full(len(members), unit * value), units[:, None] * basis, tilt))
     return groups
 
 

@@ -17,6 +17,13 @@ from gramian.linalg.scaling import rounding_level
 
 MOST_PERMUTED_ROWS = 9  # 362,880 terms
 
+# From the sizes of the candidate rows' entries, the candidate itself first.
+_PIVOT_SCORES = {
+    "scaled": lambda sizes: sizes[:, 0] / sizes.max(axis=1),
+    "largest": lambda sizes: sizes[:, 0],
+    "first": lambda sizes: np.zeros(len(sizes)),
+}
+
 
 @dataclass(frozen=True)
 class RowOperation:
@@ -145,15 +152,19 @@ class _Tableau:
 
 
 def eliminate(
-    A: ArrayLike, b: ArrayLike | None = None, *, pivoting: Literal["largest", "first"] = "largest"
+    A: ArrayLike,
+    b: ArrayLike | None = None,
+    *,
+    pivoting: Literal["scaled", "largest", "first"] = "scaled",
 ) -> Elimination:
     """Reduce A, or [A | b], recording each step. Exact if all entries are integers or Fractions.
 
-    Each column's pivot is its `"largest"` remaining entry or, as by hand, its `"first"` nonzero
-    one, which is unstable in floating point. With b the identity, `x` is the inverse of A.
+    Each column's pivot is the remaining entry that is largest once each row is `"scaled"` by its
+    own largest, or simply the `"largest"`, or as by hand the `"first"` that is not zero. In
+    floating point, only the default is safe from the units of the equations.
     """
-    if pivoting not in ("largest", "first"):
-        raise ValueError(f"pivoting must be 'largest' or 'first'; got {pivoting!r}.")
+    if pivoting not in _PIVOT_SCORES:
+        raise ValueError(f"pivoting must be one of {', '.join(_PIVOT_SCORES)}; got {pivoting!r}.")
     start = _entries(A, "A")
     n_rows, n_unknowns = start.shape
     if b is not None:
@@ -168,13 +179,13 @@ def eliminate(
     level = 0.0 if start.dtype == object else 2 * rounding_level(n_rows, given)
 
     work = _Tableau(start, level)
-    M, pivots = work.M, list[int]()
+    M, pivots, score = work.M, list[int](), _PIVOT_SCORES[pivoting]
     for column in range(n_unknowns):
         top = len(pivots)
-        candidates = np.abs(M[top:, column])
-        if not (candidates != 0).any():
+        candidates = top + np.flatnonzero(M[top:, column] != 0)
+        if not len(candidates):
             continue
-        best = top + int(np.argmax(candidates if pivoting == "largest" else candidates != 0))
+        best = int(candidates[np.argmax(score(np.abs(M[candidates, column:n_unknowns])))])
         if best != top:
             work.do(RowOperation("swap", top, best))
         _clear(work, top, column, range(top + 1, n_rows))

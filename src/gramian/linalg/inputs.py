@@ -57,6 +57,12 @@ def precision(*arrays: ArrayLike) -> float:
     return max([EPS, *(float(np.finfo(t).eps) for t in types if t.kind in "fc")])
 
 
+def require_noise(noise: float) -> float:
+    if not noise >= 0:
+        raise ValueError(f"noise must be 0 or more; got {noise}.")
+    return noise
+
+
 def _require_shape(shape: tuple[int, ...], name: str, square: bool) -> None:
     if len(shape) != 2:
         raise ValueError(f"{name} must be a matrix; got shape {shape}.")

@@ -16,6 +16,7 @@ from gramian.linalg.inputs import as_dense_or_sparse, as_vectors, precision
 from gramian.linalg.scaling import nonzero
 
 _TOLERANCE = 1e-12
+_PAGERANK_TOLERANCE = 1e-9  # rounding keeps its bound above ε / (1 − damping)²
 _DENSE_STATES = 2000  # up to here, dense elimination takes under a second
 _MOST_DENSE_STATES = 10_000
 _MOST_STEPS = 2000
@@ -73,15 +74,16 @@ def pagerank(links: Any, damping: float = 0.85, *, teleport: ArrayLike | None = 
     jump /= jump.sum()
     shares, arriving = damping / nonzero(matrix.sum(axis=1)), matrix.T.tocsr()
     pi = jump
-    for step in range(50 * _MOST_STEPS):
+    for step in range(min(math.ceil(-math.log(EPS) / (1 - damping)), 50 * _MOST_STEPS)):
         followed = arriving @ (pi * shares)
         previous, pi = pi, followed + max(1 - followed.sum(), 0) * jump
         change = np.abs(pi - previous).sum()
         bound = change * damping / (1 - damping)  # each step contracts by `damping`
-        if bound <= _TOLERANCE or change <= EPS:
+        if bound <= _TOLERANCE:
             break
         progress.report(f"step {step}, error {bound:.1e}")
-    return Stationary(pi, Certificate("bound on the ℓ1 error", bound, _TOLERANCE, "Lower damping."))
+    certificate = Certificate("bound on the ℓ1 error", bound, _PAGERANK_TOLERANCE, "Lower damping.")
+    return Stationary(pi, certificate)
 
 
 def _nonnegative(A: Any, name: str) -> Any:

@@ -9,11 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import linalg
 
-from gramian.core.arrays import Array
+from gramian.core.arrays import EPS, Array
 from gramian.linalg.dependence import Dependence
 from gramian.linalg.inputs import as_matrix, as_vectors, precision
 from gramian.linalg.scaling import graded_qr, lengths
 from gramian.linalg.subspace import Subspace, null_space_of
+
+_CANCELLATION = 2**10  # a b computed as Ax was rounded at the size of its terms, not its own
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +93,8 @@ def _solution_set(A: ArrayLike, b: ArrayLike, noise: float | None, nearest: bool
     target = as_vectors(b, len(matrix), "b", several=False)
     found = Dependence.of_matrix(matrix, precision(A), noise)
     pivot_columns, scaled = found.B[:, found.pivots], target / found.rows
-    slack = (found.level + precision(b)) * lengths(scaled) + (noise or 0) * np.sqrt(len(matrix))
+    slack = (_CANCELLATION * EPS + found.level + precision(b)) * lengths(scaled)
+    slack += (noise or 0) * np.sqrt(len(matrix))
 
     consistent = noise is not None or not target[~matrix.any(axis=1)].any()  # 0 = bᵢ in any unit
     if nearest and found.rank < len(matrix):

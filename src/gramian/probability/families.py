@@ -51,17 +51,22 @@ class ExponentialFamily(ABC):
         """The member with these natural parameters, from `scipy.stats`."""
 
     def logpdf(self, x: ArrayLike, eta: ArrayLike) -> Any:
-        """The log density or mass of each x, differentiable in η."""
-        natural = self._checked(eta)
-        return self.log_base(x) + self.statistics(x) @ natural - self.log_normalizer(natural)
+        """The log density or mass of each x, differentiable in η; −∞ if η is out of range."""
+        data, natural = self.observations(x), np.reshape(as_points(eta, "eta"), -1)
+        if len(natural) == self.dim and not self._in_range(natural):
+            return np.full(data.shape, -np.inf)[()]
+        return self._logpdf(data, self.parameters(natural))
+
+    def _logpdf(self, x: Array, eta: Any) -> Any:
+        return self.log_base(x) + self.statistics(x) @ eta - self.log_normalizer(eta)
 
     def mean_statistics(self, eta: ArrayLike) -> Array:
         """E[T(x)] = ∇A(η)."""
-        return grad(self.log_normalizer)(self._checked(eta))
+        return grad(self.log_normalizer)(self.parameters(eta))
 
     def fisher_information(self, eta: ArrayLike) -> Array:
         """Cov[T(x)] = ∇²A(η)."""
-        return hessian(self.log_normalizer)(self._checked(eta))
+        return hessian(self.log_normalizer)(self.parameters(eta))
 
     def observations(self, x: ArrayLike) -> Array:
         """x as an array, if all of it is in the support."""
@@ -70,13 +75,17 @@ class ExponentialFamily(ABC):
             raise ValueError(f"Data for {self} must be {self.support}; got {data[~inside][0]:g}.")
         return data
 
-    def _checked(self, eta: ArrayLike) -> Any:
+    def _in_range(self, eta: Any) -> bool:
+        value = stop_gradient(eta)
+        return bool(np.all((self.lower < value) & (value < self.upper)))
+
+    def parameters(self, eta: ArrayLike) -> Any:
+        """η as a vector, if it is in range."""
         natural = np.reshape(as_points(eta, "eta"), -1)
-        value = stop_gradient(natural)
-        if len(value) != self.dim or not np.all((self.lower < value) & (value < self.upper)):
+        if len(natural) != self.dim or not self._in_range(natural):
             raise ValueError(
                 f"{self} has {self.dim} natural parameters, above {self.lower} and below "
-                f"{self.upper}; got {value}."
+                f"{self.upper}; got {stop_gradient(natural)}."
             )
         return natural
 
@@ -97,7 +106,7 @@ class Binomial(ExponentialFamily):
             raise ValueError(f"trials must be a whole number, 1 or more; got {self.trials}.")
 
     def natural(self, p: float) -> Array:
-        return self._checked(special.logit(p))
+        return self.parameters(special.logit(p))
 
     def contains(self, x: Array) -> Array:
         return _whole(x, self.trials)
@@ -133,7 +142,7 @@ class Categorical(ExponentialFamily):
 
     def natural(self, p: ArrayLike) -> Array:
         logs = _log_of(p)
-        return self._checked(logs[1:] - logs[0])
+        return self.parameters(logs[1:] - logs[0])
 
     def contains(self, x: Array) -> Array:
         return _whole(x, self.k - 1)
@@ -159,7 +168,7 @@ class Poisson(ExponentialFamily):
     support = "whole numbers from 0"
 
     def natural(self, rate: float) -> Array:
-        return self._checked(_log_of(rate))
+        return self.parameters(_log_of(rate))
 
     def contains(self, x: Array) -> Array:
         return _whole(x, math.inf)
@@ -182,7 +191,7 @@ class Exponential(ExponentialFamily):
     upper = (0.0,)
 
     def natural(self, rate: float) -> Array:
-        return self._checked(-rate)
+        return self.parameters(-rate)
 
     def contains(self, x: Array) -> Array:
         return x >= 0
@@ -202,7 +211,7 @@ class Normal(ExponentialFamily):
     lower, upper = (-math.inf, -math.inf), (math.inf, 0.0)
 
     def natural(self, mean: float, std: float) -> Array:
-        return self._checked(np.array([mean, -0.5]) * np.exp(-2 * _log_of(std)))
+        return self.parameters(np.array([mean, -0.5]) * np.exp(-2 * _log_of(std)))
 
     def contains(self, x: Array) -> Array:
         return np.isfinite(x)
@@ -216,10 +225,10 @@ class Normal(ExponentialFamily):
     def log_normalizer(self, eta: Any) -> Any:
         return -(eta[..., 0] ** 2) / (4 * eta[..., 1]) - np.log(-2 * eta[..., 1]) / 2
 
-    def logpdf(self, x: ArrayLike, eta: ArrayLike) -> Any:
+    def _logpdf(self, x: Array, eta: Any) -> Any:
         """With the square completed, since η · T(x) and A(η) cancel when the mean is large."""
-        first, second = self._checked(eta)
-        deviation = self.observations(x) + first / (2 * second)
+        first, second = eta
+        deviation = x + first / (2 * second)
         return second * deviation**2 + np.log(-second / math.pi) / 2
 
     def distribution(self, eta: Array) -> Any:
@@ -234,7 +243,7 @@ class Gamma(ExponentialFamily):
     lower, upper = (0.0, -math.inf), (math.inf, 0.0)
 
     def natural(self, shape: float, rate: float) -> Array:
-        return self._checked([shape, -rate])
+        return self.parameters([shape, -rate])
 
     def contains(self, x: Array) -> Array:
         return x > 0
@@ -261,7 +270,7 @@ class Beta(ExponentialFamily):
     lower, upper = (0.0, 0.0), (math.inf, math.inf)
 
     def natural(self, a: float, b: float) -> Array:
-        return self._checked([a, b])
+        return self.parameters([a, b])
 
     def contains(self, x: Array) -> Array:
         return (x > 0) & (x < 1)

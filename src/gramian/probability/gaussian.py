@@ -19,6 +19,11 @@ from gramian.probability.inputs import as_points, require_level
 
 Indices = int | slice | Sequence[int] | Array
 
+_IF_ROUNDED = (
+    "If that is rounding error from a subtraction, use `conditional` or `observe` instead, or "
+    "state its size: Gaussian.from_factor(mean, linalg.square_root(covariance, noise=...))."
+)
+
 
 class Gaussian:
     """N(mean, covariance). The covariance may be singular, and each variable in its own units.
@@ -36,8 +41,12 @@ class Gaussian:
         if np.ndim(covariance) < 2:
             F = np.diag(_deviations(covariance, len(centre), "covariance"))
         else:
-            as_matrix(covariance, "covariance", real=True)
-            F = square_root(covariance, "covariance")
+            as_matrix(covariance, "covariance", square=True, real=True)
+            try:
+                F = square_root(covariance, name="covariance")
+            except ValueError as error:
+                error.add_note(_IF_ROUNDED)
+                raise
         self._hold(centre, Factor(F, precision=precision(covariance)))
 
     @classmethod
@@ -202,11 +211,16 @@ class Gaussian:
 
     __radd__, __rmul__ = __add__, __mul__
 
+    def __truediv__(self, scale: ArrayLike) -> "Gaussian":
+        return self * (1 / _vector(scale, "The divisor", self.dim))
+
     def __neg__(self) -> "Gaussian":
         return self * -1
 
     def __sub__(self, other: "ArrayLike | Gaussian") -> "Gaussian":
-        return self + (-other if isinstance(other, Gaussian) else -_vector(other, "The shift"))
+        return self + (
+            -other if isinstance(other, Gaussian) else -_vector(other, "The shift", self.dim)
+        )
 
     def __rsub__(self, other: ArrayLike) -> "Gaussian":
         return -self + other

@@ -64,7 +64,7 @@ class PseudoCounts(Conjugate):
 
     def logpdf(self, eta: ArrayLike) -> Any:
         """The log density of the belief at η."""
-        return self._kernel(self.family._checked(eta)) - self._log_normalizer()
+        return self._kernel(self.family.parameters(eta)) - self._log_normalizer()
 
     def predictive_logpdf(self, x: ArrayLike) -> Any:
         """The log density or mass of the next observation, at each x."""

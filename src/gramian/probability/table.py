@@ -45,7 +45,7 @@ class Table:
         """The relative frequencies in columns of observations."""
         if len({np.shape(column) for column in columns.values()}) != 1:
             raise ValueError("from_samples needs one or more columns of the same length.")
-        found = {name: np.unique(c, return_inverse=True) for name, c in columns.items()}
+        found = {name: _coded(name, column) for name, column in columns.items()}
         outcomes = {name: _distinct(name, values) for name, (values, _) in found.items()}
         counts = np.zeros(_shape(outcomes))
         np.add.at(counts, tuple(codes for _, codes in found.values()), 1)
@@ -233,6 +233,13 @@ def _column(outcomes: tuple[Any, ...]) -> Array:
     """Outcomes as an array, without turning numbers into text or tuples into rows."""
     plain = any(all(isinstance(v, kind) for v in outcomes) for kind in (int | float, str))
     return np.array(outcomes) if plain else np.fromiter(outcomes, object)
+
+
+def _coded(name: str, column: ArrayLike) -> tuple[Array, Array]:
+    try:
+        return np.unique(column, return_inverse=True)
+    except TypeError:
+        raise ValueError(f"{name} has missing values, or values of mixed kinds.") from None
 
 
 def _distinct(name: str, outcomes: Iterable[Any]) -> tuple[Any, ...]:

@@ -90,6 +90,8 @@ class Target:
 
     def at(self, x: Any) -> Any:
         """The user's function at a flat x."""
+        if type(x) is np.ndarray and not np.isfinite(x).all():
+            return -np.inf
         if len(self.shape) == 1:
             return self.f(x)
         return self.f(np.reshape(x, self.shape) if self.shape else x[0])
