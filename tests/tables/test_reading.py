@@ -151,6 +151,7 @@ def test_bad_file_names_its_cause(table_of, content, message):
 def test_names_match_in_any_case_and_suggest_the_nearest(table_of):
     table = table_of("Body Mass,a,A\n1,2,3\n")
     assert [table.find(name) for name in (" body  MASS", "a", "A")] == ["Body Mass", "a", "A"]
+    assert table.find("body_mass") == "Body Mass"
     with pytest.raises(TableError, match="Did you mean 'Body Mass'"):
         table.find("body_mas")
 

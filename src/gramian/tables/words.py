@@ -42,10 +42,10 @@ def is_missing_category(words: pl.Series) -> pl.Series:
 
 
 def find_name(asked: str, names: Sequence[str]) -> str:
-    """The one of `names` that `asked` means, in any letter case."""
+    """The one of `names` that `asked` means, in any letter case and with _ for a space."""
     if asked in names:
         return asked
-    key, *keys = fold(tidy(pl.Series([asked, *names])))
+    key, *keys = fold(tidy(pl.Series([asked, *names]))).str.replace_all(" ", "_")
     found = [name for name, other in zip(names, keys, strict=True) if other == key]
     if len(found) == 1:
         return found[0]
