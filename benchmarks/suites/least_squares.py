@@ -55,7 +55,8 @@ def fit_contest(name, alpha, make):
     makers = {
         "gramian": getattr(gramian, name),
         "scikit-learn": getattr(linear_model, name),
-        "intelex": peer(f"sklearnex.linear_model.{name}"),
+        # intelex forms the d × d matrix whatever the shape, which takes minutes at 20,000 columns.
+        "intelex": peer(f"sklearnex.linear_model.{name}") if d < 5000 else None,
     }
 
     def gradient(model):

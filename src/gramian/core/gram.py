@@ -11,11 +11,12 @@ import numpy as np
 from gramian.core.arrays import Array, frozen
 from gramian.core.blocks import for_rows, summarise_rows
 from gramian.core.jit import kernel
-from gramian.core.simd import PANEL, fma, load, splat, store
+from gramian.core.simd import LANES, PANEL, fma, load, splat, store, widen
 from gramian.core.tiles import Strided, aligned_zeros, strided
 
 TILE_ROWS = 96  # one panel of a tile stays in the first-level cache
 GROUP = 4  # columns multiplied with a panel at once
+HALF_PANEL = PANEL // 2
 NANOSECONDS_PER_PRODUCT = 0.02
 NONE = frozen(np.empty(0))
 
@@ -46,13 +47,13 @@ def _pack_columns(
 def _pack(Z: _Operand, start: int, count: int, tile: Array) -> None:
     """tile[p, i, l] = Z[start + i, p·PANEL + l]."""
     X, shift, d = Z.X, Z.shift, Z.X.n_columns
-    if X.column_step == 1 and d > 8:
+    # Whole vectors read past the end of a row. What lands beyond Z's columns is never used.
+    if X.column_step == 1 and (start + count - 1) * X.row_step + d + LANES <= len(X.values):
         for i in range(count):
-            for p in range((d + PANEL - 1) // PANEL):
-                column = np.uintp(p * PANEL)
-                first = np.uintp((start + i) * X.row_step) + column
-                for lane in range(np.uintp(min(PANEL, d - p * PANEL))):
-                    tile[p, i, lane] = X.values[first + lane] - shift[column + lane]
+            for j in range(0, d, LANES):
+                x = widen(load(X.values, (start + i) * X.row_step + j, LANES))
+                at = (j // PANEL * TILE_ROWS + i) * PANEL + j % PANEL
+                store(tile, at, x - load(shift, j, LANES))
     else:
         _pack_columns(X, shift, start, count, 0 * d, tile)
     _pack_columns(Z.Y, Z.y_shift, start, count, d + 1, tile)
@@ -67,23 +68,34 @@ def _pack(Z: _Operand, start: int, count: int, tile: Array) -> None:
                 store(tile, at, (load(tile, at, PANEL) - centre) * root)
 
 
+@kernel(inline="always")
+def _multiply_group(
+    tile: Array, count: int, a: int, panel: int, lanes: int, scratch: Array
+) -> None:
+    """scratch[k] = column a + k times the first `lanes` columns of the panel."""
+    p, lane = np.uintp(a // PANEL), np.uintp(a % PANEL)
+    s0 = s1 = s2 = s3 = splat(0.0, lanes)
+    for i in range(count):
+        z = load(tile, (panel * TILE_ROWS + i) * PANEL, lanes)
+        s0 = fma(z, tile[p, i, lane], s0)
+        s1 = fma(z, tile[p, i, lane + np.uintp(1)], s1)
+        s2 = fma(z, tile[p, i, lane + np.uintp(2)], s2)
+        s3 = fma(z, tile[p, i, lane + np.uintp(3)], s3)
+    store(scratch, 0, s0)
+    store(scratch, PANEL, s1)
+    store(scratch, 2 * PANEL, s2)
+    store(scratch, 3 * PANEL, s3)
+
+
 @kernel()
 def _multiply(tile: Array, count: int, panel: int, scratch: Array, out: Array) -> None:
     """Add one panel's columns of ZᵀZ to `out`, from the diagonal down."""
-    first, right = panel * PANEL, panel * TILE_ROWS * PANEL
+    first = panel * PANEL
     for a in range(first, out.shape[0], GROUP):
-        p, lane = np.uintp(a // PANEL), np.uintp(a % PANEL)
-        s0 = s1 = s2 = s3 = splat(0.0, PANEL)
-        for i in range(count):
-            z = load(tile, right + i * PANEL, PANEL)
-            s0 = fma(z, tile[p, i, lane], s0)
-            s1 = fma(z, tile[p, i, lane + np.uintp(1)], s1)
-            s2 = fma(z, tile[p, i, lane + np.uintp(2)], s2)
-            s3 = fma(z, tile[p, i, lane + np.uintp(3)], s3)
-        store(scratch, 0, s0)
-        store(scratch, PANEL, s1)
-        store(scratch, 2 * PANEL, s2)
-        store(scratch, 3 * PANEL, s3)
+        if min(a + GROUP, out.shape[1]) <= first + HALF_PANEL:
+            _multiply_group(tile, count, a, panel, HALF_PANEL, scratch)
+        else:
+            _multiply_group(tile, count, a, panel, PANEL, scratch)
         for k in range(min(GROUP, out.shape[0] - a)):
             if first + PANEL <= out.shape[1]:
                 at = (a + k) * out.shape[1] + first
@@ -116,7 +128,7 @@ def _split_by_rows(Z: _Operand, shape: tuple[int, int]) -> Array:
 
     def work(rows: slice) -> Array:
         out, tile = np.zeros(shape), aligned_zeros(-(-shape[0] // PANEL), TILE_ROWS, PANEL)
-        _pack_and_multiply(Z, rows.start, rows.stop, tile, np.empty((GROUP, PANEL)), out)
+        _pack_and_multiply(Z, rows.start, rows.stop, tile, np.zeros((GROUP, PANEL)), out)
         return out
 
     cost = NANOSECONDS_PER_PRODUCT * shape[0] * (shape[1] / 2 + PANEL)
@@ -139,7 +151,7 @@ def _split_by_panels(Z: _Operand, shape: tuple[int, int]) -> Array:
                 _pack(Z, start + first, min(TILE_ROWS, count - first), tiles[t])
 
         def multiply(part: slice) -> None:
-            _multiply_tiles(tiles, count, order[part], np.empty((GROUP, PANEL)), out)
+            _multiply_tiles(tiles, count, order[part], np.zeros((GROUP, PANEL)), out)
 
         for_rows(pack, -(-count // TILE_ROWS), TILE_ROWS * shape[0])
         for_rows(multiply, n_panels, NANOSECONDS_PER_PRODUCT * count * PANEL * shape[0] / 2)
@@ -167,7 +179,7 @@ def gram(
     Y = np.empty((n, 0)) if Y is None else Y.astype(np.float64, copy=False)
     Z = _Operand(
         strided(X),
-        frozen(np.zeros(d) if shift is None else shift),
+        frozen(np.concatenate([np.zeros(d) if shift is None else shift, np.zeros(LANES)])),
         NONE if row_shift is None else frozen(row_shift),
         NONE if weights is None else frozen(weights),
         strided(Y),

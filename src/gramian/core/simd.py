@@ -111,6 +111,50 @@ def store(typing: Any, array: Any, offset: Any, vector: Any) -> Any:
     return types.void(array, offset, vector), generate
 
 
+@intrinsic
+def prefetch(typing: Any, array: Any, offset: Any) -> Any:
+    """Start reading the cache line at `offset`, which may lie outside the array."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = _address(context, builder, signature, values, Vector(array.dtype, 1))
+        operands = [builder.bitcast(address, cgutils.voidptr_t), *map(ir.IntType(32), (0, 2, 1))]
+        kind = ir.FunctionType(ir.VoidType(), [operand.type for operand in operands])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, operands)
+
+    return types.void(array, offset), generate
+
+
+@intrinsic
+def widen(typing: Any, vector: Any) -> Any:
+    """`vector` in float64."""
+    wide = Vector(types.float64, vector.lanes)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.fpext(values[0], context.get_value_type(wide))
+
+    return wide(vector), generate
+
+
+@intrinsic(prefer_literal=True)
+def gather(typing: Any, array: Any, offset: Any, step: Any, lanes: Any) -> Any:
+    """`lanes` elements that lie `step` apart."""
+    if not isinstance(lanes, types.IntegerLiteral):
+        return None
+    vector = Vector(array.dtype, lanes.literal_value)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data = context.make_array(array)(context, builder, values[0]).data
+        at, found = values[1], ir.Constant(context.get_value_type(vector), ir.Undefined)
+        for lane in range(vector.lanes):
+            element = builder.load(builder.gep(data, [at]))
+            found = builder.insert_element(found, element, ir.IntType(32)(lane))
+            at = builder.add(at, values[2])
+        return found
+
+    return vector(array, types.intp, types.intp, lanes), generate
+
+
 @intrinsic(prefer_literal=True)
 def splat(typing: Any, scalar: Any, lanes: Any) -> Any:
     """A vector with `scalar` in each lane."""

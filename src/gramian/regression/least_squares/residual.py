@@ -12,7 +12,19 @@ from scipy.sparse import issparse
 from gramian.core.arrays import Array, frozen
 from gramian.core.blocks import summarise_rows
 from gramian.core.jit import kernel
-from gramian.core.simd import LANES, PANEL, fma, lane_sum, load, product_error, splat, store
+from gramian.core.simd import (
+    LANES,
+    PANEL,
+    fma,
+    gather,
+    lane_sum,
+    load,
+    prefetch,
+    product_error,
+    splat,
+    store,
+    widen,
+)
 from gramian.core.sparse import Compressed, compressed
 from gramian.core.tiles import Strided, aligned_zeros, strided
 from gramian.regression.least_squares.problem import Problem
@@ -51,8 +63,15 @@ def _pack(X: Strided, start: int, count: int, tile: Array) -> None:
     """tile[j, i] = X[start + i, j]."""
     for j in range(X.n_columns):
         first = start * X.row_step + j * X.column_step
-        for i in range(count):
-            tile[j, i] = X.values[np.uintp(first + i * X.row_step)]
+        if count < PANEL:
+            for i in range(count):
+                tile[j, i] = X.values[np.uintp(first + i * X.row_step)]
+        elif X.row_step == 1:
+            store(tile, j * PANEL, widen(load(X.values, first, PANEL)))
+        else:
+            for i in range(0, PANEL, LANES):
+                x = gather(X.values, first + i * X.row_step, X.row_step, LANES)
+                store(tile, j * PANEL + i, widen(x))
 
 
 @kernel()
@@ -69,7 +88,7 @@ def _accumulate(
 ) -> None:
     """sums[target, column] += [X, 1]ᵀWr as (high, low), with one row in each lane."""
     x, y, r = tiles
-    d = X.n_columns
+    d, stride = X.n_columns, PANEL if X.column_step == 1 else X.column_step
     for start in range(rows[0], rows[1], PANEL):
         count = min(PANEL, rows[1] - start)
         _pack(X, start, count, x)
@@ -90,6 +109,7 @@ def _accumulate(
                 at = (t * (d + 1) + j) * 2 * LANES
                 g_high, g_low = load(sums, at, LANES), load(sums, at + LANES, LANES)
                 for i in range(0, PANEL, LANES):
+                    prefetch(X.values, (start + PANEL) * X.row_step + j * stride + i)
                     column = load(x, j * PANEL + i, LANES)
                     g_high, g_low = add_product(g_high, g_low, column, load(r, i, LANES))
                     g_low = fma(column, load(r, PANEL + i, LANES), g_low)
