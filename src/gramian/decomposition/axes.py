@@ -1,34 +1,37 @@
 """The leading singular values and axes of A, by the quickest route whose certificate holds.
 
-Each route is a generator of candidates, cheapest first; the first that is certified is the answer.
+Candidates come cheapest first, and the first that is certified is the answer.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain
 
 import numpy as np
 import scipy.linalg
 
 from gramian.core.arrays import EPS, Array
 from gramian.core.certificate import Certificate
+from gramian.core.threads import interruptible
 from gramian.decomposition import evidence
-from gramian.decomposition.centred import Centred, without
+from gramian.decomposition.centred import Centred
 from gramian.decomposition.dimension import count_for_share
-from gramian.decomposition.evidence import TOLERANCE, certificate, times
+from gramian.decomposition.evidence import TOLERANCE, WEAK, certificate
 from gramian.decomposition.factor import (
     cholesky_factor,
-    dense,
     householder_factor,
     jacobi_svd,
+    polish,
     quick_svd,
+    rotation,
 )
 from gramian.decomposition.krylov import leading_eigenpairs
+from gramian.decomposition.products import times, without
 
 Wanted = int | float  # a number of axes, or the share of the variance that they must exceed
 
 SIGN_TIE = 1e-6  # loadings this near in size count as equal
 GRAM_NULL = 1e-13  # a Gram matrix cannot tell an eigenvalue this far below its largest from 0
+POLISHES = 2
 LEAST_ITERATIVE_SIZE = 256
 GRAM_COLUMNS_PER_PASS = 120  # a Gram matrix of this size costs as much as a Lanczos step on X
 FEWEST_PASSES = 10  # in which Lanczos has a fair chance to converge
@@ -59,35 +62,6 @@ def needs_scatter(shape: tuple[int, ...], wanted: Wanted) -> bool:
     return n >= d and not (_suits_lanczos(d, wanted) and _passes_worth_a_gram(d, int(wanted)))
 
 
-class _Gram:
-    """The smaller of AᵀA and AAᵀ as an operator.
-
-    It multiplies through the data until that has cost as much as forming the matrix would, and then
-    forms it. So whatever the spectrum, it takes at most about twice as long as the better choice.
-    """
-
-    def __init__(self, data: Centred) -> None:
-        self.data, self.size, self.formed, self.passes_left = (
-            data,
-            min(data.X.shape),
-            data.scatter,
-            0,
-        )
-
-    def matrix(self) -> Array:
-        if self.formed is None:
-            self.formed = self.data.row_gram() if self.data.is_wide else self.data.column_gram()
-        return self.formed
-
-    def __call__(self, V: Array) -> Array:
-        if self.formed is not None or not self.passes_left:
-            return times(V, self.matrix().T)
-        self.passes_left -= 1
-        if self.data.is_wide:
-            return self.data.scores(self.data.loadings(V))
-        return self.data.loadings(self.data.scores(V))
-
-
 def _count(squares: Array, wanted: Wanted) -> int:
     return wanted if isinstance(wanted, int) else count_for_share(squares, wanted)
 
@@ -108,7 +82,8 @@ def _null_axes(data: Centred, V: Array, count: int) -> Array:
 
 def _tidy(data: Centred, sigma: Array, V: Array, count: int) -> tuple[Array, Array]:
     """`count` axes, where those that only rounding sets apart from null are null, and come last."""
-    real = np.flatnonzero(sigma > data.null_level(V))[:count]
+    real = (-sigma).argsort(kind="stable")
+    real = real[(sigma > data.null_level(V))[real]][:count]
     sigma, V = sigma[real], V[real]
     if missing := count - len(real):
         return np.append(sigma, np.zeros(missing)), np.vstack([V, _null_axes(data, V, missing)])
@@ -116,59 +91,78 @@ def _tidy(data: Centred, sigma: Array, V: Array, count: int) -> tuple[Array, Arr
 
 
 def _eigenpairs(G: Array, wanted: Wanted) -> tuple[Array, Array]:
-    """The leading eigenpairs of a Gram matrix, apart from those of its rows of zeros."""
+    """At least the wanted eigenpairs of a Gram matrix, apart from those of its rows of zeros."""
     # Householder's reduction keeps the small eigenvalues best if the large entries come first.
-    order = np.argsort(-G.diagonal(), kind="stable")[: np.count_nonzero(G.diagonal() > 0)]
+    order = (-G.diagonal()).argsort(kind="stable")[: np.count_nonzero(G.diagonal() > 0)]
     graded, size = G.take(order, 0).take(order, 1), len(order)
     if isinstance(wanted, int) and 0 < 8 * wanted < size and 128 < size < 1000:
         top = (size - wanted, size - 1)
         values, vectors = scipy.linalg.eigh(graded, subset_by_index=top, check_finite=False)
     else:
-        values, vectors = dense(lambda: np.linalg.eigh(graded), graded)
-    values = np.maximum(values[::-1], 0)
-    count = min(_count(values, wanted), len(values))
-    V = np.zeros((count, len(G)))
-    V[:, order] = vectors.T[::-1][:count]
-    return values[:count], V
+        values, vectors = interruptible(lambda: np.linalg.eigh(graded), 8 * size**3)
+    V = np.zeros((len(values), len(G)))
+    V[:, order] = vectors.T[::-1]
+    return np.maximum(values[::-1], 0), V
 
 
-def _from_gram(gram: _Gram, values: Array, vectors: Array, wanted: Wanted, route: str) -> Axes:
-    data, count = gram.data, wanted if isinstance(wanted, int) else len(values)
+def _from_gram(data: Centred, values: Array, vectors: Array, count: int, route: str) -> Axes:
     sigma = np.sqrt(np.maximum(values, 0))
     if data.is_wide:
         real = values > GRAM_NULL * values[:1]
         sigma, vectors = sigma[real], data.loadings(vectors[real] / sigma[real, None])
-    else:
-        vectors = vectors * (data.norms > 0)
     sigma, V = _tidy(data, sigma, vectors, count)
-    if data.is_wide or gram.formed is None:
+    if data.is_wide or not data.has_gram:
         errors = evidence.errors_on_data(data, sigma, V)
     else:
-        errors = evidence.errors_on_scatter(data, sigma, V, gram.formed)
+        errors = evidence.errors_on_scatter(data, sigma, V, remeasure=False)
     return Axes(sigma, V, route, certificate(**errors))
 
 
-def _gram_route(data: Centred, wanted: Wanted, seed: int | None) -> Iterator[Axes]:
-    gram, name = _Gram(data), "gram" if data.is_wide else "covariance"
-    if seed is not None and _suits_lanczos(gram.size, wanted):
-        count = int(wanted)
-        gram.passes_left = _passes_worth_a_gram(gram.size, count)
-        width = max(8 if gram.passes_left else 4, count // 4)
-        values, vectors = leading_eigenpairs(
-            gram,
-            gram.size,
-            count,
-            width=width,
-            tolerance=TOLERANCE / 10,
-            max_steps=2 * gram.size // width,
-            rng=np.random.default_rng(seed),
-        )
-        yield _from_gram(gram, values, vectors, wanted, "lanczos")
-    yield _from_gram(gram, *_eigenpairs(gram.matrix(), wanted), wanted, name)
+def _lanczos(data: Centred, count: int, seed: int) -> Axes:
+    """Multiply through the data until that has cost as much as the Gram matrix, and then form it.
+
+    So whatever the spectrum, this takes at most about twice as long as the better of the two.
+    """
+    size = min(data.X.shape)
+    passes = _passes_worth_a_gram(size, count)
+
+    def apply(V: Array) -> Array:
+        nonlocal passes
+        passes -= 1
+        return data.gram_times(V) if passes >= 0 else times(V, data.gram.T)
+
+    width = max(8 if passes else 4, count // 4)
+    values, vectors = leading_eigenpairs(
+        apply,
+        size,
+        count,
+        width=width,
+        tolerance=TOLERANCE / 10,
+        max_steps=2 * size // width,
+        rng=np.random.default_rng(seed),
+    )
+    if not data.is_wide:
+        vectors[:, data.norms == 0] = 0
+    return _from_gram(data, values, vectors, count, "lanczos")
 
 
-def _svd_route(data: Centred, wanted: Wanted) -> Iterator[Axes]:
-    R = householder_factor(data) if data.is_wide else cholesky_factor(data, TOLERANCE / 2)
+def _refined(data: Centred, values: Array, V: Array, wanted: Wanted) -> Axes:
+    """Keep the strong eigenvectors of AᵀA, and run PCA again on the scores of the weak ones."""
+    split = np.count_nonzero(values > WEAK * values[0])
+    sigma, strong, weak = np.sqrt(values), V[:split], V[split:]
+    if len(weak):
+        couplings = data.loadings(data.scores(weak)) @ strong.T
+        angles = rotation(couplings, values[split:], values[:split])
+        strong, weak = strong + angles.T @ weak, weak - angles @ strong
+        rest = data.of_scores(weak)
+        inner = principal_axes(rest, len(weak), None)
+        sigma[split:], V = inner.sigma * rest.unit, np.vstack([strong, inner.V @ weak])
+    sigma, V = _tidy(data, sigma, V, _count(sigma**2, wanted))
+    errors = evidence.errors_on_scatter(data, sigma, V, remeasure=True)
+    return Axes(sigma, V, "covariance", certificate(**errors))
+
+
+def _from_factor(data: Centred, R: Array, wanted: Wanted) -> Iterator[Axes]:
     order = np.argsort(-data.norms, kind="stable")[: np.count_nonzero(data.norms)]
     graded = R[:, order]
     if len(graded) > len(order):
@@ -177,8 +171,26 @@ def _svd_route(data: Centred, wanted: Wanted) -> Iterator[Axes]:
         sigma, vectors = svd(graded)
         V = np.zeros((len(sigma), R.shape[1]))
         V[:, order] = vectors
-        sigma, V = _tidy(data, sigma, V, _count(sigma**2, wanted))
-        yield Axes(sigma, V, "svd", certificate(**evidence.errors_on_factor(data, sigma, V, R)))
+        for _ in range(POLISHES):
+            sigma, V = polish(R, sigma, V)
+            kept = _tidy(data, sigma, V, _count(sigma**2, wanted))
+            yield Axes(*kept, "svd", certificate(**evidence.errors_on_factor(data, *kept, R)))
+
+
+def _candidates(data: Centred, wanted: Wanted, seed: int | None) -> Iterator[Axes]:
+    size = min(data.X.shape)
+    if seed is not None and _suits_lanczos(size, wanted):
+        yield _lanczos(data, int(wanted), seed)
+    values, vectors = _eigenpairs(data.gram, wanted)
+    count, name = _count(values, wanted), "gram" if data.is_wide else "covariance"
+    yield _from_gram(data, values[:count], vectors[:count], count, name)
+    if not data.is_wide:
+        if (R := cholesky_factor(data, TOLERANCE / 2)) is not None:
+            yield from _from_factor(data, R, wanted)
+        if len(values) < np.count_nonzero(data.norms):
+            values, vectors = _eigenpairs(data.gram, size)
+        yield _refined(data, values, vectors, wanted)
+    yield from _from_factor(data, householder_factor(data), wanted)
 
 
 def _fix_signs(V: Array) -> None:
@@ -195,7 +207,7 @@ def principal_axes(data: Centred, wanted: Wanted, seed: int | None) -> Axes:
         count = wanted if isinstance(wanted, int) else 1
         sigma, V = np.zeros(count), np.eye(count, len(data.norms))
         return Axes(sigma, V, "none", certificate(**evidence.errors_on_data(data, sigma, V)))
-    for axes in chain(_gram_route(data, wanted, seed), _svd_route(data, wanted)):
+    for axes in _candidates(data, wanted, seed):
         if axes.certificate.ok:
             break
     _fix_signs(axes.V)

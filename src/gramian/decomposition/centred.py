@@ -10,8 +10,9 @@ from gramian.core.arrays import EPS, Array
 from gramian.core.blocks import summarise_rows
 from gramian.core.errors import require_finite
 from gramian.core.moments import moments, row_gram
-from gramian.core.products import back_project, column_means, project
+from gramian.core.products import column_means
 from gramian.core.tiles import shifted_tiles
+from gramian.decomposition.products import loadings, scores, through_columns, through_rows, without
 
 ARITHMETIC_ERROR = 32 * EPS  # of a product or a QR factor, relative to each column's norm
 SAFE_SQUARES = 1e100  # sums of squares get squared again, so they must stay far from the limits
@@ -60,19 +61,33 @@ class Centred:
 
     def scores(self, V: Array) -> Array:
         """VAᵀ."""
-        return self._recentre(project(self.X, self.mean, V.T).T * self._roots)
+        return self._recentre(scores(self.X, self.mean, V).T * self._roots)
 
     def loadings(self, U: Array) -> Array:
         """UA."""
-        return back_project(self.X, self.mean, (self._recentre(U) * self._roots).T).T
+        return loadings(self.X, self.mean, self._recentre(U) * self._roots)
 
-    def column_gram(self) -> Array:
-        """AᵀA."""
+    @cached_property
+    def gram(self) -> Array:
+        """The smaller of AᵀA and AAᵀ."""
+        if self.is_wide:
+            return row_gram(self.X, self.mean, self.weights)
         return moments(self.X, self.weights).scatter if self.scatter is None else self.scatter
 
-    def row_gram(self) -> Array:
-        """AAᵀ."""
-        return row_gram(self.X, self.mean, self.weights)
+    @property
+    def has_gram(self) -> bool:
+        return self.scatter is not None or "gram" in vars(self)
+
+    def gram_times(self, V: Array) -> Array:
+        """V @ gram, in one pass over the data and without that matrix."""
+        if self.is_wide:
+            U = through_columns(self.X, self.mean, self._recentre(V) * self._roots)
+            return self._recentre(U * self._roots)
+        return through_rows(self.X, self.mean, self.weights, V)
+
+    def of_scores(self, V: Array) -> "Centred":
+        """The table whose columns are the scores on V, with the same weights."""
+        return centre(scores(self.X, self.mean, V), self.weights, with_scatter=True)
 
     def unexplained(self, V: Array) -> float:
         """The sum of the squares of A outside the orthonormal rows of V, without cancellation."""
@@ -91,11 +106,6 @@ class Centred:
     def null_level(self, V: Array) -> Array:
         """For each row v, the ‖Av‖ that rounding alone explains."""
         return self.arithmetic_noise(V) + np.sqrt(V**2 @ self.column_noise**2)
-
-
-def without(V: Array, basis: Array) -> Array:
-    """The rows of V, less their parts along the orthonormal rows of `basis`."""
-    return V - (V @ basis.T) @ basis
 
 
 def _column_squares(

@@ -4,24 +4,30 @@ Every error is relative to the variances that it concerns, not to the largest, s
 variance shows. What rounding alone explains is allowed for.
 """
 
+import math
+
 import numpy as np
 
 from gramian.core.arrays import Array
 from gramian.core.certificate import Certificate
-from gramian.core.products import project
-from gramian.decomposition.centred import ARITHMETIC_ERROR, Centred, without
+from gramian.decomposition.centred import ARITHMETIC_ERROR, Centred
 from gramian.decomposition.factor import GRAM_ERROR
 from gramian.decomposition.krylov import leading_eigenpairs
+from gramian.decomposition.products import times, without
+
+Errors = dict[str, float]
 
 TOLERANCE = 1e-8
+WEAK = 1e-6  # a Gram matrix is not to be trusted for a variance this far below its largest
 SEARCH_STEPS = 40
+TINY = 1e-200  # makes 0 / 0 zero, and is far below any sum of squares of `Centred` data
 
 
 def certificate(**errors: float) -> Certificate:
     """The verdict on some named errors: the worst of them, or NaN if any is."""
     return Certificate(
         measure="relative eigen-residual",
-        value=np.max(list(errors.values())),
+        value=math.nan if math.isnan(sum(errors.values())) else max(errors.values()),
         tolerance=TOLERANCE,
         advice="These are not the principal axes of these data: fit again with svd_solver='full'.",
         details=errors,
@@ -30,53 +36,62 @@ def certificate(**errors: float) -> Certificate:
 
 def relative(error: Array | float, size: Array | float, rounding: Array | float = 0.0) -> float:
     """The largest error / size, scaled so that an error of `rounding` is just tolerated."""
-    scale = np.maximum(size + rounding / TOLERANCE, np.finfo(float).tiny)
-    with np.errstate(over="ignore"):
-        return float(np.max(np.abs(error) / scale, initial=0.0))
+    return float((np.abs(error) / (size + rounding / TOLERANCE + TINY)).max(initial=0.0))
 
 
-def times(V: Array, matrix: Array) -> Array:
-    """V @ matrix, on threads."""
-    return project(V, None, matrix) if len(V) >= 64 else project(matrix.T, None, V.T).T
+def _uncovered(V: Array) -> Array:
+    """The length of each coordinate vector outside the orthonormal rows of V."""
+    return np.sqrt(np.maximum(1 - (V * V).sum(axis=0), ARITHMETIC_ERROR**2))
 
 
-def _errors(
-    data: Centred, sigma: Array, V: Array, VSV: Array, VS: Array | None
-) -> dict[str, float]:
+def _errors(data: Centred, sigma: Array, V: Array, VSV: Array, VS: Array | None) -> Errors:
     """The residual Sv − σ²v in two parts, along the axes and outside them, and VVᵀ − I."""
-    noise = data.arithmetic_noise(V)
-    null = sigma == 0
-    noise[null] = 2 * data.null_level(V[null])
-    rounding = np.outer(noise, sigma + noise / 2)
-    residual = relative(VSV - np.diag(sigma**2), np.outer(sigma, sigma), rounding + rounding.T)
+    noise, identity = data.arithmetic_noise(V), np.eye(len(V))
+    if not sigma.all():
+        noise = np.where(sigma > 0, noise, 2 * data.null_level(V))
+    sizes, rounding = sigma[:, None] * sigma, noise[:, None] * (sigma + noise / 2)
+    errors = {
+        "residual_along_axes": relative(VSV - sizes * identity, sizes, rounding + rounding.T),
+        "orthogonality": float(np.abs(times(V, V.T) - identity).max(initial=0.0)),
+    }
     if VS is not None:
-        outside = np.linalg.norm(without(without(VS, V), V), axis=1)
-        uncovered = np.maximum(1 - np.einsum("ij,ij->j", V, V), 0)
-        noise += ARITHMETIC_ERROR * (np.sqrt(uncovered) @ data.norms)
-        beyond = relative(outside[~null], sigma[~null] ** 2, (noise * sigma)[~null])
-        residual = float(np.maximum(residual, beyond))
-    return {"residual": residual, "orthogonality": relative(times(V, V.T) - np.eye(len(V)), 1.0)}
+        outside = np.sqrt((without(without(VS, V), V) ** 2).sum(axis=1)) * (sigma > 0)
+        noise += data.arithmetic_noise(_uncovered(V))
+        errors["residual_outside_axes"] = relative(outside, sigma**2, noise * sigma)
+    return errors
 
 
 def _is_complete(V: Array) -> bool:
     return len(V) == V.shape[1]
 
 
-def errors_on_data(data: Centred, sigma: Array, V: Array) -> dict[str, float]:
+def errors_on_data(data: Centred, sigma: Array, V: Array) -> Errors:
     T = data.scores(V)
     return _errors(data, sigma, V, times(T, T.T), None if _is_complete(V) else data.loadings(T))
 
 
-def errors_on_factor(data: Centred, sigma: Array, V: Array, R: Array) -> dict[str, float]:
+def errors_on_factor(data: Centred, sigma: Array, V: Array, R: Array) -> Errors:
     T = times(V, R.T)
     return _errors(data, sigma, V, times(T, T.T), None if _is_complete(V) else times(T, R))
 
 
-def errors_on_scatter(data: Centred, sigma: Array, V: Array, S: Array) -> dict[str, float]:
-    """Without another pass over the data, so the rounding of S itself counts as an error."""
-    VS = times(V, S)
-    errors = _errors(data, sigma, V, times(VS, V.T), None if _is_complete(V) else VS)
-    errors["residual"] += relative(GRAM_ERROR * (V**2 @ data.norms**2), sigma**2)
+def errors_on_scatter(data: Centred, sigma: Array, V: Array, remeasure: bool) -> Errors:
+    """From S as it was formed, whose own rounding counts as an error.
+
+    With `remeasure`, the axes that are too weak for that are checked on the data.
+    """
+    VS = times(V, data.gram)
+    VSV = times(VS, V.T)
+    rounding = GRAM_ERROR * (V**2 @ data.norms**2)
+    if remeasure:
+        weak = (sigma**2 <= WEAK * sigma[0] ** 2) & (rounding > 0)
+        T = data.scores(V[weak])
+        VS[weak], rounding[weak] = data.loadings(T), 0
+        VSV[weak] = rows = VS[weak] @ V.T
+        VSV[:, weak] = rows.T
+        VSV[np.ix_(weak, weak)] = times(T, T.T)
+    errors = _errors(data, sigma, V, VSV, None if _is_complete(V) else VS)
+    errors["covariance_rounding"] = relative(rounding, sigma**2)
     return errors
 
 
@@ -108,5 +123,4 @@ def omitted_variance(data: Centred, sigma: Array, V: Array) -> float:
 
 def noise_outside(data: Centred, V: Array) -> float:
     """The norm that rounding alone can give to the part of A outside the axes V."""
-    uncovered = np.sqrt(np.maximum(1 - np.einsum("ij,ij->j", V, V), 0) + ARITHMETIC_ERROR**2)
-    return float(data.null_level(uncovered))
+    return float(data.null_level(_uncovered(V)))

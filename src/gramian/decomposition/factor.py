@@ -1,25 +1,15 @@
 """A small matrix R with RᵀR = AᵀA in which small singular values survive, and its SVD."""
 
-from collections.abc import Callable
-from typing import TypeVar
-
 import numpy as np
 from scipy.linalg import lapack
 
 from gramian.core.arrays import EPS, Array
 from gramian.core.moments import triangular_factor
 from gramian.core.threads import interruptible
-from gramian.decomposition.centred import Centred, centre
-
-Result = TypeVar("Result")
+from gramian.decomposition.centred import Centred
+from gramian.decomposition.products import times
 
 GRAM_ERROR = 16 * EPS  # of an entry of AᵀA, relative to the norms of its two columns
-LEAST_PIVOT = 1e-4  # a column is doubtful if the others explain all but this share of it
-
-
-def dense(call: Callable[[], Result], matrix: Array) -> Result:
-    """Run a factorisation of `matrix`, listening for Ctrl-C if it is long."""
-    return call() if matrix.size * min(matrix.shape) < 1e9 else interruptible(call)
 
 
 def householder_factor(data: Centred) -> Array:
@@ -27,59 +17,54 @@ def householder_factor(data: Centred) -> Array:
     return triangular_factor(data.X, data.mean, data.weights)
 
 
-def cholesky_factor(data: Centred, tolerance: float) -> Array:
-    """R from AᵀA for the columns that it vouches for, and from the data for the rest.
+def cholesky_factor(data: Centred, tolerance: float) -> Array | None:
+    """R from AᵀA, if the rounding of that moves no variance by more than `tolerance` of itself.
 
-    Cholesky is blind to the scale of a column, so only near dependence makes one doubtful. What the
-    sound columns leave of the doubtful ones is measured on the data, and factored in its turn.
+    Cholesky is blind to the scale of a column, so only near dependence stands in the way.
     """
     live = np.flatnonzero(data.norms)
-    if not live.size:
-        return np.empty((0, len(data.norms)))
     norms = data.norms[live]
-    correlation = data.column_gram()[np.ix_(live, live)] / norms / norms[:, None]
-    pivoted, order, rank, _ = lapack.dpstrf(correlation, tol=LEAST_PIVOT)
-    sound, doubtful = live[order[:rank] - 1], live[order[rank:] - 1]
-    upper = np.triu(pivoted[:rank])
-    inverse = lapack.dtrtri(upper[:, :rank])[0]
-    if GRAM_ERROR * np.sum(inverse**2) > tolerance or len(doubtful) > rank:
-        return householder_factor(data)
+    correlation = data.gram[np.ix_(live, live)] / norms / norms[:, None]
+    upper, order, rank, _ = lapack.dpstrf(correlation, tol=GRAM_ERROR / tolerance)
+    upper = np.triu(upper)
+    if rank < len(live) or GRAM_ERROR * np.sum(lapack.dtrtri(upper)[0] ** 2) > tolerance:
+        return None
     R = np.zeros((rank, len(data.norms)))
     R[:, live[order - 1]] = upper * norms[order - 1]
-    if not doubtful.size:
-        return R
-
-    inverse /= data.norms[sound, None]
-
-    def leftovers() -> tuple[Array, Array]:
-        combinations = np.zeros((len(doubtful), len(data.norms)))
-        combinations[np.arange(len(doubtful)), doubtful] = 1
-        combinations[:, sound] = -(inverse @ R[:, doubtful]).T
-        T = data.scores(combinations)
-        return T, np.sqrt(np.einsum("ij,ij->i", T, T)) > data.arithmetic_noise(combinations) / 2
-
-    T, real = leftovers()
-    if real.any():
-        R[:, doubtful] += (data.loadings(T)[:, sound] @ inverse).T
-        T, real = leftovers()
-    if not real.any():
-        return R
-    unweighted = T[real] if data.weights is None else T[real] / np.sqrt(data.weights)
-    rest = centre(unweighted.T, data.weights, with_scatter=True)
-    corner = cholesky_factor(rest, tolerance) * rest.unit
-    below = np.zeros((len(corner), len(data.norms)))
-    below[:, doubtful[real]] = corner
-    return np.concatenate([R, below])
+    return R
 
 
 def quick_svd(R: Array) -> tuple[Array, Array]:
     """Singular values and right vectors, with errors relative to the largest value."""
-    V, singular_values, _ = dense(lambda: np.linalg.svd(R.T, full_matrices=False), R)
-    return singular_values, V.T
+    V, values, _ = interruptible(lambda: np.linalg.svd(R.T, False), 20 * R.size * len(R))
+    return values, V.T
 
 
 def jacobi_svd(R: Array) -> tuple[Array, Array]:
     """The same for R no taller than wide, with errors relative to each value in any units."""
     # joba=2 pivots rows and columns; jobv=3 and jobp=0 ask for left vectors alone, unperturbed.
-    values, V, _, scaling, _, _ = dense(lambda: lapack.dgejsv(R.T, joba=2, jobv=3, jobp=0), R)
+    values, V, _, scaling, _, _ = interruptible(
+        lambda: lapack.dgejsv(R.T, joba=2, jobv=3, jobp=0), 50 * R.size * len(R)
+    )
     return values * (scaling[0] / scaling[1]), V.T
+
+
+def rotation(couplings: Array, weak: Array, strong: Array) -> Array:
+    """The small angles that cancel vᵢᵀSvⱼ between weak axes i and strong axes j, of such variances.
+
+    This is first-order perturbation theory, so pairs that are not far apart are left alone.
+    """
+    gaps = strong - weak[:, None]
+    return couplings / np.where(gaps > strong / 2, gaps, np.inf)
+
+
+def polish(R: Array, sigma: Array, V: Array) -> tuple[Array, Array]:
+    """Rotate out of each weak axis the traces of stronger ones, which could swamp its variance."""
+    T = times(V, R.T)
+    # Unlike TTᵀ, QR does not couple two weak axes through the traces that they share.
+    upper = interruptible(lambda: np.linalg.qr(T.T, "r"), 2 * T.size * len(T))
+    couplings = np.zeros((len(V), len(V)))
+    couplings[:, : len(upper)] = upper.T * upper.diagonal()
+    angles = rotation(couplings, sigma**2, sigma**2)
+    V = V + times(angles.T - angles, V)
+    return np.linalg.norm(times(V, R.T), axis=1) * (sigma > 0), V

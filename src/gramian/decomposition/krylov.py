@@ -6,7 +6,7 @@ import numpy as np
 
 from gramian.core import progress
 from gramian.core.arrays import EPS, Array
-from gramian.decomposition.centred import without
+from gramian.decomposition.products import without
 
 Operator = Callable[[Array], Array]  # V ↦ VS, for a symmetric S
 

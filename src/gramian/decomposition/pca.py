@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils.validation import check_array, check_is_fitted, check_random_state
+from sklearn.utils.validation import check_array, check_random_state
 
 from gramian.core.arrays import EPS, Array
 from gramian.core.blocks import for_rows
@@ -18,6 +18,7 @@ from gramian.decomposition import evidence
 from gramian.decomposition.axes import Wanted, needs_scatter, principal_axes, remainder
 from gramian.decomposition.centred import Centred, centre
 from gramian.decomposition.dimension import count_by_evidence
+from gramian.decomposition.products import scores
 from gramian.estimator import (
     Estimator,
     certified_fit,
@@ -229,11 +230,14 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         mean, V, variances = self._model()
         if self.whiten:
             V = V * _reciprocal(np.sqrt(variances))[:, None]
-        return scores(X, mean, V)
+        T = scores(X, mean, V, X.dtype)
+        if not (T.size and np.isfinite(T[:, 0]).all()):  # NaN and infinity reach every score
+            require_finite(X)
+        return T
 
     def inverse_transform(self, X: Any) -> Array:
         """The rows that have the scores X and lie in the span of the axes."""
-        check_is_fitted(self)
+        self._require_fitted()
         mean, V, variances = self._model()
         T = check_array(X, dtype=(np.float64, np.float32), ensure_min_features=0, input_name="X")
         if T.shape[1] != len(V):
@@ -243,8 +247,8 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         return rows.astype(T.dtype, copy=False)
 
     def _gaussian(self) -> tuple[Array, Array, float]:
-        """Probabilistic PCA: the axes, the variance along each, and that in all other directions."""
-        check_is_fitted(self)
+        """Probabilistic PCA: the axes, the variance along each, and that in other directions."""
+        self._require_fitted()
         _, V, variances = self._model()
         noise = float(self.noise_variance_) if len(V) < V.shape[1] else 0.0
         return V, np.maximum(variances, noise), noise
@@ -307,8 +311,3 @@ def _spectral_matrix(V: Array, along: Array, elsewhere: float) -> Array:
     matrix = (V.T * (along - elsewhere)) @ V
     matrix[np.diag_indices_from(matrix)] += elsewhere
     return matrix
-
-
-def scores(X: Array, mean: Array, V: Array) -> Array:
-    require_finite(X)
-    return project(X, mean, V.T).astype(X.dtype, copy=False)

@@ -1,0 +1,105 @@
+"""Products of X − mean with many axes at once.
+
+Those in `core.products` suit a few vectors. Here the other factor can be as large as a tile of X or
+larger, so tiles grow with it, and a wide X is cut into blocks of columns.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from gramian.core.arrays import Array
+from gramian.core.blocks import for_rows, summarise_rows
+from gramian.core.products import back_project, project
+from gramian.core.tiles import TILE_ELEMENTS
+
+
+def without(V: Array, basis: Array) -> Array:
+    """The rows of V, less their parts along the orthonormal rows of `basis`."""
+    return V - (V @ basis.T) @ basis
+
+
+def times(V: Array, matrix: Array) -> Array:
+    """V @ matrix, on threads."""
+    if len(V) * matrix.size < 4e6:
+        return V @ matrix
+    return project(V, None, matrix) if len(V) >= 64 else project(matrix.T, None, V.T).T
+
+
+def _cut(block: slice, across: int, n_vectors: int) -> Iterator[slice]:
+    """Parts of a block that fit in cache, but are long enough to repay reading the vectors."""
+    step = max(TILE_ELEMENTS // across, min(8 * n_vectors, 512), 8)
+    return (slice(at, min(at + step, block.stop)) for at in range(block.start, block.stop, step))
+
+
+def _nanoseconds(across: int, n_vectors: int) -> float:
+    return across * (0.4 + 0.02 * n_vectors)
+
+
+def scores(X: Array, mean: Array, V: Array, dtype: DTypeLike = np.float64) -> Array:
+    """(X − mean)Vᵀ, summed in float64. NaN and infinity pass through without a warning."""
+    (n, d), k = X.shape, len(V)
+
+    @np.errstate(invalid="ignore")
+    def sum_columns(block: slice) -> Array:
+        total = np.zeros((n, k))
+        for part in _cut(block, n, k):
+            total += (X[:, part] - mean[part]) @ V[:, part].T
+        return total
+
+    if n < d and n <= 1024:
+        return summarise_rows(sum_columns, d, _nanoseconds(n, k)).astype(dtype, copy=False)
+    out, columns = np.empty((n, k), dtype), np.ascontiguousarray(V.T)
+
+    @np.errstate(invalid="ignore")
+    def fill_rows(block: slice) -> None:
+        for part in _cut(block, d, k):
+            np.matmul(X[part] - mean, columns, out=out[part])
+
+    for_rows(fill_rows, n, _nanoseconds(d, k))
+    return out
+
+
+def loadings(X: Array, mean: Array, U: Array) -> Array:
+    """U(X − mean)."""
+    (n, d), k = X.shape, len(U)
+    if n >= d:
+        return back_project(X, mean, U.T).T
+    out = np.empty((k, d))
+
+    def fill_columns(block: slice) -> None:
+        for part in _cut(block, n, k):
+            np.matmul(U, X[:, part] - mean[part], out=out[:, part])
+
+    for_rows(fill_columns, d, _nanoseconds(n, k))
+    return out
+
+
+def through_rows(X: Array, mean: Array, weights: Array | None, V: Array) -> Array:
+    """V(X − mean)ᵀ diag(weights) (X − mean), reading X once."""
+    (n, d), k = X.shape, len(V)
+
+    def work(block: slice) -> Array:
+        total = np.zeros((k, d))
+        for part in _cut(block, d, k // 2):
+            tile = X[part] - mean
+            T = V @ tile.T
+            total += (T if weights is None else T * weights[part]) @ tile
+        return total
+
+    return summarise_rows(work, n, _nanoseconds(d, 2 * k))
+
+
+def through_columns(X: Array, mean: Array, U: Array) -> Array:
+    """U(X − mean)(X − mean)ᵀ, reading X once."""
+    (n, d), k = X.shape, len(U)
+
+    def work(block: slice) -> Array:
+        total = np.zeros((k, n))
+        for part in _cut(block, n, k):
+            tile = X[:, part] - mean[part]
+            total += (U @ tile) @ tile.T
+        return total
+
+    return summarise_rows(work, d, _nanoseconds(n, 2 * k))
