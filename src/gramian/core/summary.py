@@ -1,0 +1,146 @@
+"""All that least squares and PCA need of some rows, in a form that merges without losing digits."""
+
+import operator
+from dataclasses import astuple, dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import lapack
+
+from gramian.core.arrays import Array
+from gramian.core.blocks import summarise_rows
+from gramian.core.errors import require_finite
+from gramian.core.moments import moments, r_factor, triangular_factor
+from gramian.core.products import back_project, column_means, project
+from gramian.core.threads import fold
+
+# Up to the first condition number, a Cholesky factor holds every direction to about 12 digits.
+ONE_PASS_CONDITION, TWO_PASS_CONDITION = 100.0, 1e6
+CHUNK_ELEMENTS = 2**20
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Totals of the weights w, over the rows where w > 0."""
+
+    rows: float
+    weight: float
+    fractional_rows: float = 0.0
+    log_weight: float = 0.0
+    self_weight: float = 0.0  # Σ w·min(w, 1), which corrects a variance for its estimated mean
+
+    @classmethod
+    def of(cls, n_rows: int, weights: Array | None) -> Self:
+        if weights is None:
+            return cls(n_rows, n_rows, self_weight=n_rows)
+
+        def work(rows: slice) -> Array:
+            w = weights[rows][weights[rows] > 0]
+            fractional = np.count_nonzero(w != np.rint(w))
+            return np.array([len(w), w.sum(), fractional, np.log(w).sum(), w @ np.minimum(w, 1)])
+
+        return cls(*summarise_rows(work, n_rows, 10).tolist())
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
+
+
+def _cholesky(scatter: Array) -> tuple[Array, Array, float] | None:
+    """R with RᵀR = scatter, R⁻¹, and roughly the condition number of the equilibrated columns."""
+    scale = np.sqrt(np.abs(scatter.diagonal()))
+    if not np.all((scale > 1e-140) & (scale < np.inf)):
+        return None
+    R, failed = lapack.dpotrf(scatter / scale / scale[:, None])
+    if failed:
+        return None
+    inverse = lapack.dtrtri(R)[0]
+    return R * scale, inverse / scale[:, None], np.linalg.norm(inverse, axis=1).max()
+
+
+def _by_products(Z: Any, weights: Array | None) -> tuple[Array, Array] | None:
+    """The mean and R from matrix products, or None if they might lose what QR would keep."""
+    found = moments(Z, weights)
+    if not (first := _cholesky(found.scatter)):
+        return None
+    R, inverse, condition = first
+    if condition <= ONE_PASS_CONDITION:
+        return found.mean, R
+    if condition <= TWO_PASS_CONDITION and not sparse.issparse(Z):
+        # Times R⁻¹ the columns are nearly orthonormal, so their products lose nothing.
+        second = _cholesky(moments(project(Z, found.mean, inverse), weights).scatter)
+        if second and second[2] <= ONE_PASS_CONDITION:
+            return found.mean, second[0] @ R
+    return None
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    """For rows Z with weights w: upper triangular R with RᵀR = Σ w (z − mean)(z − mean)ᵀ.
+
+    R has at most as many rows as columns. The mean is `shift + offset`, kept in two parts so that
+    the gap between two means is exact however far they lie from the origin. `rounding` is the
+    relative error with which the rows were stored, and each of the `merges` has added a little.
+    """
+
+    tally: Tally
+    shift: Array
+    offset: Array
+    R: Array
+    rounding: float
+    merges: int = 0
+
+    @classmethod
+    def of(cls, X: Any, weights: Array | None = None, Y: Array | None = None) -> Self:
+        """The summary of the rows of [X, Y], for a dense or CSR matrix X."""
+        height = max(CHUNK_ELEMENTS // X.shape[1], 16 * X.shape[1])
+
+        def chunk(start: int) -> Self:
+            rows = slice(start, start + height)
+            Z = X[rows]
+            if Y is not None:
+                Z = sparse.hstack([Z, Y[rows]], "csr") if sparse.issparse(X) else np.c_[Z, Y[rows]]
+            return cls._of_chunk(Z, None if weights is None else weights[rows], X)
+
+        return fold(chunk, range(0, X.shape[0], height), operator.add)
+
+    @classmethod
+    def _of_chunk(cls, Z: Any, weights: Array | None, X: Any) -> Self:
+        (n, d), rounding = Z.shape, float(np.finfo(X.dtype).eps) / 2
+        tally = Tally.of(n, weights)
+        if not tally.rows:
+            return cls(tally, np.zeros(d), np.zeros(d), np.empty((0, d)), rounding)
+        if tally.rows > 2 * d and (found := _by_products(Z, weights)):
+            shift, R = found
+        else:
+            if not np.isfinite(shift := column_means(Z, weights)).all():
+                require_finite(X)
+            R = triangular_factor(Z, shift, weights)
+        # The mean's last bit matters only beside a far smaller spread.
+        far = np.any(np.sqrt(tally.weight) * np.abs(shift) > 100 * np.abs(R).max(0, initial=0))
+        share = np.full(n, 1 / n) if weights is None else weights / tally.weight
+        return cls(tally, shift, back_project(Z, shift, share) if far else np.zeros(d), R, rounding)
+
+    @property
+    def weight(self) -> float:
+        return self.tally.weight
+
+    @property
+    def mean(self) -> Array:
+        return self.shift + self.offset
+
+    def uncentred(self) -> Array:
+        """Upper triangular R with RᵀR = Σ w z zᵀ."""
+        return r_factor(np.vstack([np.sqrt(self.weight) * self.mean, self.R]))
+
+    def __add__(self, other: Self) -> Self:
+        if not other.weight or not self.weight:
+            return self if self.weight else other
+        if other.weight > self.weight:  # the mean moves little from that of the heavier
+            return other + self
+        tally = self.tally + other.tally
+        gap = (other.shift - self.shift) + (other.offset - self.offset)
+        share = other.weight / tally.weight
+        R = r_factor(np.vstack([self.R, other.R, np.sqrt(self.weight * share) * gap]))
+        rounding, merges = max(self.rounding, other.rounding), max(self.merges, other.merges) + 1
+        return type(self)(tally, self.shift, self.offset + share * gap, R, rounding, merges)
