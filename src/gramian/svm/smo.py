@@ -128,7 +128,7 @@ def ascend_each(
         pack_points(source, points, packed, state[DIAGONAL])
         for t in range(len(x)):
             row_of[t] = -1
-        missing, filled, spare = 0, 0, min(spare_steps, allowance[p])
+        missing, filled, spare = np.intp(0), 0, min(spare_steps, allowance[p])
         while True:
             if missing >= 0:
                 kernel_row(source, points, packed, missing, K[filled])
