@@ -1,6 +1,29 @@
-"""Kernels, and products with their matrices that store no matrix."""
+"""Kernels, their algebra, and products with their matrices that store no matrix."""
 
-from gramian.kernels.functions import RBF, Kernel, Linear, Polynomial, Sigmoid
+from gramian.kernels.algebra import Constant, Power, Product, Sum, White
+from gramian.kernels.base import Definiteness, Kernel
+from gramian.kernels.functions import Brownian, Custom, Linear, Polynomial, Sigmoid
 from gramian.kernels.gram import Gram, LazyGram, StoredGram
+from gramian.kernels.stationary import RBF, Matern, Periodic, RationalQuadratic
 
-__all__ = ["RBF", "Gram", "Kernel", "LazyGram", "Linear", "Polynomial", "Sigmoid", "StoredGram"]
+__all__ = [
+    "RBF",
+    "Brownian",
+    "Constant",
+    "Custom",
+    "Definiteness",
+    "Gram",
+    "Kernel",
+    "LazyGram",
+    "Linear",
+    "Matern",
+    "Periodic",
+    "Polynomial",
+    "Power",
+    "Product",
+    "RationalQuadratic",
+    "Sigmoid",
+    "StoredGram",
+    "Sum",
+    "White",
+]

@@ -1,74 +1,48 @@
-"""Kernel functions k(x, c) on the rows of matrices."""
+"""Kernels of the inner product ⟨x, c⟩, and the user's own."""
 
-from abc import ABC, abstractmethod
+import math
+from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import combinations_with_replacement
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.sparse import issparse
 
 from gramian.core.arrays import Array
-from gramian.kernels.tiles import GAUSSIAN, POWER, TANH, Formula, evaluate
+from gramian.core.errors import require_finite
+from gramian.core.memory import require_memory
+from gramian.kernels.base import Kernel, as_points
+from gramian.kernels.blockwise import runs
+from gramian.kernels.tiles import POWER, TANH, Formula
 
 
-def _points(X: ArrayLike, centres: ArrayLike) -> tuple[Array, Array]:
-    X, centres = np.asarray(X), np.asarray(centres)
-    if X.ndim != 2 or centres.ndim != 2 or X.shape[1] != centres.shape[1]:
-        raise ValueError(
-            "A kernel takes two matrices with the same number of columns, "
-            f"not shapes {X.shape} and {centres.shape}."
-        )
-    return X, centres
+def _squares(X: Any) -> Array:
+    X = X.astype(np.float64, copy=False)
+    return np.ravel(X.multiply(X).sum(1)) if issparse(X) else np.einsum("ij,ij->i", X, X)
 
 
-class Kernel(ABC):
-    """A symmetric function of two points, evaluated in float64 on all cores."""
-
-    @property
-    @abstractmethod
-    def formula(self) -> Formula:
-        """The kernel as the compiled loop takes it."""
-
-    @property
-    def positive_definite(self) -> bool:
-        """Whether every matrix of this kernel is known to be positive semi-definite."""
-        return True
-
-    def __call__(self, X: ArrayLike, centres: ArrayLike) -> Array:
-        """The matrix K with K[i, j] = k(X[i], centres[j])."""
-        X, centres = _points(X, centres)
-        return evaluate(self.formula, centres, np.arange(len(centres)), X)[:, : len(centres)]
-
-    def times(self, X: ArrayLike, centres: ArrayLike, weights: ArrayLike) -> Array:
-        """K @ weights for a vector or a matrix of weights, without storing K."""
-        columns = np.asarray(weights).T
-        sums = self.group_sums(X, centres, np.atleast_2d(columns), [columns.shape[-1]])[0]
-        return sums[0] if columns.ndim == 1 else sums.T
-
-    def group_sums(
-        self, X: ArrayLike, centres: ArrayLike, weights: ArrayLike, sizes: ArrayLike
-    ) -> Array:
-        """S[g, r, i] = Σ weights[r, j]·K[i, j] over the gᵗʰ run of centres, of length sizes[g]."""
-        (X, centres), weights, sizes = _points(X, centres), np.asarray(weights), np.asarray(sizes)
-        groups = np.zeros(len(sizes) + 1, np.intp)
-        groups[1:] = sizes.cumsum()
-        if weights.shape[1:] != (len(centres),) or not len(weights):
-            raise ValueError(f"Each of the {len(centres)} centres needs a weight in every sum.")
-        if groups[-1] != len(centres) or sizes.min() < 0:
-            raise ValueError(f"Groups of sizes {sizes} do not make up {len(centres)} centres.")
-        sums = evaluate(self.formula, X, np.arange(len(X)), centres, weights, groups)
-        return sums[:, : len(X)].reshape(len(sizes), len(weights), len(X))
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Linear(Kernel):
     """⟨x, c⟩."""
 
     @property
-    def formula(self) -> Formula:
+    def compiled(self) -> Formula:
         return Formula(POWER, 1.0)
 
+    def diagonal(self, X: Any) -> Array:
+        return _squares(X)
 
-@dataclass(frozen=True)
+    def on_line(self, s: Any, t: Any) -> Any:
+        return s * t
+
+    def features(self, X: ArrayLike) -> Array:
+        return np.array(as_points(X, X)[0], np.float64)
+
+
+@dataclass(frozen=True, repr=False)
 class Polynomial(Kernel):
     """(gamma·⟨x, c⟩ + coef0)^degree."""
 
@@ -77,44 +51,122 @@ class Polynomial(Kernel):
     coef0: float = 0.0
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.degree < 0 or self.degree != int(self.degree):
             raise ValueError(f"degree must be a whole number, at least 0, not {self.degree!r}.")
 
     @property
-    def formula(self) -> Formula:
+    def compiled(self) -> Formula:
         return Formula(POWER, float(self.gamma), float(self.coef0), int(self.degree))
 
     @property
     def positive_definite(self) -> bool:
         return self.gamma >= 0 and self.coef0 >= 0
 
+    def diagonal(self, X: Any) -> Array:
+        return (self.gamma * _squares(X) + self.coef0) ** self.degree
 
-@dataclass(frozen=True)
-class RBF(Kernel):
-    """exp(−gamma·‖x − c‖²)."""
+    def on_line(self, s: Any, t: Any) -> Any:
+        return (self.gamma * s * t + self.coef0) ** self.degree
 
-    gamma: float = 1.0
+    def features(self, X: ArrayLike) -> Array:
+        """Weighted monomials: of all degrees up to `degree`, or of that alone if coef0 is 0."""
+        if not self.positive_definite:
+            return super().features(X)
+        Z, degree = math.sqrt(self.gamma) * Linear().features(X), int(self.degree)
+        if self.coef0:
+            Z = np.column_stack([np.full(len(Z), math.sqrt(self.coef0)), Z])
+        count = math.comb(Z.shape[1] + degree - 1, degree)
+        work = f"A map to {count:,} features"
+        require_memory(8.0 * len(Z) * count, work, "Use the kernel itself, which never forms them.")
+        features = np.empty((len(Z), count))
+        for j, term in enumerate(combinations_with_replacement(range(Z.shape[1]), degree)):
+            ways = math.factorial(degree) / math.prod(map(math.factorial, Counter(term).values()))
+            features[:, j] = math.sqrt(ways) * Z[:, list(term)].prod(1)
+        return features
 
-    def __post_init__(self) -> None:
-        if not self.gamma >= 0:
-            raise ValueError(f"gamma must be at least 0, not {self.gamma!r}.")
 
-    @property
-    def formula(self) -> Formula:
-        return Formula(GAUSSIAN, -float(self.gamma))
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Sigmoid(Kernel):
-    """tanh(gamma·⟨x, c⟩ + coef0)."""
+    """tanh(gamma·⟨x, c⟩ + coef0), which in general is not positive definite."""
 
     gamma: float = 1.0
     coef0: float = 0.0
 
     @property
-    def formula(self) -> Formula:
+    def compiled(self) -> Formula:
         return Formula(TANH, float(self.gamma), float(self.coef0))
 
     @property
     def positive_definite(self) -> bool:
         return False
+
+    def diagonal(self, X: Any) -> Array:
+        return np.tanh(self.gamma * _squares(X) + self.coef0)
+
+    def on_line(self, s: Any, t: Any) -> Any:
+        return np.tanh(self.gamma * s * t + self.coef0)
+
+
+@dataclass(frozen=True, repr=False)
+class Brownian(Kernel):
+    """min(x, c) for x, c ≥ 0, multiplied over the columns. Its space has ‖f‖² = ∫f′², f(0) = 0."""
+
+    @staticmethod
+    def _checked(X: Any) -> Any:
+        if np.min(X, initial=0) < 0:
+            raise ValueError(f"The Brownian kernel takes no negative numbers, such as {np.min(X)}.")
+        return X
+
+    def block(self, X: Any, centres: Any) -> Array:
+        K = np.ones((len(X), len(centres)))
+        for x, c in zip(self._checked(X).T, self._checked(centres).T, strict=True):
+            K *= np.minimum.outer(x, c)
+        return K
+
+    def diagonal(self, X: Any) -> Array:
+        return self._checked(X).prod(1, np.float64)
+
+    def on_line(self, s: Any, t: Any) -> Any:
+        return self._checked(t)
+
+    @property
+    def smoothness(self) -> float:
+        return 0
+
+
+@dataclass(frozen=True, repr=False)
+class Custom(Kernel):
+    """A function from two matrices of rows to the matrix of their kernel values.
+
+    It is called on tiles, from several threads. Set `definite` to vouch that it is positive
+    definite; `check` tests that on given rows.
+    """
+
+    function: Callable[[Any, Any], ArrayLike]
+    definite: bool = False
+
+    @property
+    def positive_definite(self) -> bool:
+        return self.definite
+
+    def block(self, X: Any, centres: Any) -> Array:
+        K: Any = self.function(*(A.astype(np.float64, copy=False) for A in (X, centres)))
+        K = np.array(K.toarray() if issparse(K) else K, np.float64)
+        if K.shape != (shape := (X.shape[0], centres.shape[0])):
+            raise ValueError(f"The kernel must return a matrix of shape {shape}, not {K.shape}.")
+        require_finite(K, "kernel matrix")
+        return K
+
+    def diagonal(self, X: Any) -> Array:
+        parts = (X[rows] for rows in runs(0, X.shape[0], 32))
+        return np.hstack([[], *(self.block(part, part).diagonal() for part in parts)])
+
+    def on_line(self, s: Any, t: Any) -> Any:
+        S, T = np.reshape(s, (-1, 1)), np.reshape(t, (-1, 1))
+        pieces = [self.block(S[rows], T[rows]).diagonal() for rows in runs(0, len(S), 64)]
+        return np.hstack([[], *pieces]).reshape(np.shape(s))
+
+    @property
+    def smoothness(self) -> float:
+        return 0  # as far as is known

@@ -15,7 +15,7 @@ from gramian.core.blocks import for_rows, summarise_rows
 from gramian.core.jit import kernel
 from gramian.kernels.lanes import padded
 from gramian.kernels.rows import RowSource
-from gramian.kernels.tiles import GAUSSIAN, POWER, Formula, evaluate
+from gramian.kernels.tiles import POWER, Formula, evaluate
 
 # Beyond this many length scales from the origin, float32 no longer tells near points apart.
 ROUGH_REACH = 1e3
@@ -95,7 +95,7 @@ class LazyGram(Gram):
         shape, scale, offset, degree = self.formula
         n, d = self.X.shape
         sample = self.X[:: 1 + n // 64]
-        origin = sample.mean(0, np.float64) if shape == GAUSSIAN else np.zeros(d)
+        origin = sample.mean(0, np.float64) if shape < POWER else np.zeros(d)
         points = np.empty((n, d), np.float32)
 
         def convert(rows: slice) -> float:

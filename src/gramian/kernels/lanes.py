@@ -9,7 +9,7 @@ from numba.extending import intrinsic
 from numpy.typing import DTypeLike
 
 from gramian.core.arrays import Array
-from gramian.core.simd import PANEL
+from gramian.core.simd import PANEL, _call
 
 CACHE_LINE = 64
 
@@ -42,6 +42,14 @@ def lanes_like(typing: Any, array: Any, float64_lanes: Any) -> Any:
         return context.get_constant(types.intp, lanes)
 
     return types.literal(lanes)(array, float64_lanes), generate
+
+
+@intrinsic
+def square_root(typing: Any, vector: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _call(builder, "sqrt", values[0])
+
+    return vector(vector), generate
 
 
 @intrinsic

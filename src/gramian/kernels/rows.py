@@ -7,7 +7,7 @@ import numpy as np
 from gramian.core.arrays import Array
 from gramian.core.jit import kernel
 from gramian.core.simd import LANES, PANEL, fma, load, splat, store
-from gramian.kernels.tiles import GAUSSIAN, Formula, transform
+from gramian.kernels.tiles import POWER, Formula, transform
 
 
 class RowSource(NamedTuple):
@@ -31,7 +31,7 @@ def pack_points(source: RowSource, points: Array, packed: Array, diagonal: Array
         for k in range(len(packed)):
             packed[k, t] = X[row, k]
             square += X[row, k] * X[row, k]
-        diagonal[t] = X[row, row] if source.stored else 0.0 if formula.shape == GAUSSIAN else square
+        diagonal[t] = X[row, row] if source.stored else 0.0 if formula.shape < POWER else square
     if not source.stored:
         transform(formula, diagonal, len(points), np.intp(LANES))
 
@@ -48,6 +48,6 @@ def kernel_row(source: RowSource, points: Array, packed: Array, i: int, out: Arr
         s = splat(0.0, PANEL)
         for k in range(len(packed)):
             x, c = load(packed, k * packed.shape[1] + t, PANEL), packed[k, i]
-            s = fma(x - c, x - c, s) if source.formula.shape == GAUSSIAN else fma(x, c, s)
+            s = fma(x - c, x - c, s) if source.formula.shape < POWER else fma(x, c, s)
         store(out, t, s)
     transform(source.formula, out, len(points), np.intp(LANES))

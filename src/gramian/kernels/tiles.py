@@ -12,16 +12,19 @@ from gramian.core.arrays import Array, frozen
 from gramian.core.blocks import for_rows
 from gramian.core.jit import kernel
 from gramian.core.simd import LANES, PANEL, exp, fma, lane_sum, load, minimum, splat, store
-from gramian.kernels.lanes import lanes_like, padded, panel_width
+from gramian.kernels.lanes import lanes_like, padded, panel_width, square_root
 
-GAUSSIAN, POWER, TANH = range(3)
+GAUSSIAN, MATERN, POWER, TANH = range(4)  # those before POWER are functions of a distance
 TILE = 48  # centres, a multiple of the six that are summed together
 FEW = 4  # for up to this many points, a panel would be mostly padding
 LIFT_REACH = 32  # the largest gamma·‖c − o‖², and so the roundings lost, in an expanded distance
 
 
 class Formula(NamedTuple):
-    """With z = scale·s + offset: exp(z) of s = ‖x − c‖², or z^degree or tanh(z) of s = ⟨x, c⟩."""
+    """With z = scale·s + offset: exp(z) of s = ‖x − c‖², or z^degree or tanh(z) of s = ⟨x, c⟩.
+
+    MATERN is the Matérn function of order degree / 2, for degree 1, 3 or 5, at √(−scale·‖x − c‖²).
+    """
 
     shape: int
     scale: float
@@ -85,6 +88,11 @@ def transform(formula: Formula, values: Array, stop: int, step: int) -> None:
     if shape == GAUSSIAN:
         for t in range(0, stop, step):
             store(values, t, exp(load(values, t, lanes) * scale))
+    elif shape == MATERN:
+        linear, quadratic = 1.0 if degree > 1 else 0.0, 1 / 3 if degree > 3 else 0.0
+        for t in range(0, stop, step):
+            z = minimum(square_root(load(values, t, lanes) * -scale), 1e3)
+            store(values, t, fma(fma(z, quadratic, linear), z, 1.0) * exp(0.0 - z))
     elif shape == TANH:
         for t in range(0, stop, step):
             z = minimum(fma(load(values, t, lanes), scale, offset), 40.0)
@@ -115,7 +123,7 @@ def _sweep(
     """Fill the columns of `out` from `first` on, one for each of X[rows]; see `evaluate`."""
     width, lanes = lanes_like(out, PANEL), lanes_like(out, LANES)
     d, n_weights, stride = X.shape[1], len(weights), out.shape[1]
-    distance = formula.shape == GAUSSIAN and not len(origin)
+    distance = formula.shape < POWER and not len(origin)
     tile, panel = scratch[:TILE], scratch[TILE:]
     for start in range(0, len(rows), width):
         count = min(width, len(rows) - start)

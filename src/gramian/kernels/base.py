@@ -1,0 +1,273 @@
+"""What every kernel can do: give its matrix, multiply by it, combine, and be tuned."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import MISSING, dataclass, field, fields, replace
+from itertools import pairwise
+from numbers import Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.sparse import issparse
+
+from gramian.core.arrays import Array
+from gramian.core.blocks import for_rows
+from gramian.core.memory import require_memory
+from gramian.kernels.blockwise import BlockGram, tiles_of
+from gramian.kernels.gram import Gram, LazyGram
+from gramian.kernels.tiles import Formula, evaluate
+from gramian.linalg import definiteness
+
+STEP = 1e-5  # of a central difference in the logarithm of a hyperparameter
+NO_MATRIX = "Use fewer rows, or `kernel.times`, which stores no matrix."
+
+
+def as_points(X: Any, centres: Any) -> tuple[Any, Any]:
+    X, centres = (A if issparse(A) else np.asarray(A) for A in (X, centres))
+    if X.ndim != 2 or centres.ndim != 2 or X.shape[1] != centres.shape[1]:
+        raise ValueError(
+            "A kernel takes two matrices with the same number of columns, "
+            f"not shapes {X.shape} and {centres.shape}."
+        )
+    return X, centres
+
+
+@dataclass(frozen=True)
+class Kernel(ABC):
+    """A symmetric function of two points, evaluated in float64 on all cores.
+
+    Kernels add, multiply, scale by a positive number and take whole powers. `fixed` names the
+    hyperparameters that a Gaussian process must leave as they are.
+    """
+
+    fixed: str | tuple[str, ...] = field(default=(), kw_only=True)
+
+    tunable: ClassVar[tuple[str, ...]] = ()
+    __array_ufunc__ = None  # so that a NumPy number times a kernel reaches __rmul__
+
+    def __post_init__(self) -> None:
+        fixed = (self.fixed,) if isinstance(self.fixed, str) else tuple(self.fixed)
+        if unknown := set(fixed) - set(self.tunable):
+            has = ", ".join(self.tunable) or "none"
+            raise ValueError(f"Cannot fix {unknown.pop()!r}: the hyperparameters here are {has}.")
+        object.__setattr__(self, "fixed", fixed)
+        for name in self.tunable:
+            if (given := getattr(self, name)) is None:
+                continue
+            value = np.asarray(given, np.float64)
+            most_axes = 1 if name == "length_scale" else 0
+            if value.ndim > most_axes or not (
+                value.size and 0 < value.min() <= value.max() < np.inf
+            ):
+                raise ValueError(f"{name} must be a positive, finite number, not {given!r}.")
+            object.__setattr__(self, name, tuple(value.tolist()) if value.ndim else float(value))
+
+    def __repr__(self) -> str:
+        def shown(value: Any) -> str:
+            if isinstance(value, tuple):
+                return f"[{', '.join(map(shown, value))}]"
+            return f"{value:.4g}" if isinstance(value, float) else repr(value)
+
+        given = [
+            f"{f.name}={shown(value)}"
+            for f in sorted(fields(self), key=lambda f: f.name == "fixed")
+            if (value := getattr(self, f.name)) is not None
+            and (f.default is MISSING or f.name in self.tunable or value != f.default)
+        ]
+        return f"{type(self).__name__}({', '.join(given)})"
+
+    def __call__(self, X: ArrayLike, centres: ArrayLike | None = None) -> Array:
+        """K[i, j] = k(X[i], centres[j]). Without centres, X against itself, with `White` noise."""
+        points, others = as_points(X, X if centres is None else centres)
+        n, m = points.shape[0], others.shape[0]
+        require_memory(8.0 * n * m, f"A kernel matrix of {n:,} × {m:,}", NO_MATRIX)
+        if self.compiled is not None:
+            K = self.block(points, others)
+        else:
+            K = np.empty((n, m))
+
+            def fill(rows: slice) -> None:
+                for part, columns in tiles_of(rows, m):
+                    K[part, columns] = self.block(points[part], others[columns])
+
+            for_rows(fill, n, 5.0 * m)
+        if centres is None:
+            K[np.diag_indices(n)] += self.noise(points)
+        return K
+
+    def times(self, X: ArrayLike, centres: ArrayLike, weights: ArrayLike) -> Array:
+        """K @ weights for a vector or a matrix of weights, without storing K."""
+        columns = np.asarray(weights).T
+        sums = self.group_sums(X, centres, np.atleast_2d(columns), [columns.shape[-1]])[0]
+        return sums[0] if columns.ndim == 1 else sums.T
+
+    def group_sums(
+        self, X: ArrayLike, centres: ArrayLike, weights: ArrayLike, sizes: ArrayLike
+    ) -> Array:
+        """S[g, r, i] = Σ weights[r, j]·K[i, j] over the gᵗʰ run of centres, of length sizes[g]."""
+        points, others = as_points(X, centres)
+        weights, sizes, m = np.asarray(weights), np.asarray(sizes), others.shape[0]
+        groups = np.zeros(len(sizes) + 1, np.intp)
+        groups[1:] = sizes.cumsum()
+        if weights.shape[1:] != (m,) or not len(weights):
+            raise ValueError(f"Each of the {m} centres needs a weight in every sum.")
+        if groups[-1] != m or sizes.min() < 0:
+            raise ValueError(f"Groups of sizes {sizes} do not make up {m} centres.")
+        return self._sums(points, others, weights, groups)
+
+    def gram(self, X: Any) -> Gram:
+        """The matrix on the rows of X, as the support vector solvers take it."""
+        if (formula := self.compiled) is None:
+            return BlockGram(self, X)
+        return LazyGram(formula, self._embed(X, X)[0])
+
+    @property
+    def positive_definite(self) -> bool:
+        """Whether every matrix of this kernel is known to be positive semi-definite."""
+        return True
+
+    def check(self, X: ArrayLike) -> "Definiteness":
+        """Whether the matrix on these rows is positive semi-definite. One "no" refutes a kernel."""
+        n = as_points(X, X)[0].shape[0]
+        require_memory(40.0 * n * n, f"Checking {n:,} rows", "Check a sample of them.")
+        verdict = definiteness(K := self(X))
+        values, vectors = np.linalg.eigh(K)
+        return Definiteness(verdict.startswith("positive"), float(values[0]), vectors[:, 0])
+
+    def features(self, X: ArrayLike) -> Array:
+        """Φ with Φ(X) Φ(Z)ᵀ = k(X, Z), for a kernel whose feature space has finite dimension."""
+        raise ValueError(
+            f"{self!r} has no finite feature map; see kernels.Landmarks for a near one."
+        )
+
+    def __add__(self, other: "Kernel | float") -> "Kernel":
+        from gramian.kernels.algebra import Sum
+
+        return Sum.of(self, other) if isinstance(other, Kernel | Real) else NotImplemented
+
+    def __radd__(self, other: float) -> "Kernel":
+        from gramian.kernels.algebra import Sum
+
+        if not isinstance(other, Real):
+            return NotImplemented
+        return Sum.of(other, self) if other else self  # `sum` starts from 0
+
+    def __mul__(self, other: "Kernel | float") -> "Kernel":
+        from gramian.kernels.algebra import Product
+
+        return Product.of(self, other) if isinstance(other, Kernel | Real) else NotImplemented
+
+    def __rmul__(self, other: float) -> "Kernel":
+        from gramian.kernels.algebra import Product
+
+        return Product.of(other, self) if isinstance(other, Real) else NotImplemented
+
+    def __pow__(self, exponent: int) -> "Kernel":
+        from gramian.kernels.algebra import Power
+
+        return Power(self, exponent)
+
+    # What a kind of kernel supplies. X and the centres are checked matrices.
+
+    @property
+    def compiled(self) -> Formula | None:
+        """What the compiled loop makes of the points from `_embed`; None if it cannot serve."""
+        return None
+
+    @property
+    def formula(self) -> Formula:
+        """The kernel as the compiled loop takes it, on the points as they are."""
+        if self.compiled is None or self._embeds:
+            raise TypeError(f"{self!r} is more than one formula: use its `gram` or `times`.")
+        return self.compiled
+
+    @property
+    def _embeds(self) -> bool:
+        return False
+
+    def _embed(self, X: Any, centres: Any) -> tuple[Any, Any]:
+        return X, centres
+
+    def block(self, X: Any, centres: Any) -> Array:
+        """A new matrix of kernel values, with no checks. It may take several times its size."""
+        assert self.compiled is not None
+        X, centres = self._embed(X, centres)
+        m = centres.shape[0]
+        return evaluate(self.compiled, centres, np.arange(m), X)[:, :m]
+
+    def _sums(self, X: Any, centres: Any, weights: Array, groups: Array) -> Array:
+        n, shape = X.shape[0], (len(groups) - 1, len(weights), X.shape[0])
+        if (formula := self.compiled) is not None:
+            X, centres = self._embed(X, centres)
+            return evaluate(formula, X, np.arange(n), centres, weights, groups)[:, :n].reshape(
+                shape
+            )
+        sums = np.zeros(shape)
+
+        def add(rows: slice) -> None:
+            for g, (start, stop) in enumerate(pairwise(groups)):
+                for part, run in tiles_of(rows, stop, start):
+                    sums[g, :, part] += weights[:, run] @ self.block(X[part], centres[run]).T
+
+        for_rows(add, n, 5.0 * centres.shape[0])
+        return sums
+
+    @abstractmethod
+    def diagonal(self, X: Any) -> Array:
+        """k(x, x) for each row, without noise."""
+
+    def noise(self, X: Any) -> Array:
+        """The variance that `White` terms add to an observation at each row."""
+        return np.zeros(X.shape[0])
+
+    def on_line(self, s: Any, t: Any) -> Any:
+        """k(s, t) for arrays of numbers with s ≥ t, in NumPy that autodiff can follow."""
+        raise NotImplementedError
+
+    @property
+    def smoothness(self) -> float:
+        """How many derivatives the functions of this kernel's space have at every point."""
+        return np.inf
+
+    # Hyperparameters, as logarithms.
+
+    @property
+    def free(self) -> tuple[str, ...]:
+        return tuple(name for name in self.tunable if name not in self.fixed)
+
+    @property
+    def theta(self) -> Array:
+        """The logarithms of the hyperparameters that are not fixed."""
+        return np.log(np.hstack([[], *(getattr(self, name) for name in self.free)]))
+
+    def with_theta(self, theta: Array) -> Self:
+        values = np.exp(theta)
+        changes: dict[str, Any] = {}
+        for name in self.free:
+            shape, size = np.shape(old := getattr(self, name)), np.size(old)
+            changes[name], values = values[:size].reshape(shape), values[size:]
+        return replace(self, **changes) if changes else self
+
+    def linearise(self, X: Any, centres: Any) -> tuple[Array | float, Iterator[Array | float]]:
+        """The block, and its derivative by each of `theta` in turn. A number stands for a block
+        that is full of it. None of these may be written to."""
+
+        def derivatives() -> Iterator[Array]:
+            for step in STEP * np.eye(len(theta := self.theta)):
+                above, below = self.with_theta(theta + step), self.with_theta(theta - step)
+                yield (above.block(X, centres) - below.block(X, centres)) / (2 * STEP)
+
+        return self.block(X, centres), derivatives()
+
+
+@dataclass(frozen=True, eq=False)
+class Definiteness:
+    """True if K is positive semi-definite to rounding. vᵀKv is least at v = `witness`."""
+
+    ok: bool
+    smallest_eigenvalue: float
+    witness: Array = field(repr=False)
+
+    def __bool__(self) -> bool:
+        return self.ok
