@@ -1,0 +1,4 @@
+"""Geometry
+
+Lengths, angles and shadows, for arrows and then for functions.
+"""

@@ -1,0 +1,4 @@
+"""Factorisations
+
+Take a matrix apart into stretches and turns, and see what it does.
+"""

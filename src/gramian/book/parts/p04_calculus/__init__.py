@@ -1,0 +1,4 @@
+"""Calculus
+
+Up close every smooth map is linear, and a program can find out which linear map it is.
+"""

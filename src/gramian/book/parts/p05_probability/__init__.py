@@ -1,0 +1,4 @@
+"""Probability
+
+How to describe what you do not know, and revise it when data arrive.
+"""

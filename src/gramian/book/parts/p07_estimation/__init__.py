@@ -1,0 +1,4 @@
+"""Estimation
+
+From data back to the parameters that could have produced them.
+"""

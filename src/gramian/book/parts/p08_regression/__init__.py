@@ -1,0 +1,4 @@
+"""Regression
+
+Predict a number, and say how far to trust the prediction.
+"""

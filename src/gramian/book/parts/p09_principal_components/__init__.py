@@ -1,0 +1,4 @@
+"""Principal components
+
+Find the few directions in which a table really varies.
+"""

@@ -1,0 +1,4 @@
+"""Mixtures
+
+Explain a crowd as several groups, with no labels to go by.
+"""
