@@ -15,10 +15,26 @@ The multipliers are signed, one for each row, as in scikit-learn's `dual_coef_`:
 w = Xᵀa, and those off the margin are exactly 0 or ±cost. Predict from `w`, since Xᵀa cancels badly
 where a column is in large units. `certify(problem, w, b, a, tol)` recomputes the duality gap from
 any such values, and allows for that rounding.
+
+Most routes solve to rounding whatever `tol` is. Coordinate descent, which is tried where X is large
+both ways, stops once the relative gap and every KKT violation are within `tol`.
+`solve_parts(parts, pose)` takes rows that arrive in parts, and `check` needs no multipliers.
 """
 
-from gramian.piecewise.gap import certify
+from gramian.piecewise.gap import MEASURE, certify
 from gramian.piecewise.problem import Problem, Solution
-from gramian.piecewise.solve import InseparableError, solve
+from gramian.piecewise.sampling import Pose
+from gramian.piecewise.solve import MAX_ITER, InseparableError, check, solve, solve_parts
 
-__all__ = ["InseparableError", "Problem", "Solution", "certify", "solve"]
+__all__ = [
+    "MAX_ITER",
+    "MEASURE",
+    "InseparableError",
+    "Pose",
+    "Problem",
+    "Solution",
+    "certify",
+    "check",
+    "solve",
+    "solve_parts",
+]

@@ -4,6 +4,7 @@ It is summed from terms that are each at least 0, so nothing cancels. Rounding i
 backward error: the gap is that of data within about eleven digits of those given.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from gramian.core.arrays import EPS, Array
 from gramian.core.blocks import summarise_rows
 from gramian.core.certificate import Certificate
 from gramian.core.tiles import shifted_tiles
-from gramian.piecewise.problem import Problem, centred
+from gramian.piecewise.problem import Problem, centred, entries_per_row
 
 MEASURE = "relative duality gap"
 ADVICE = "Raise max_iter or tol, strengthen the penalty, or drop nearly collinear columns."
@@ -21,24 +22,48 @@ BACKWARD_ERROR = 1e-11  # in a sum over the rows, as a share of the sizes of its
 LARGEST_ROUNDING = 1e-6  # in a residual, as a share of the targets' range
 
 
-def _products(X: Any, origin: Array, w: Array, a: Array, weights: Array) -> tuple[Array, ...]:
-    """With A = X − origin: Aw, |A||w|, Aᵀa and |A|ᵀweights."""
+def _sweep(X: Any, origin: Array, work: Callable[[slice, Any], Array]) -> Array:
+    """The sum of `work` over tiles of X − origin."""
     if issparse(X) or X.size < 2**15:
-        A = centred(X, origin)
-        size = abs(A)
-        return A @ w, size @ abs(w), a @ A, weights @ size
-    f, size = np.empty((2, len(X)))
+        return work(slice(None), centred(X, origin))
 
-    def work(rows: slice) -> Array:
-        sums = np.zeros((2, len(w)))
-        for part, tile in shifted_tiles(X, rows, origin):
-            f[part] = tile @ w
-            sums[0] += a[part] @ tile
-            size[part] = np.abs(tile, out=tile) @ abs(w)
-            sums[1] += weights[part] @ tile
-        return sums
+    def block(rows: slice) -> Any:
+        return sum(work(part, tile) for part, tile in shifted_tiles(X, rows, origin))
 
-    return f, size, *summarise_rows(work, len(X), 2 * len(w))
+    return summarise_rows(block, len(X), 2 * X.shape[1])
+
+
+def residuals(problem: Problem, origin: Array, w: Array, b: float) -> Array:
+    """target − Xw − b. One within rounding of a kink is put on it, however great its cost."""
+    p, (f, size) = problem, np.empty((2, len(problem.target)))
+
+    def work(rows: slice, A: Any) -> Array:
+        f[rows] = A @ w
+        if p.softness is None:
+            size[rows] = abs(A) @ abs(w)
+        return np.zeros(())
+
+    _sweep(p.X, origin, work)
+    r = (p.target - (b + origin @ w)) - f
+    if p.softness is not None:
+        return r
+    counted = p.upper > p.lower
+    sizes, spread = abs(p.target), np.ptp(p.target[counted]) if counted.any() else 0.0
+    rounding = 64 * EPS * (size + abs(f) @ counted / max(counted.sum(), 1))
+    rounding += 4 * EPS * (abs(b) + abs(origin) @ abs(w))
+    rounding = np.minimum(rounding, LARGEST_ROUNDING * (spread or sizes)) + 4 * EPS * sizes
+    kink = np.copysign(p.epsilon, r)
+    return np.where(abs(r - kink) <= rounding, kink, r)
+
+
+@np.errstate(all="ignore")
+def total_loss(problem: Problem, origin: Array, w: Array, b: float) -> float:
+    def work(rows: slice) -> float:
+        block = problem.take(rows)
+        r = residuals(block, origin, w, b)
+        return block.gain(block.pull(r), r).sum()
+
+    return summarise_rows(work, len(problem.target), 20 + 2 * entries_per_row(problem.X))
 
 
 def penalty_gap(ridge: float, l1: float, w: Array, v: Array, doubt: Array) -> tuple[float, float]:
@@ -66,21 +91,9 @@ def gap_certificate(gap: float, objective: float, tol: float, **details: float) 
 @np.errstate(all="ignore")
 def certify(problem: Problem, w: Array, b: float, a: Array, tol: float) -> Certificate:
     """The gap between the function Xw + b and the lower bound that the multipliers `a` prove."""
-    p, origin, size_of_a = problem, problem.origin(), abs(a)
-    f, size, v, mass = _products(p.X, origin, w, a, size_of_a + 1e-3 * size_of_a.mean())
-    level, total = b + origin @ w, size_of_a.sum()
-    r = (p.target - level) - f
-
-    # A residual that is within rounding of a kink counts as on it, however great the cost.
-    targets = p.target[p.upper > p.lower]
-    spread = np.ptp(targets) or abs(targets).max()
-    rounding = 64 * EPS * size + 4 * EPS * (abs(p.target) + abs(b) + abs(origin) @ abs(w))
-    rounding += 64 * EPS * abs(f).mean()
-    rounding = np.minimum(rounding, LARGEST_ROUNDING * spread + 4 * EPS * abs(p.target))
-    kink = np.copysign(p.epsilon, r)
-    if p.softness is None:
-        r = np.where(abs(r - kink) <= rounding, kink, r)
-
+    p, origin, total = problem, problem.origin(), abs(a).sum()
+    r, weights = residuals(p, origin, w, b), abs(a) + 1e-3 * total / len(a) * (p.upper > p.lower)
+    v, mass = _sweep(p.X, origin, lambda i, A: np.array([a[i] @ A, weights[i] @ abs(A)]))
     doubt = BACKWARD_ERROR * mass + 4 * EPS * abs(origin) * total
     factor, gap = penalty_gap(p.ridge, p.l1, w, v, doubt)
     in_box = ((p.lower <= a) & (a <= p.upper)).all()

@@ -6,6 +6,7 @@ multipliers are heading for a bound, they are put on it, and the equations that 
 """
 
 from dataclasses import replace
+from operator import attrgetter
 
 import numpy as np
 
@@ -21,6 +22,7 @@ EXACT = 1e-13  # a relative gap that leaves nothing to gain
 NEAR = 1e-4  # the relative gap from which a finish is worth trying
 TO_BOUNDARY = 0.9995
 REFINEMENTS = 8
+LARGEST_CAREFUL = 1500  # columns for which a failed run is repeated with QR
 PATIENCE = 6  # finishes that may fail to improve on the best
 
 
@@ -92,22 +94,31 @@ def _finish(pieces: Pieces, step: Step, beta: Array, a: Array, side: Array) -> t
     return beta, a.clip(pieces.lower, pieces.upper)
 
 
-@np.errstate(all="ignore")
 def interior_point(problem: Problem, tol: float, max_iter: int) -> Solution:
     """The solution to rounding, or the best found. Every cost must be finite and above 0."""
-    pieces = Pieces(problem)
+    found = _follow_path(Pieces(problem, careful=False), tol, max_iter)
+    left = max_iter - found.iterations
+    if found.gap > min(tol, 1e-10) and left and 0 < problem.X.shape[1] <= LARGEST_CAREFUL:
+        again = _follow_path(Pieces(problem, careful=True), tol, left)
+        best = again if again.gap < found.gap else found
+        return replace(best, iterations=found.iterations + again.iterations)
+    return found
+
+
+@np.errstate(all="ignore")
+def _follow_path(pieces: Pieces, tol: float, max_iter: int) -> Solution:
+    problem, rank = pieces.problem, attrgetter("gap")
     beta, a, state = _start(pieces)
     s, v, z, y = state
     aims, (dz, dy) = np.zeros((2, len(a))), np.empty((2, len(a)))
     goal, total_barrier = min(tol, EXACT) if pieces.system.exact else tol, 2 * pieces.barrier.sum()
-    first_gap, sides, failures, iteration = s @ z + v @ y, np.empty(0), 0, 0
+    # With no ridge the least objective may be 0, and then no relative gap ever gets small.
+    floor = 0 if problem.ridge else 1e-15 * (pieces.barrier @ abs(pieces.target) or s @ z)
+    sides, failures, iteration = np.empty(0), 0, 0
 
     def judged(beta: Array, a: Array) -> Solution:
         (w, b), a = pieces.function(beta), problem.balanced(pieces.by_row(a))
         return Solution(w, b, a, certify(problem, w, b, a, tol), iteration)
-
-    def rank(found: Solution) -> float:
-        return float(np.nan_to_num(found.certificate.value, nan=np.inf))
 
     best = None
     while iteration < max_iter and failures < PATIENCE:
@@ -123,7 +134,7 @@ def interior_point(problem: Problem, tol: float, max_iter: int) -> Solution:
             break
         progress.report(f"step {iteration}, gap {gap / objective:.1e}")
 
-        spent = gap < 1e-11 * objective or (gap < 1e-16 * first_gap and not problem.ridge)
+        spent = gap < 1e-11 * objective + floor
         if spent or gap < NEAR * objective:
             # Of s and z, the one that a full step would shrink the more is the one that ends at 0.
             before, sides = sides, (da > v / 2).astype(np.int8) - (da < -s / 2)

@@ -6,29 +6,23 @@ intercept as seen from the problem's origin.
 """
 
 import numpy as np
-from scipy import sparse
 
 from gramian.core.arrays import Array
-from gramian.piecewise.problem import Problem, centred
+from gramian.piecewise.problem import Problem, design
 from gramian.piecewise.systems import Step, choose_system
 
-LIGHTEST = 1e-3  # a barrier much lighter than the others would block their steps
+LIGHTEST = 0.1  # a barrier much lighter than the others would block their steps
 
 
 class Pieces:
     """Every row of the problem must have a finite cost above 0."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, careful: bool) -> None:
         p, (n, d) = problem, problem.X.shape
         self.problem, self.origin = p, p.origin()
         self.level = np.partition(p.target, n // 2)[n // 2] if p.intercept else 0.0
-        A, ones = centred(p.X, self.origin), np.ones((n, int(p.intercept)))
-        if is_sparse := sparse.issparse(A):
-            A = sparse.hstack([A, sparse.csr_array(ones)], "csr")
-            A.sort_indices()
-        else:
-            A = np.concatenate([A, ones], axis=1)
-        self.system = choose_system(A.shape, is_sparse, bool(p.ridge or p.l1))(A)
+        A = design(p.X, self.origin, p.intercept)
+        self.system = choose_system(A, bool(p.ridge or p.l1), careful)
         self.curvature = np.zeros(A.shape[1])
         self.curvature[:d] = p.ridge
 

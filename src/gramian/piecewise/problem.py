@@ -10,12 +10,14 @@ subgradient of the penalty: with ridge = 1, w = Xᵀa.
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
 from gramian.core.arrays import Array
+from gramian.core.blocks import for_rows
 from gramian.core.certificate import Certificate
 from gramian.core.products import column_means, typical_row
 from gramian.core.sparse import shift_filled
@@ -43,10 +45,9 @@ class Problem:
 
     @classmethod
     def squared_hinge(cls, X: Any, signs: Array, costs: Array, **options: Any) -> Self:
-        """ℓ = cost·max(0, 1 − sign·f)², as far as a fit no worse than f = 0 can reach."""
+        """ℓ = cost·max(0, 1 − sign·f)²."""
         softness = 0.5 / np.where(costs > 0, costs, 1.0)
-        reach = 4 * np.sqrt(costs) * np.sqrt(costs.sum())
-        return cls.hinge(X, signs, reach, softness=softness, **options)
+        return cls.hinge(X, signs, np.where(costs > 0, np.inf, 0), softness=softness, **options)
 
     @classmethod
     def insensitive(cls, X: Any, y: Array, costs: Array, epsilon: float, **options: Any) -> Self:
@@ -63,6 +64,11 @@ class Problem:
     def width(self) -> Array:
         return self.upper - self.lower
 
+    @property
+    def costs(self) -> Array:
+        """How much each row counts, beside the others."""
+        return self.width if self.softness is None else (self.upper > self.lower) / self.softness
+
     def take(self, rows: Array | slice) -> Self:
         return replace(
             self,
@@ -72,6 +78,22 @@ class Problem:
             upper=self.upper[rows],
             softness=None if self.softness is None else self.softness[rows],
         )
+
+    def reweighted(self, factors: Array) -> Self:
+        softness = None if self.softness is None else self.softness / factors
+        lower, upper = self.lower * factors, self.upper * factors
+        return replace(self, lower=lower, upper=upper, softness=softness)
+
+    def capped(self, cap: Array | float) -> Self:
+        """The problem with each infinite bound replaced."""
+        lower = np.where(np.isinf(self.lower), -cap, self.lower)
+        return replace(self, lower=lower, upper=np.where(np.isinf(self.upper), cap, self.upper))
+
+    def followed_by(self, other: Self) -> Self:
+        stack = partial(sparse.vstack, format="csr") if sparse.issparse(self.X) else np.vstack
+        names = ["target", "lower", "upper"] + ["softness"] * (self.softness is not None)
+        rows: Any = {name: np.append(getattr(self, name), getattr(other, name)) for name in names}
+        return replace(self, X=stack([self.X, other.X]), **rows)
 
     def pull(self, r: Array) -> Array:
         """The multiplier that attains each row's loss at residuals r."""
@@ -123,6 +145,15 @@ class Solution:
     certificate: Certificate
     iterations: int
 
+    @property
+    def gap(self) -> float:
+        """The relative duality gap, by which solutions are ranked."""
+        return np.inf if np.isnan(self.certificate.value) else self.certificate.value
+
+    @property
+    def objective(self) -> float:
+        return self.certificate.details["objective"]
+
 
 def centred(X: Any, origin: Array) -> Any:
     """X − origin in float64. For sparse X, `origin` is zero in all but well filled columns."""
@@ -133,3 +164,27 @@ def centred(X: Any, origin: Array) -> Any:
         return X
     entries = np.tile(origin[columns], n), np.tile(columns, n), np.arange(n + 1) * len(columns)
     return X - sparse.csr_array(entries, shape=X.shape)
+
+
+def design(X: Any, origin: Array, intercept: bool) -> Any:
+    """X − origin, then a column of ones if there is an intercept."""
+    n, d = X.shape
+    if sparse.issparse(X):
+        A = centred(X, origin)
+        if not intercept:
+            return A
+        ends = A.indptr[1:]
+        entries = np.insert(A.data, ends, 1.0), np.insert(A.indices, ends, d)
+        return sparse.csr_array((*entries, A.indptr + np.arange(n + 1)), shape=(n, d + 1))
+    A = np.empty((n, d + intercept))
+
+    def fill(rows: slice) -> None:
+        np.subtract(X[rows], origin, out=A[rows, :d])
+        A[rows, d:] = 1
+
+    for_rows(fill, n, d)
+    return A
+
+
+def entries_per_row(X: Any) -> float:
+    return X.size / X.shape[0]  # the size of a sparse matrix counts its stored entries

@@ -5,13 +5,21 @@ from dataclasses import replace
 import numpy as np
 from scipy.sparse import issparse
 
+from gramian.core.arrays import Array
+from gramian.core.certificate import Certificate
+from gramian.core.parts import Part, Parts
 from gramian.core.threads import serial_blas
 from gramian.piecewise.basis import solve_unpenalised
-from gramian.piecewise.gap import certify
+from gramian.piecewise.coordinate import descend
+from gramian.piecewise.gap import certify, gap_certificate, total_loss
 from gramian.piecewise.interior import interior_point
+from gramian.piecewise.newton import is_squared_hinge, newton, suits_newton
+from gramian.piecewise.pinning import solve_pinned, worth_pinning
 from gramian.piecewise.problem import Problem, Solution, centred
+from gramian.piecewise.sampling import Pose
 
 MAX_ITER = 300
+NEWTON_STEPS = 80  # beyond these the margin is nearly hard, which suits the interior point
 
 
 class InseparableError(ValueError):
@@ -26,15 +34,64 @@ def solve(problem: Problem, tol: float = 1e-9, max_iter: int = MAX_ITER) -> Solu
             found, a = solve(problem.take(counted), tol, max_iter), np.zeros(len(counted))
             a[counted] = found.multipliers
             return replace(found, multipliers=a)
-        if np.isinf(problem.width).any():
+        if problem.softness is not None:  # no row's loss can exceed the whole loss of f = 0
+            at_zero = problem.gain(problem.pull(problem.target), problem.target).sum()
+            problem = problem.capped(2 * np.sqrt(2 * (at_zero or 1.0) / problem.softness))
+        elif np.isinf(problem.width).any():
             return _solve_hard(problem, tol, max_iter)
+        elif worth_pinning(*problem.X.shape):
+            found = solve_pinned(Part(problem.X), lambda _: problem, solve, tol, max_iter)
+            if found.certificate.ok or found.iterations >= max_iter:
+                return found
         return _solve_whole(problem, tol, max_iter)
+
+
+def solve_parts(parts: Parts, pose: Pose, tol: float = 1e-9, max_iter: int = MAX_ITER) -> Solution:
+    """As `solve`, for the rows that `pose` makes of each part.
+
+    Unless `parts` is a single `Part`, costs must be finite and the multipliers are not returned.
+    """
+    if isinstance(parts, Part):
+        problem = pose(parts)
+        if not is_squared_hinge(problem) or not suits_newton(problem):
+            return solve(problem, tol, max_iter)
+        with serial_blas():
+            found = descend(problem, tol, max_iter)
+            if found is None:
+                found = newton(parts, lambda _: problem, tol, min(max_iter, NEWTON_STEPS))
+        left = max_iter - found.iterations
+        return found if found.certificate.ok or left <= 0 else solve(problem, tol, left)
+    with serial_blas():
+        first = parts.summarise(lambda part: pose(part).take(slice(1)), lambda first, _: first)
+        if first.softness is None:
+            return solve_pinned(parts, pose, solve, tol, max_iter)
+        if not is_squared_hinge(first):
+            raise ValueError("With an L1 penalty, the squared hinge needs all rows in memory.")
+        return newton(parts, pose, tol, max_iter)
+
+
+def check(parts: Parts, pose: Pose, w: Array, b: float, tol: float) -> Certificate:
+    """The duality gap of any function Xw + b, against a lower bound that is proved afresh."""
+    found = solve_parts(parts, pose, min(tol, max(tol / 100, 1e-9)))
+
+    def work(part: Part) -> Array:
+        p = pose(part)
+        p = p if (counted := p.upper > p.lower).all() else p.take(counted)
+        loss = total_loss(p, p.origin(), w, b) if counted.any() else 0.0
+        return np.array([loss if p.intercept or b == 0 else np.inf, p.penalty(w), 1])
+
+    with serial_blas():
+        loss, penalties, count = parts.summarise(work)
+    objective = loss + penalties / count
+    return gap_certificate(objective - found.objective * (1 - min(found.gap, 1)), objective, tol)
 
 
 def _solve_whole(problem: Problem, tol: float, max_iter: int) -> Solution:
     if problem.l1:
         return _solve_screened(problem, tol, max_iter)
-    return (interior_point if problem.ridge else solve_unpenalised)(problem, tol, max_iter)
+    if not problem.ridge:
+        return solve_unpenalised(problem, tol, max_iter)
+    return descend(problem, tol, max_iter) or interior_point(problem, tol, max_iter)
 
 
 def _solve_screened(problem: Problem, tol: float, max_iter: int) -> Solution:
@@ -51,29 +108,23 @@ def _solve_screened(problem: Problem, tol: float, max_iter: int) -> Solution:
 
 def _solve_hard(problem: Problem, tol: float, max_iter: int) -> Solution:
     """Infinite costs act as finite ones that no multiplier reaches."""
-    hard = np.isinf(problem.width)
-
-    def capped(cap: float) -> Problem:
-        lower, upper = (np.nan_to_num(x, posinf=cap, neginf=-cap) for x in bounds)
-        return replace(problem, lower=lower, upper=upper)
-
-    bounds, A = (problem.lower, problem.upper), centred(problem.X, problem.origin())
+    hard, A = np.isinf(problem.width), centred(problem.X, problem.origin())
     squares = (A.data if issparse(A) else A.ravel()) ** 2
     cap = 1e6 * len(hard) * (np.ptp(problem.target) or 1.0) / (squares.sum() or 1.0)
-    for attempt in range(12):
-        found = solve(capped(cap), tol, max_iter)
+    for attempt in range(6):
+        found = solve(problem.capped(cap), tol, max_iter)
         if abs(found.multipliers[hard]).max() < cap / 2:
             break
         if not attempt:
             # With no penalty, the least loss on the hard rows is 0 just if they can all be met.
-            loose = solve(replace(capped(1.0).take(hard), ridge=0.0, l1=0.0), tol, max_iter)
-            if loose.certificate.ok and loose.certificate.details["objective"] > 1e-6:
+            loose = solve(replace(problem.capped(1.0).take(hard), ridge=0.0, l1=0.0), tol, max_iter)
+            if loose.certificate.ok and loose.objective > 1e-6:
                 raise InseparableError(
                     "The classes cannot be separated by a hyperplane (or, in regression, no "
                     "linear function fits within epsilon), so C=inf has no solution: "
                     "use a finite C."
                 )
             cap = max(cap, problem.penalty(loose.w))
-        cap *= 100
+        cap *= 1000
     certificate = certify(problem, found.w, found.b, found.multipliers, tol)
     return replace(found, certificate=certificate)

@@ -1,9 +1,9 @@
-"""Three ways to solve the linear system of a Newton step, for a design A with n rows and p columns:
+"""Ways to solve the linear system of a Newton step, for a design A with n rows and p columns:
 
     Λ·dβ − Aᵀda = g,    A·dβ + da / θ = h,
 
 where Λ ≥ 0 and θ > 0 are diagonal. A `System` is factorised for Λ and θ, and then maps g and h to
-dβ and da. None of the three is affected by the scales of the columns.
+dβ and da. None is affected by the scales of the columns.
 """
 
 from collections.abc import Callable
@@ -16,7 +16,7 @@ from scipy.linalg import lapack
 
 from gramian.core.arrays import EPS, Array
 from gramian.core.gram import gram
-from gramian.core.moments import row_gram
+from gramian.core.moments import r_factor, row_gram, triangular_factor
 from gramian.core.sparse import sparse_gram
 from gramian.core.threads import interruptible
 
@@ -35,7 +35,7 @@ def weighted_gram(A: Any, weights: Array) -> Array:
 
 
 def inverse(lower: Array, diagonal: Array) -> Callable[[Array], Array]:
-    """Multiplication by the inverse of a semidefinite matrix plus a diagonal, raised by rounding."""
+    """The inverse of a semidefinite matrix plus a diagonal, raised by rounding if need be."""
     order = len(lower)
     if not order:
         return lambda rhs: rhs
@@ -83,6 +83,16 @@ class System:
         return inverse(weighted_gram(self.A, theta), curvature)
 
 
+class OrthogonalSystem(System):
+    """The normal equations factorised by QR: slower, but the condition number is not squared."""
+
+    def _normal_inverse(self, curvature: Array, theta: Array) -> Callable[[Array], Array]:
+        R = triangular_factor(self.A, None, theta)
+        lift = curvature + 1e-26 * (R * R).sum(axis=0)
+        R = r_factor(np.vstack([R, np.diag(np.sqrt(np.where(lift > 0, lift, 1.0)))]))
+        return lambda rhs: lapack.dpotrs(R, rhs)[0]
+
+
 class IterativeSystem(System):
     """Conjugate gradients on the normal equations, for sparse designs too large to factorise."""
 
@@ -112,9 +122,8 @@ class RowSystem(System):
     def _split(self, curvature: Array) -> None:
         n, weight = self.A.shape[0], np.where(curvature > 0, self.norms / curvature, np.inf)
         rank = min(n, np.count_nonzero(weight) - 1)
-        self.heavy = np.flatnonzero(
-            (weight > HEAVY * np.sort(weight)[-1 - rank]) | (curvature == 0)
-        )
+        limit = HEAVY * np.sort(weight)[-1 - rank]
+        self.heavy = np.flatnonzero((weight > limit) | (curvature == 0))
         self.curvature, self.give = curvature, 1 / curvature
         self.give[self.heavy] = 0
         B, self.H = self.A * np.sqrt(self.give), self.A[:, self.heavy]
@@ -142,9 +151,11 @@ class RowSystem(System):
         return step
 
 
-def choose_system(shape: tuple[int, int], is_sparse: bool, penalised: bool) -> type[System]:
-    n, p = shape
+def choose_system(A: Any, penalised: bool, careful: bool) -> System:
+    n, p = A.shape
+    if careful:
+        return OrthogonalSystem(A)
     by_rows = penalised and p > 1.3 * n + 20
-    if is_sparse and (n if by_rows else p) > LARGEST_FACTOR:
-        return IterativeSystem
-    return RowSystem if by_rows else System
+    if sparse.issparse(A) and (n if by_rows else p) > LARGEST_FACTOR:
+        return IterativeSystem(A)
+    return RowSystem(A) if by_rows else System(A)

@@ -1,0 +1,120 @@
+"""Coordinate descent on the dual, for ridge problems with many rows and many columns, such as text.
+
+A pass costs one read of X, but bad scaling can make the passes countless. So the descent gets a
+share of the work that a factorising route would take, and gives way if that is not enough. The
+constraint Σa = 0 is met by an augmented Lagrangian, whose multiplier is the intercept.
+"""
+
+import numpy as np
+from scipy.sparse import issparse
+
+from gramian.core import progress
+from gramian.core.arrays import Array, frozen
+from gramian.core.jit import REORDER, kernel
+from gramian.core.sparse import Compressed, compressed
+from gramian.piecewise.gap import certify
+from gramian.piecewise.problem import Problem, Solution, centred
+
+FEWEST_PASSES = 150  # with less to spend, it is not worth starting
+MOST_PASSES = 3000
+ENTRIES_PER_CALL = 5e7  # Ctrl-C is heard between calls
+STIFFNESS = 0.1  # of the constraint, beside the mean squared length of a row
+
+
+@kernel(REORDER)
+def _descend(
+    X: Compressed, rows: Array, settings: Array, order: Array, a: Array, w: Array, state: Array
+) -> bool:
+    """Sweep until no KKT violation exceeds the goal (True), or the entries allowed are read.
+
+    A row that is well inside its bound leaves the sweeps until the others are settled. X is dense
+    if it has no indices. `state` is b, Σa, the entries read, the rows in play and their slack.
+    """
+    target, lower, upper, softness, norms = rows[0], rows[1], rows[2], rows[3], rows[4]
+    epsilon, give, stiffness, goal = settings[0], settings[1], settings[2], settings[3]
+    b, total, read, live, slack = state[0], state[1], state[2], int(state[3]), state[4]
+    seed, settled, dense = np.uint64(read + 1), False, len(X.indices) == 0
+    while read < settings[4] and not settled:
+        whole, worst, kept = live == len(a), 0.0, 0
+        for k in range(live):
+            seed = seed * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+            other = k + np.int64(((seed >> np.uint64(32)) * np.uint64(live - k)) >> np.uint64(32))
+            order[k], order[other] = order[other], order[k]
+        for k in range(live):
+            i, f = order[k], 0.0
+            start, stop = np.uintp(X.starts[i]), np.uintp(X.starts[i + 1])
+            if dense:
+                for p in range(start, stop):
+                    f += X.values[p] * w[p - start]
+            else:
+                for p in range(start, stop):
+                    f += X.values[p] * w[X.indices[p]]
+            read += 8.0 + (stop - start)
+            r = target[i] - f - b - stiffness * total - softness[i] * a[i]
+            rise = r - (epsilon if a[i] >= 0 else -epsilon) if a[i] < upper[i] else -np.inf
+            fall = -r - (epsilon if a[i] <= 0 else -epsilon) if a[i] > lower[i] else -np.inf
+            violation = max(rise, fall)
+            if violation > -slack:
+                order[k], order[kept] = order[kept], i
+                kept += 1
+            if violation > 0:
+                worst, bend = max(worst, violation), norms[i] + stiffness + softness[i] + 1e-300
+                free, flat = a[i] + r / bend, epsilon / bend
+                new = min(max(free - min(max(free, -flat), flat), lower[i]), upper[i])
+                total, step, a[i] = total + (new - a[i]), (new - a[i]) * give, new
+                if dense:
+                    for p in range(start, stop):
+                        w[p - start] += step * X.values[p]
+                else:
+                    for p in range(start, stop):
+                        w[X.indices[p]] += step * X.values[p]
+        b += stiffness * total
+        live, slack = kept, worst
+        if max(worst, abs(stiffness * total)) <= goal:
+            settled, live, slack = whole, len(a), np.inf
+    state[0], state[1], state[2], state[3], state[4] = b, total, read, live, slack
+    return settled
+
+
+def _passes_allowed(problem: Problem) -> float:
+    """A third of what some 20 factorisations would take, in passes over X."""
+    X, order = problem.X, min(problem.X.shape)
+    if issparse(X):
+        factor, one_pass = X.nnz**2 / max(X.shape) / 2, 2.0 * X.nnz + 10 * X.shape[0]
+    else:
+        factor, one_pass = X.size * order / (50 if order < len(X) else 1000), 0.4 * X.size
+    nanoseconds = 20 * (factor + order**3 / 60)
+    return min(nanoseconds / one_pass / 3, MOST_PASSES) if nanoseconds > 3e7 else 0
+
+
+@np.errstate(all="ignore")
+def descend(problem: Problem, tol: float, max_iter: int) -> Solution | None:
+    """A solution within `tol`, or None if another route is likely to be quicker."""
+    p, (n, d), passes = problem, problem.X.shape, _passes_allowed(problem)
+    if passes < FEWEST_PASSES:
+        return None
+    origin = p.origin()
+    A = centred(p.X, origin)
+    if issparse(A):
+        X, norms = compressed(A), A.power(2) @ np.ones(d) / p.ridge
+    else:
+        starts = frozen(np.arange(n + 1) * d, np.int64)
+        X = Compressed(frozen(A.ravel()), frozen(np.empty(0), np.uint32), starts)
+        norms = np.einsum("ij,ij->i", A, A) / p.ridge
+    level = (p.target.min() + p.target.max()) / 2 if p.intercept else 0.0
+    softness = np.zeros(n) if p.softness is None else p.softness
+    rows = np.array([p.target - level, p.lower, p.upper, softness, norms])
+    a, w, order, state = np.zeros(n), np.zeros(d), np.arange(n), np.array([0, 0, 0, n, np.inf])
+    stiffness, one_pass = STIFFNESS * (norms + softness).mean() * p.intercept, A.size + 8 * n
+    goal, allowed = tol / 2 * min(1.0, abs(rows[0]).max()), min(passes, 10 * max_iter) * one_pass
+    while state[2] < allowed and goal > 1e-16:
+        limit = min(allowed, state[2] + ENTRIES_PER_CALL)
+        settings = np.array([p.epsilon, 1 / p.ridge, stiffness, goal, limit])
+        progress.report(f"pass {state[2] / one_pass:.0f}")
+        if _descend(X, rows, settings, order, a, w, state):
+            b, balanced = float(state[0] + level - origin @ w), p.balanced(a)
+            certificate = certify(p, w, b, balanced, tol)
+            if certificate.ok:
+                return Solution(w, b, balanced, certificate, int(np.ceil(state[2] / one_pass / 10)))
+            goal *= max(0.01, tol / certificate.value / 3)
+    return None
