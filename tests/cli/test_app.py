@@ -28,7 +28,7 @@ def test_help_loads_no_numerical_library():
         (GOOD, "regress --target prise", "Did you mean 'price'?"),
         (GOOD, "regress --target price --ignore twon", "Did you mean 'town'?"),
         (GOOD, "regress --target town", "holds text"),
-        (GOOD, "regress --target price --model lines", "Choose linear or ridge"),
+        (GOOD, "regress --target price --model lines", "Choose from linear, ridge"),
         (GOOD, "regress --target price --alpha 2", "--alpha does not apply"),
         (GOOD, "regress --target price --model ridge --alpha nan", "must be a positive number"),
         (GOOD, "classify --target price", "use gramian regress"),

@@ -1,12 +1,10 @@
 """What is used, what is left out and why, and the encoding on new rows."""
 
-import json
-
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from gramian.tables import Encoding, TableError, encoding, prepare, why_not_continuous
+from gramian.tables import TableError, errors, prepare, why_not_continuous
 from gramian.tables.errors import MAX_CATEGORIES
 from gramian.tables.screening import GLANCE_ROWS
 
@@ -98,15 +96,14 @@ def test_limits(table_of, monkeypatch):
     rows = [f"{i},c{i // 3}" for i in range(3 * MAX_CATEGORIES + 1)]
     with pytest.raises(TableError, match="1,001 categories; the limit is 1,000"):
         prepare(table_of("\n".join(["x,c", *rows])))
-    monkeypatch.setattr(encoding, "MAX_MATRIX_CELLS", 5)
+    monkeypatch.setattr(errors, "MAX_MATRIX_CELLS", 5)
     with pytest.raises(TableError, match="3 rows and 2 columns; the limits"):
         prepare(table_of("a,b\n1,2\n3,5\n4,4\n"))
 
 
-def test_a_saved_encoding_applies_to_new_rows(table_of):
+def test_an_encoding_applies_to_new_rows(table_of):
     old = "cost,town,day\n$1,Oslo,1970-01-02\n$2,Bern,1970-01-03\n$4,Oslo,1970-01-05\n"
-    saved = json.dumps(prepare(table_of(old), baselines=True).encoding.as_dict())
-    restored = Encoding.from_dict(json.loads(saved))
+    restored = prepare(table_of(old), baselines=True).encoding
     new = "DAY;extra;Town;cost\n11 Jan 1970;x;OSLO;2,5\n;y;Rome;3\n1970-01-01;z;bern;\n"
     expected = [[2.5, 1, 10], [3, np.nan, np.nan], [np.nan, 0, 0]]
     assert_array_equal(restored.apply(table_of(new)), expected)

@@ -1,7 +1,7 @@
 """The `gramian` command. It uses only the library's public names.
 
-`app` declares the commands, `models` lists what `--model` may name, `jobs` fits, and `output`
-prints. Only the first two load for `--help`.
+`app` declares the commands, `models` lists what `--model` may name, `jobs` fits, and `printing`
+prints. The last two do not load for `--help`.
 """
 
 import io

@@ -1,6 +1,7 @@
 """The commands and their options."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from inspect import Signature, signature
 from pathlib import Path
@@ -10,12 +11,12 @@ import typer
 from typer import Argument, Option
 
 from gramian.cli.models import MODELS
-from gramian.cli.request import Request
+from gramian.cli.request import Reading, Request
 
 FAILED, NOT_CERTIFIED = 1, 3  # Typer exits with 2 on a wrong option.
 
 app = typer.Typer(
-    help="Fit a model to a CSV or TSV table, and certify the answer.",
+    help="From a table to a certified model, a report and predictions.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -31,43 +32,96 @@ def _reading(help: str, metavar: str) -> Any:
     return Option(help=help, metavar=metavar, rich_help_panel="Where the file leaves it open")
 
 
+def _output(help: str, metavar: str) -> Any:
+    return Option(help=help, metavar=metavar, rich_help_panel="Output", readable=False)
+
+
 def _model(command: str) -> Any:
     return Option(help=f"One of: {', '.join(MODELS[command])}.", metavar="NAME")
 
 
-File = Annotated[Path, Argument(help="A CSV or TSV file.", metavar="TABLE", readable=False)]
+_KINDS = "CSV, TSV, Parquet, Excel or svmlight; - for standard input."
+File = Annotated[Path, Argument(help=_KINDS, metavar="TABLE", readable=False)]
 Target = Annotated[str, Option(help="The column to predict.", metavar="NAME")]
 Label = Annotated[str | None, _column("A column of labels, to leave out.", "NAME")]
 
 
-def _shared_options(
+def _fitting_options(
     columns: Annotated[list[str] | None, _column("Use only these, as in a,b,c.")] = None,
     ignore: Annotated[list[str] | None, _column("Leave these out.")] = None,
     categorical: Annotated[list[str] | None, _column("Take these as categories, as typed.")] = None,
     weights: Annotated[str | None, _column("Row weights: 2 counts as two rows.", "NAME")] = None,
-    as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
+    out: Annotated[Path | None, _output("Save the model, for gramian predict.", "MODEL")] = None,
+    report: Annotated[Path | None, _output("Write a web page with plots.", "FILE.html")] = None,
+    as_json: Annotated[
+        bool, Option("--json", help="Print one JSON object.", rich_help_panel="Output")
+    ] = False,
+) -> None:
+    """The options of every command that fits."""
+
+
+def _reading_options(
+    sheet: Annotated[str | None, _reading("The sheet of a workbook.", "NAME")] = None,
     header: Annotated[int | None, _reading("The row of names, or 0 for none.", "ROW")] = None,
     decimal: Annotated[str | None, _reading("The decimal mark: . or ,", "MARK")] = None,
     dates: Annotated[str | None, _reading("day-first or month-first.", "ORDER")] = None,
     encoding: Annotated[str | None, _reading("The text encoding, if not UTF-8.", "NAME")] = None,
 ) -> None:
-    """The options that every command takes after its own."""
+    """The options of every command that reads a table."""
 
 
-def _command(declaration: Callable[..., None]) -> None:
-    """Make a command from a name, a help text and its own options. `jobs` has its work."""
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    """End with one line on standard error for what the user can put right."""
+    try:
+        yield
+    except BrokenPipeError:  # Typer ends quietly, as a reader such as `head` expects.
+        raise
+    except (ValueError, MemoryError, OSError) as error:
+        from gramian.cli.printing import print_message
+
+        if isinstance(error, OSError) and error.filename:
+            print_message(f"Cannot use {str(error.filename)!r}: {error.strerror}.")
+        else:
+            print_message(str(error) or "There is not enough memory.")
+        raise typer.Exit(FAILED) from None
+
+
+def _declare(run: Callable[[dict[str, Any]], Any], own: Callable[..., None], *shared: Any) -> None:
+    """Make a command from a name, a help text and groups of options. `run` gives a certificate."""
 
     def command(**arguments: Any) -> None:
-        _run(declaration.__name__, arguments)
+        from gramian.cli.printing import print_message
 
-    parts = (declaration, _shared_options)
-    parameters = [each for part in parts for each in signature(part).parameters.values()]
+        with _plain_errors():
+            certificate = run(arguments)
+        if certificate is not None and not certificate.ok:
+            print_message(f"The model's certificate is {certificate}")
+            raise typer.Exit(NOT_CERTIFIED)
+
+    parameters = [each for part in (own, *shared) for each in signature(part).parameters.values()]
     vars(command)["__signature__"] = Signature(parameters)
     command.__annotations__ = {each.name: each.annotation for each in parameters}
-    app.command(declaration.__name__, help=declaration.__doc__)(command)
+    app.command(own.__name__, help=own.__doc__)(command)
 
 
-@_command
+def _fitting(own: Callable[..., None]) -> None:
+    def run(arguments: dict[str, Any]) -> Any:
+        request = Request.of(own.__name__, arguments)
+        return import_module("gramian.cli.jobs").run(request)
+
+    _declare(run, own, _fitting_options, _reading_options)
+
+
+def _predicting(own: Callable[..., None]) -> None:
+    def run(arguments: dict[str, Any]) -> Any:
+        job = import_module("gramian.cli.jobs.predict")
+        return job.run(arguments["model"], Reading.of(arguments), arguments["out"])
+
+    _declare(run, own, _reading_options)
+
+
+@_fitting
 def regress(
     table: File,
     target: Target,
@@ -77,7 +131,7 @@ def regress(
     """Explain a column of numbers: coefficients with standard errors."""
 
 
-@_command
+@_fitting
 def classify(
     table: File,
     target: Target,
@@ -87,7 +141,7 @@ def classify(
     """Predict a column of classes: held-out accuracy and a confusion matrix."""
 
 
-@_command
+@_fitting
 def reduce(
     table: File,
     model: Annotated[str, _model("reduce")] = "pca",
@@ -97,7 +151,7 @@ def reduce(
     """Find the few directions in which the rows differ most."""
 
 
-@_command
+@_fitting
 def cluster(
     table: File,
     model: Annotated[str, _model("cluster")] = "gmm",
@@ -109,16 +163,31 @@ def cluster(
     """Find groups of similar rows."""
 
 
-def _run(command: str, arguments: dict[str, Any]) -> None:
-    from gramian.cli import output
+@_predicting
+def predict(
+    model: Annotated[Path, Argument(help="Saved by --out.", metavar="MODEL", readable=False)],
+    table: File,
+    out: Annotated[
+        Path | None, _output("A .csv or .parquet file; standard output if not given.", "FILE")
+    ] = None,
+) -> None:
+    """Apply a saved model: one row out for each row in."""
 
-    try:
-        request = Request.of(command, arguments)
-        result = import_module(f"gramian.cli.jobs.{command}").run(request)
-    except (ValueError, MemoryError) as error:
-        output.print_error(str(error) or "There is not enough memory.")
-        raise typer.Exit(FAILED) from None
-    (output.print_json if request.as_json else output.print_summary)(request, result)
-    if not result.certificate.ok:
-        output.print_error(f"The certificate is {result.certificate}")
-        raise typer.Exit(NOT_CERTIFIED)
+
+@app.command()
+def learn(
+    port: Annotated[int, Option(help="Any free port if not given.", min=0, max=65535)] = 0,
+    no_browser: Annotated[bool, Option("--no-browser", help="Do not open a browser.")] = False,
+    export: Annotated[
+        Path | None, Option(help="Write the book to a folder instead.", metavar="DIR")
+    ] = None,
+) -> None:
+    """Read the interactive book."""
+    with _plain_errors():
+        try:
+            book = import_module("gramian.book")
+            book.export(export) if export else book.serve(port=port, browser=not no_browser)
+        except ModuleNotFoundError as error:
+            raise ValueError(
+                f"The book needs {error.name}. Install it with: pip install 'gramian[book]'"
+            ) from None

@@ -15,7 +15,9 @@ class Model:
         title: Its name in a summary.
         estimator: Its name in `gramian`, looked up only when it is needed.
         standardised: Whether it is given columns of mean 0 and variance 1.
-        penalised: Whether it shrinks coefficients: then it has no baselines or standard errors.
+        standardised_target: Whether the same goes for its target.
+        penalised: Whether it shrinks coefficients: then categories have no baseline.
+        takes_gaps: Whether rows with missing cells are kept for it.
         options: The parameter that each of its command-line options sets.
         settings: Parameters that are always passed.
         continuous: Whether a column with only a few values would mislead it.
@@ -24,7 +26,9 @@ class Model:
     title: str
     estimator: str
     standardised: bool = True
+    standardised_target: bool = False
     penalised: bool = False
+    takes_gaps: bool = False
     options: Mapping[str, str] = field(default_factory=dict)
     settings: Mapping[str, Any] = field(default_factory=dict)
     continuous: bool = False

@@ -1,48 +1,74 @@
 """What the user asked for."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from gramian.cli.models import MODELS, Model
+from gramian.cli.paths import check_outputs
+
+if TYPE_CHECKING:
+    from gramian.tables import Table
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A table's file, and the options of `open_table`."""
+
+    table: Path
+    sheet: str | None
+    header: int | None
+    decimal: str | None
+    dates: str | None
+    encoding: str | None
+
+    @classmethod
+    def of(cls, arguments: dict[str, Any]) -> "Reading":
+        return cls(**{each.name: arguments[each.name] for each in fields(cls)})
+
+    def open(self) -> "Table":
+        from gramian.tables import open_table
+
+        options = asdict(self)
+        return open_table(options.pop("table"), **options)
 
 
 @dataclass(frozen=True)
 class Request:
-    """One command's arguments. `options` holds those given for the model itself."""
+    """The arguments of a command that fits. `options` holds those given for the model itself."""
 
     command: str
-    table: Path
+    reading: Reading
     model: str
     target: str | None
     columns: Sequence[str] | None
     ignore: Sequence[str] | None
     categorical: Sequence[str] | None
     weights: str | None
+    out: Path | None
+    report: Path | None
     as_json: bool
-    header: int | None
-    decimal: str | None
-    dates: str | None
-    encoding: str | None
     options: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def of(cls, command: str, arguments: dict[str, Any]) -> "Request":
         common = {each.name for each in fields(cls)} & arguments.keys()
-        options = {k: v for k, v in arguments.items() if k not in common and v is not None}
+        known = common | {each.name for each in fields(Reading)}
+        options = {k: v for k, v in arguments.items() if k not in known and v is not None}
         shared = {name: arguments[name] for name in common} | {"model": arguments["model"].lower()}
-        return cls(command, **shared, options=options)
+        return cls(command, Reading.of(arguments), **shared, options=options)
 
     def __post_init__(self) -> None:
         models = MODELS[self.command]
         if self.model not in models:
-            raise ValueError(f"There is no model {self.model!r}. Choose {' or '.join(models)}.")
+            raise ValueError(f"There is no model {self.model!r}. Choose from {', '.join(models)}.")
         for name, value in self.options.items():
             if name not in self.chosen.options:
                 raise ValueError(f"--{name} does not apply to the model {self.model!r}.")
             if not 0 < value < float("inf"):
                 raise ValueError(f"--{name} must be a positive number, not {value}.")
+        check_outputs([self.reading.table], [self.out, self.report])
 
     @property
     def chosen(self) -> Model:

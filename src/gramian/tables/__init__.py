@@ -1,24 +1,32 @@
-"""From a CSV or TSV file, as people save it, to the matrix that a model is fitted to.
+"""From a file, as people save it, to a fitted model and its answers for other files.
 
-`open_table` finds the separator and the header. `prepare` types the columns, leaves out what
-cannot be used and says why, and returns the matrix with the `Encoding` that made it.
+`open_table` finds the kind of file and its header. `prepare` types the columns, leaves out what
+cannot be used and says why, and returns the matrix with the `Encoding` that made it. A `TableModel`
+keeps an estimator with that encoding, and `predict_table` applies it to new rows.
 """
 
 from gramian.tables.columns import Column
 from gramian.tables.dataset import Dataset, prepare
 from gramian.tables.encoding import Encoding, Feature
 from gramian.tables.errors import TableError
-from gramian.tables.reading import Table, open_table
+from gramian.tables.model import Scaling, TableModel
+from gramian.tables.opening import open_table
+from gramian.tables.predictions import Predictions, predict_table
 from gramian.tables.screening import why_not_continuous, why_not_numeric
+from gramian.tables.table import Table
 
 __all__ = [
     "Column",
     "Dataset",
     "Encoding",
     "Feature",
+    "Predictions",
+    "Scaling",
     "Table",
     "TableError",
+    "TableModel",
     "open_table",
+    "predict_table",
     "prepare",
     "why_not_continuous",
     "why_not_numeric",

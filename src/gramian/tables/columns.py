@@ -12,7 +12,7 @@ import polars as pl
 from gramian.core.arrays import Array
 from gramian.tables import dates, numbers, words
 from gramian.tables.errors import TableError, cell_error, quoted
-from gramian.tables.reading import Cells, Table
+from gramian.tables.table import Cells, Table
 
 Kind = Literal["number", "date", "category", "exact category"]
 
@@ -70,9 +70,11 @@ class _Spellings:
 
 def read_column(table: Table, cells: Cells, name: str, kind: Kind | None = None) -> Column:
     """The column `name`, as the `kind` given, or else as what most of its cells hold."""
-    series, decimal = cells.frame[name], table.layout.decimal
+    series, decimal = _numbers_or_text(cells.frame[name]), table.decimal
     if kind in (None, "number") and (plain := _plain_numbers(series, decimal)) is not None:
         return Column(name, "number", plain)
+    if series.dtype.is_float():  # The code 7 is "7" in every kind of file.
+        series = series.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
     spellings = _spellings(series.cast(pl.String), cells.rows)
     if kind in ("category", "exact category"):
         return _categories(spellings, kind)
@@ -83,6 +85,21 @@ def read_column(table: Table, cells: Cells, name: str, kind: Kind | None = None)
     if kind == "number" or _holds_numbers(spellings, text, present):
         return _numbers(spellings, text, present, decimal)
     return _categories(spellings, "category")
+
+
+def _numbers_or_text(series: pl.Series) -> pl.Series:
+    """A typed column as a CSV file would hold it, so that every kind of file is read alike."""
+    dtype = series.dtype
+    if dtype.is_numeric() or dtype == pl.String:
+        return series
+    if dtype.is_nested() or dtype in (pl.Binary, pl.Object):
+        raise TableError(
+            f"Column {quoted(series.name)} holds {dtype.base_type()} values, not numbers, dates or "
+            "text. Leave it out with --ignore."
+        )
+    if dtype == pl.Duration:
+        return series.dt.total_microseconds() / dates.MICROSECONDS_A_DAY
+    return series.cast(pl.String)
 
 
 def _plain_numbers(series: pl.Series, decimal: str | None) -> Array | None:
@@ -99,7 +116,7 @@ def _plain_numbers(series: pl.Series, decimal: str | None) -> Array | None:
             if not words.is_missing_quantity(unread.str.strip_chars()).all():
                 return None
         series = floats
-    return series.to_numpy()
+    return series.cast(pl.Float64).to_numpy()
 
 
 def _spellings(series: pl.Series, rows: Array) -> _Spellings:

@@ -23,7 +23,7 @@ _DATE = rf"^(?:{'|'.join(_DAYS)})(?:(?:T|,? ){_PART}:.*)?$|{_MONTH_ONLY}"
 _PLAIN = ("%Y %m %d", "%Y %B %d", "%d %B %y", "%d %B %Y", "%B %d %y", "%B %d %Y")
 _ORDERED = {"day-first": ("%d %m %y", "%d %m %Y"), "month-first": ("%m %d %y", "%m %d %Y")}
 _TIMES = ("", "%H:%M:%S%.f", "%H:%M", "%H:%M:%S%.f%#z", "%H:%M%#z", "%I:%M:%S %p", "%I:%M %p")
-_MICROSECONDS_A_DAY = 86_400e6
+MICROSECONDS_A_DAY = 86_400e6
 
 
 def is_date(words: pl.Series) -> pl.Series:
@@ -54,4 +54,4 @@ def parse_dates(words: pl.Series, order: str) -> pl.Series:
 def _days(fields: pl.Series, form: str) -> pl.Series:
     moments = fields.str.to_datetime(form, time_unit="us", strict=False, cache=False)
     # %Y would take the 1 of "1 2 24" for a year.
-    return (moments.dt.epoch("us") / _MICROSECONDS_A_DAY).set(moments.dt.year() < 1000, None)
+    return (moments.dt.epoch("us") / MICROSECONDS_A_DAY).set(moments.dt.year() < 1000, None)

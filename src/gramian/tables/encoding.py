@@ -1,8 +1,8 @@
 """How columns become a matrix: plain data, which can be saved and applied to new rows."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,8 +10,8 @@ import polars as pl
 
 from gramian.core.arrays import Array
 from gramian.tables.columns import Column, Kind, category_keys, read_column
-from gramian.tables.errors import MAX_COLUMNS, MAX_MATRIX_CELLS, TableError, quoted
-from gramian.tables.reading import Table
+from gramian.tables.errors import TableError, check_size, quoted
+from gramian.tables.table import Cells, SparseTable, Table
 
 
 @dataclass(frozen=True)
@@ -76,6 +76,10 @@ class Encoding:
             raise TableError(f"A column and a category are both called {quoted(name)}. Rename one.")
         return encoding
 
+    @classmethod
+    def of_numbers(cls, names: Sequence[str]) -> "Encoding":
+        return cls(tuple(Feature(str(name), "number") for name in names))
+
     @property
     def names(self) -> list[str]:
         """A name for each column of the matrix, such as "mass" or "island=Dream"."""
@@ -89,11 +93,7 @@ class Encoding:
     def matrix(self, columns: Sequence[Column]) -> Array:
         """The matrix of `columns`, which are given in the order of the features."""
         n_rows, width = len(columns[0].values), len(self.names)
-        if width > MAX_COLUMNS or n_rows * width > MAX_MATRIX_CELLS:
-            raise TableError(
-                f"Encoded, the table has {n_rows:,} rows and {width:,} columns; the limits are "
-                f"{MAX_COLUMNS:,} columns and {MAX_MATRIX_CELLS:,} cells. Choose with --columns."
-            )
+        check_size(n_rows, width)
         X, start = np.empty((n_rows, width), order="F"), 0
         for feature, column in zip(self.features, columns, strict=True):
             stop = start + len(feature.names)
@@ -101,16 +101,13 @@ class Encoding:
             start = stop
         return X
 
-    def apply(self, table: Table) -> Array:
+    def read(self, table: Table, cells: Cells) -> list[Column]:
+        """The features' columns in another `table`, matched by name."""
+        return [read_column(table, cells, table.find(f.name), f.kind) for f in self.features]
+
+    def apply(self, table: Table) -> Any:
         """One row of the matrix for each row of `table`, whose columns are matched by name."""
-        found = [(table.find(feature.name), feature.kind) for feature in self.features]
-        cells = table.read(as_text={name for name, kind in found if kind != "number"})
-        return self.matrix([read_column(table, cells, name, kind) for name, kind in found])
-
-    def as_dict(self) -> dict[str, Any]:
-        return asdict(self)
-
-    @classmethod
-    def from_dict(cls, saved: Mapping[str, Any]) -> "Encoding":
-        features = ({**each, "categories": tuple(each["categories"])} for each in saved["features"])
-        return cls(tuple(Feature(**each) for each in features))
+        if isinstance(table, SparseTable):
+            return table.columns(self.names)
+        as_text = {table.find(each.name) for each in self.features if each.kind != "number"}
+        return self.matrix(self.read(table, table.read(as_text)))

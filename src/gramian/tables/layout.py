@@ -3,7 +3,7 @@
 import csv
 import io
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -12,7 +12,7 @@ import polars as pl
 
 from gramian.core.arrays import Array
 from gramian.tables import dates, numbers, words
-from gramian.tables.errors import MAX_COLUMNS, TableError, not_text, quoted
+from gramian.tables.errors import MAX_COLUMNS, TableError, check_width, not_text, quoted
 
 # A comma comes last because it loses ties: it is the one that also stands inside numbers.
 SEPARATORS = ("\t", ";", "|", ",")
@@ -60,12 +60,13 @@ def records(data: bytes, separator: str, *, strict: bool = False) -> Iterator[li
         ) from None
 
 
-def find_layout(data: bytes, header_row: int | None, decimal: str | None) -> Layout:
+def find_layout(
+    data: bytes, header_row: int | None, decimal: str | None, separators: Sequence[str]
+) -> Layout:
     """The layout of the UTF-8 text `data`. The arguments overrule what its rows suggest."""
-    separator, sample, usual_width = _split(data, header_row or 0)
+    separator, sample, usual_width = _split(data, header_row or 0, separators)
     width = max(map(len, sample))
-    if usual_width > MAX_COLUMNS + 1:
-        raise TableError(f"The table has {usual_width:,} columns; the limit is {MAX_COLUMNS:,}.")
+    check_width(usual_width, MAX_COLUMNS)
     raw = pl.Series([cell for record in sample for cell in record + [""] * (width - len(record))])
     cells = words.tidy(raw)
 
@@ -94,10 +95,12 @@ def find_layout(data: bytes, header_row: int | None, decimal: str | None) -> Lay
     return Layout(separator, header_row, lines, names, width, decimal, plain)
 
 
-def _split(data: bytes, rows_above: int) -> tuple[str, list[list[str]], int]:
+def _split(
+    data: bytes, rows_above: int, separators: Sequence[str]
+) -> tuple[str, list[list[str]], int]:
     """The separator that gives most rows one width; the first rows, so split; and that width."""
     splits, failure = [], None
-    for separator in SEPARATORS:
+    for separator in separators:
         try:
             sample = _sample(records(data, separator), rows_above)
         except TableError as error:  # Under a wrong separator, quotes need not pair up.

@@ -7,13 +7,14 @@ import numpy as np
 
 from gramian.tables.columns import FEW_VALUES, Column, read_column
 from gramian.tables.errors import MAX_CATEGORIES, TableError, quoted
-from gramian.tables.reading import Cells, Table
+from gramian.tables.table import Cells, Table
 
 GLANCE_ROWS = 10 * MAX_CATEGORIES
 
 _ID = re.compile(r"(?i:(?:^|[\W_])(?:id|uuid|guid)$|^id[\W_])|[a-z](?:Id|ID)$")
 _COUNTER = re.compile(
-    r"(?i)^(?:column 1|unnamed: 0|#|index|row ?names?|row|obs|observation|case|record|sample|key)$"
+    r"(?i)^(?:column 1|unnamed: 0|#|index|__index_level_0__|row ?names?|row)$"
+    r"|^(?:obs|observation|case|record|sample|key)$"
     r"|(?:^|[\W_])(?:no|nr|num|number|serial|code)\.?$"
 )
 
@@ -24,7 +25,7 @@ def _is_figure(label: str) -> bool:
 
 
 def is_constant(column: Column) -> bool:
-    return bool(np.fmin.reduce(column.values) == np.fmax.reduce(column.values))
+    return not np.fmin.reduce(column.values) < np.fmax.reduce(column.values)
 
 
 def why_useless(column: Column) -> str | None:
@@ -57,7 +58,7 @@ def why_doubtful(column: Column) -> str | None:
 
 def why_at_a_glance(table: Table, cells: Cells, name: str) -> str | None:
     """Spot a long column of names from its start, since sorting out every one of them is slow."""
-    if len(cells.rows) > GLANCE_ROWS:
+    if len(cells.rows) > GLANCE_ROWS and not cells.frame[name].dtype.is_numeric():
         start = Cells(cells.frame[:GLANCE_ROWS], cells.rows[:GLANCE_ROWS], None)
         with suppress(TableError):  # The whole column may settle what its start leaves open.
             distinct = len(read_column(table, start, name).categories)

@@ -41,7 +41,7 @@ def is_missing_category(words: pl.Series) -> pl.Series:
     return missing
 
 
-def find_name(asked: str, names: Sequence[str]) -> str:
+def find_name(asked: str, names: Sequence[str], noun: str = "column") -> str:
     """The one of `names` that `asked` means, in any letter case and with _ for a space."""
     if asked in names:
         return asked
@@ -50,11 +50,11 @@ def find_name(asked: str, names: Sequence[str]) -> str:
     if len(found) == 1:
         return found[0]
     if found:
-        raise TableError(f"{quoted(asked)} could be column {' or '.join(map(quoted, found))}.")
+        raise TableError(f"{quoted(asked)} could be {noun} {' or '.join(map(quoted, found))}.")
     near = get_close_matches(key, keys, n=1) or [other for other in keys if key and key in other]
     if near:
         hint = f"Did you mean {quoted(names[keys.index(near[0])])}?"
     else:
-        hint = f"The columns are {', '.join(map(quoted, names[:12]))}"
+        hint = f"The {noun}s are {', '.join(map(quoted, names[:12]))}"
         hint += f" and {len(names) - 12} more." if len(names) > 12 else "."
-    raise TableError(f"There is no column {quoted(asked)}. {hint}")
+    raise TableError(f"There is no {noun} {quoted(asked)}. {hint}")

@@ -1,25 +1,27 @@
 """`gramian cluster`: groups of rows, as many as BIC favours unless the user says."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from gramian.cli.jobs.steps import Array, Scaling, fit, load_without_target, weights_of
+from gramian.cli.jobs import steps
 from gramian.cli.models import Model
 from gramian.cli.request import Request
-from gramian.cli.result import Grid, Result, counted
-from gramian.tables import Dataset
+from gramian.core.arrays import Array
+from gramian.report import Report, describe
+from gramian.report.content import counted
+from gramian.tables import Dataset, Scaling
 
 MOST_TRIED = 10
 PATIENCE = 3  # The search ends after this many counts in a row that are no better.
 SEARCH_ROWS = 20_000
 
 
-def run(request: Request) -> Result:
-    data, chosen = load_without_target(request), request.chosen
-    scaling = Scaling.of(chosen, data)
-    Z, count = scaling.apply(data.X), request.options.get("clusters")
+def analyse(request: Request) -> Report:
+    data, chosen = steps.load_without_target(request), request.chosen
+    Z, count = Scaling.of(data).apply(data.X), request.options.get("clusters")
     if count and count > len(Z):
         raise ValueError(f"--clusters is {count}, but there are only {len(Z):,} usable rows.")
     if chosen.continuous and len(Z) <= Z.shape[1]:
@@ -36,38 +38,19 @@ def run(request: Request) -> Result:
             verdict += f" on a sample of {SEARCH_ROWS:,} rows"
         if count == max(bics):
             verdict += ". More may fit better: try --clusters"
-    model = fit(chosen.build(clusters=count), Z, None, data.weights)
-
-    labels = model.predict(Z)
-    sizes, mass = (np.bincount(labels, w, minlength=count) for w in (None, data.weights))
-    centres = scaling.undo(model.means_ if hasattr(model, "means_") else model.cluster_centers_)
-    order = np.argsort(-mass, kind="stable")
-    sizes, shares, centres = sizes[order], mass[order] / mass.sum(), centres[order]
-    names = data.encoding.names
-    clusters = [
-        {"rows": size, "share": share, "centre": dict(zip(names, centre, strict=True))}
-        for size, share, centre in zip(sizes, shares, centres, strict=True)
-    ]
-    grid = Grid(
-        ["cluster", *map(str, range(1, count + 1))],
-        [
-            ("rows", *sizes),
-            ("share", *(f"{share:.1%}" for share in shares)),
-            *((f"mean {name}", *row) for name, row in zip(names, centres.T, strict=True)),
-        ],
+    report = describe(steps.fit(request, data, clusters=count), data, title=chosen.title)
+    return replace(
+        report,
+        findings=report.findings | {"bic": bics},
+        summary=[f"{counted(count, 'cluster')}, {verdict}.", *report.summary],
     )
-    findings = {"n_clusters": count, "clusters": clusters, "bic": bics}
-    summary: list[str | Grid] = [f"{counted(count, 'cluster')}, {verdict}.", grid]
-    if bics:
-        summary.append(Grid(["clusters", *map(str, bics)], [("BIC", *bics.values())]))
-    return Result(data, model.certificate_, findings, summary)
 
 
 def _search(chosen: Model, Z: Array, data: Dataset) -> dict[int, float]:
     """BIC for each count of clusters tried."""
     rng = np.random.default_rng(0)
     rows = np.sort(rng.permutation(len(Z))[:SEARCH_ROWS])
-    Z, weights = Z[rows], weights_of(data, rows)
+    Z, weights = Z[rows], data.take(rows).weights
     # A cluster needs more rows than columns to have a shape, and two rows to have a width.
     fewest = Z.shape[1] + 1 if chosen.continuous else 2
     most = max(1, min(MOST_TRIED, len(np.unique(Z, axis=0)) // fewest))
@@ -75,7 +58,7 @@ def _search(chosen: Model, Z: Array, data: Dataset) -> dict[int, float]:
     Z = Z + rng.uniform(-0.5, 0.5, Z.shape) * [_rounding_step(column) for column in Z.T]
     bics: dict[int, float] = {}
     for count in range(1, most + 1):
-        model = fit(chosen.build(clusters=count), Z, None, weights)
+        model = chosen.build(clusters=count).fit(Z, sample_weight=weights)
         if not hasattr(model, "bic"):
             bics[count] = _bic(model, weights)
         elif count > 1 and np.bincount(model.predict(Z), minlength=count).min() < fewest:

@@ -1,60 +1,45 @@
-"""From a file to a frame of cells. Polars does the parsing."""
+"""From CSV or TSV text to a frame of cells. Polars does the parsing."""
 
 import csv
 import io
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from os import PathLike
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from gramian.core.arrays import Array
-from gramian.tables.dates import ORDERS
-from gramian.tables.errors import TableError, not_text, quoted
-from gramian.tables.layout import Layout, find_layout, records
-from gramian.tables.numbers import MARKS
-from gramian.tables.words import find_name
+from gramian.tables.errors import TableError
+from gramian.tables.layout import SEPARATORS, Layout, find_layout, records
+from gramian.tables.table import Cells, Table
 
 _TOTAL = r"(?i)^\s*(?:grand )?(?:totals?|sum|average|mean):?\s*$"
 
 
-@dataclass(frozen=True, eq=False)
-class Cells:
-    """The rows of a table that hold data.
-
-    Attributes:
-        frame: Text as typed, or floats for a column of plain numbers.
-        rows: Each row's number as a spreadsheet shows it.
-        total_row: The number of a last row that was left out for being labelled a total.
-    """
-
-    frame: pl.DataFrame
-    rows: Array
-    total_row: int | None
-
-
-@dataclass(frozen=True, eq=False)
-class Table:
-    """A CSV or TSV file whose header has been found. Made by `open_table`."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TextTable(Table):
+    """UTF-8 text whose separator and header have been found."""
 
     data: bytes
     layout: Layout
-    date_order: str | None = None
 
-    @property
-    def names(self) -> tuple[str, ...]:
-        return self.layout.names
+    @classmethod
+    def of(
+        cls,
+        data: bytes,
+        header: int | None,
+        decimal: str | None,
+        separators: Sequence[str] = SEPARATORS,
+        **about: Any,
+    ) -> "TextTable":
+        layout = find_layout(data, header, decimal, separators)
+        found = {name: getattr(layout, name) for name in ("names", "header_row", "decimal")}
+        return cls(data=data, layout=layout, **found, **about)
 
-    def find(self, name: str) -> str:
-        """The column that `name` means, in any letter case."""
-        return find_name(name, self.names)
-
-    def read(self, as_text: Collection[str] = ()) -> Cells:
-        """Read every row. The columns `as_text` stay as typed, even if they hold numbers."""
+    def read(self, as_text: Collection[str] = (), *, every_row: bool = False) -> Cells:
         frame = self._parse(as_text)
         rows = np.arange(len(frame)) + self.layout.header_row + 1
         beyond = _holds_something(frame[:, len(self.names) :])
@@ -64,11 +49,20 @@ class Table:
             dict(zip(frame.columns, self.names, strict=False))
         )
         keep = _holds_something(frame)
+        filled = frame if keep.all() else frame.filter(keep)
+        total = int(rows[keep][-1]) if _ends_in_total(filled) else None
+        if not every_row:
+            end = -1 if total else None
+            return Cells(filled[:end], rows[keep][:end], total)
         if not keep.all():
-            frame, rows = frame.filter(keep), rows[keep]
-        if _ends_in_total(frame):
-            return Cells(frame[:-1], rows[:-1], int(rows[-1]))
-        return Cells(frame, rows, None)
+            keep |= self._has_cells(len(keep))
+        return Cells(frame.filter(keep), rows[keep], total)
+
+    def _has_cells(self, n_rows: int) -> Array:
+        """Which rows are cells, if only empty ones, and not blank lines."""
+        body = islice(records(self.data, self.layout.separator), self.header_row, None)
+        widths = np.fromiter(map(len, body), dtype=np.intp)[:n_rows]
+        return np.pad(widths, (0, n_rows - len(widths))) >= min(2, len(self.names))
 
     def _parse(self, as_text: Collection[str]) -> pl.DataFrame:
         layout = self.layout
@@ -105,40 +99,6 @@ class Table:
             f"Row {row} has more cells than the {len(self.names)} columns of the header. "
             f"Name every column, and quote any cell with {self.layout.separator!r} in it."
         )
-
-
-def open_table(
-    path: str | PathLike[str],
-    *,
-    encoding: str | None = None,
-    header: int | None = None,
-    decimal: str | None = None,
-    dates: str | None = None,
-) -> Table:
-    """Open a CSV or TSV file and find its separator and header.
-
-    Args:
-        path: The file.
-        encoding: The text encoding, if not UTF-8.
-        header: The row of column names, from 1, or 0 for none. Found if not given.
-        decimal: "." or ",". Needed only where the file leaves it open.
-        dates: "day-first" or "month-first". Needed only where a column leaves it open.
-    """
-    if decimal not in (None, *MARKS):
-        raise TableError(f"The decimal mark is '.' or ',', not {quoted(decimal)}.")
-    if dates not in (None, *ORDERS):
-        raise TableError(f"Dates are {' or '.join(ORDERS)}, not {quoted(dates)}.")
-    try:
-        data = Path(path).read_bytes()
-        if encoding:
-            data = data.decode(encoding).encode()
-    except OSError as error:
-        raise TableError(f"Cannot read {str(path)!r}: {error.strerror}.") from None
-    except UnicodeError:
-        raise not_text(str(encoding)) from None
-    except LookupError:
-        raise TableError(f"There is no text encoding {quoted(encoding)}.") from None
-    return Table(data, find_layout(data, header, decimal), dates)
 
 
 def _is_regular(data: bytes, separator: str) -> bool:

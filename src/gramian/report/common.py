@@ -1,0 +1,76 @@
+"""Pieces that reports on several kinds of model share."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+import gramian
+from gramian.core.arrays import Array
+from gramian.report.content import figure
+from gramian.tables import Dataset, TableModel
+
+SAMPLE_ROWS = 20_000
+
+
+def plot(name: str, *arguments: Any, **options: Any) -> Callable[..., Any]:
+    """A call of `gramian.plot.<name>`, to be made when there are axes to draw on."""
+    return lambda ax: getattr(gramian.plot, name)(*arguments, **options, ax=ax)
+
+
+def sample(data: Dataset) -> Dataset:
+    """Enough of the rows for a picture."""
+    if len(data.rows) <= SAMPLE_ROWS:
+        return data
+    return data.take(np.sort(np.random.default_rng(0).choice(len(data.rows), SAMPLE_ROWS, False)))
+
+
+def term_names(model: TableModel) -> list[str]:
+    """The intercept, under a name that no column has, and then the columns."""
+    intercept, names = "intercept", model.encoding.names
+    while intercept in names:
+        intercept = f"({intercept})"
+    return [intercept, *names]
+
+
+def settings(model: TableModel) -> tuple[dict[str, float], list[str]]:
+    """The values that tune the fit, whether chosen or given, and a sentence that lists them."""
+    found = {}
+    for name in ("alpha", "l1_ratio", "quantile", "df", "C", "gamma", "epsilon"):
+        value = getattr(model.estimator, f"{name}_", getattr(model.estimator, name, None))
+        # A Bayesian model's alpha_ is the precision of its noise, and a GP's alpha a jitter.
+        if (
+            isinstance(value, int | float)
+            and np.isfinite(value)
+            and not (
+                name == "alpha"
+                and any(
+                    hasattr(model.estimator, n)
+                    for n in ("lambda_", "log_marginal_likelihood_value_")
+                )
+            )
+        ):
+            found[name] = value
+    listed = ", ".join(f"{name} {figure(value)}" for name, value in found.items())
+    return found, [f"Fitted with {listed}."] if found else []
+
+
+def telling_pair(data: Dataset, labels: Array) -> tuple[int, int] | None:
+    """The two number columns in which the groups' means lie farthest apart, given the spread."""
+    numeric = np.flatnonzero(~data.encoding.is_indicator)
+    if len(numeric) < 2 or not isinstance(data.X, np.ndarray):
+        return None
+    X = data.X[:, numeric]
+    X = np.nan_to_num(X - np.nansum(X, axis=0) / np.maximum(np.isfinite(X).sum(axis=0), 1))
+    X /= np.where(X.any(axis=0), abs(X).max(axis=0), 1)
+    members = [labels == label for label in np.unique(labels)]
+
+    def best(X: Array) -> int:
+        between = sum(rows.sum() * X[rows].mean(axis=0) ** 2 for rows in members)
+        total = (X**2).sum(axis=0)
+        return int(np.argmax(np.where(total > 1e-12, between / np.maximum(total, 1e-12), -1)))
+
+    # The second column is judged on what the first does not already show.
+    x = X[:, (first := best(X))]
+    second = best(X - np.outer(x, x @ X / (x @ x or 1)))
+    return (int(numeric[first]), int(numeric[second])) if first != second else None

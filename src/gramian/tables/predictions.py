@@ -1,0 +1,123 @@
+"""A model's answers for a table, one row for each of its rows, and writing them out."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, BinaryIO
+
+import numpy as np
+import polars as pl
+
+from gramian.core.arrays import Array
+from gramian.tables import numbers
+from gramian.tables.columns import Column
+from gramian.tables.errors import quoted
+from gramian.tables.model import TableModel
+from gramian.tables.table import Cells, SparseTable, Table
+
+_FORMULA = r"^(?:\s*[=+\-@＝＋－＠]|[\t\r])"
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    """What `predict_table` returns.
+
+    Attributes:
+        frame: The table's columns, then the model's, then a "note" on what a row lacks.
+        problems: For each problem found, such as "missing mass", the rows that have it.
+        unanswered: How many rows got no answer.
+        as_typed: The same as `frame`, but with the numbers that the model read as they were typed.
+    """
+
+    frame: pl.DataFrame
+    problems: dict[str, Array]
+    unanswered: int
+    as_typed: pl.DataFrame
+
+    def write_csv(self, file: BinaryIO) -> None:
+        """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
+        pl.DataFrame([list(_inert(pl.Series(self.frame.columns)))], orient="row").write_csv(
+            file, include_header=False
+        )
+        pl.DataFrame([_inert(column) for column in self.as_typed]).write_csv(
+            file, include_header=False
+        )
+
+    def write_parquet(self, file: BinaryIO) -> None:
+        self.frame.write_parquet(file)
+
+
+def _inert(column: pl.Series) -> pl.Series:
+    if column.dtype.is_numeric() or column.dtype in (pl.Date, pl.Datetime, pl.Boolean):
+        return column
+    if column.dtype not in (pl.String, pl.Categorical, pl.Enum):  # CSV has no form for these
+        cells = [None if cell is None else str(cell) for cell in column.to_list()]
+        column = pl.Series(column.name, cells, dtype=pl.String)
+    text = column.cast(pl.String)
+    risky = text.str.contains(_FORMULA).fill_null(False)
+    if not risky.any():
+        return text
+    risky &= ~numbers.is_number(text.str.strip_chars()).fill_null(False)
+    return ("'" + text).zip_with(risky, text).alias(column.name)
+
+
+def predict_table(model: TableModel, table: Table) -> Predictions:
+    """Apply `model` to `table`. A row that it cannot answer keeps its place, with the reason."""
+    cells = table.read(table.names, every_row=True)
+    frame = parsed = cells.frame
+    problems = {}
+    if isinstance(table, SparseTable):
+        X, usable = model.encoding.apply(table), np.ones(len(cells.rows), dtype=bool)
+    else:
+        total = cells.rows == cells.total_row
+        columns = model.encoding.read(table, _without(cells, total))
+        X = model.encoding.matrix(columns)
+        parsed = frame.with_columns(
+            pl.Series(column.name, column.values, nan_to_null=True)
+            for column in columns
+            if column.kind == "number" and frame[column.name].dtype == pl.String
+        )
+        problems = {"a total": total}
+        problems |= {text: rows & ~total for text, rows in _problems(model, columns, X)}
+        known = np.isfinite(X)
+        usable = known.any(axis=1) & ~np.isinf(X).any(axis=1) if model.takes_gaps else known.all(1)
+    problems = {text: rows for text, rows in problems.items() if rows.any()}
+
+    # With no usable row, a row of zeros still shows which columns the model gives.
+    rows: Any = X if usable.all() else X[usable]
+    outputs = model.outputs(rows if usable.any() else np.zeros((1, X.shape[1])))
+    place = pl.Series(np.cumsum(usable) - 1).set(pl.Series(~usable), None)
+    added = [
+        pl.Series(name, values, nan_to_null=True).gather(place) for name, values in outputs.items()
+    ]
+    note = pl.Series("note", [None] * len(usable), dtype=pl.String)
+    for text, these in problems.items():
+        note = (note + f"; {text}").fill_null(text).zip_with(pl.Series(these), note).alias("note")
+    for column in (*added, note):
+        name = column.name
+        while name in frame.columns:
+            name = f"({name})"
+        frame = frame.with_columns(column.alias(name))
+    numbered = {text: cells.rows[these] for text, these in problems.items()}
+    return Predictions(frame.with_columns(parsed), numbered, int((~usable).sum()), frame)
+
+
+def _without(cells: Cells, rows: Array) -> Cells:
+    """`cells` with these rows emptied."""
+    if not rows.any():
+        return cells
+    return replace(
+        cells, frame=cells.frame.select(pl.when(pl.Series(~rows)).then(pl.all()).name.keep())
+    )
+
+
+def _problems(model: TableModel, columns: list[Column], X: Array) -> Iterator[tuple[str, Array]]:
+    start = 0
+    for feature, column in zip(model.encoding.features, columns, strict=True):
+        missing = np.isnan(column.values)
+        yield f"missing {feature.name}", missing
+        yield f"infinite {feature.name}", np.isinf(column.values)
+        if (unseen := np.isnan(X[:, start]) & ~missing).any():
+            labels = [column.categories[int(code)] for code in np.unique(column.values[unseen])]
+            shown = ", ".join(map(quoted, labels[:3])) + (", …" if len(labels) > 3 else "")
+            yield f"unseen {feature.name} ({shown})", unseen
+        start += len(feature.names)
