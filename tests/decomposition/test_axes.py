@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from threadpoolctl import threadpool_limits
 
 from gramian import PCA
-from gramian.decomposition.krylov import leading_eigenpairs
+from gramian.decomposition.axes.krylov import leading_eigenpairs
 from tests.decomposition.tables import correlated, exact_variances, with_spectrum
 
 

@@ -9,8 +9,15 @@ from scipy.stats import multivariate_normal
 from sklearn import decomposition
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from gramian import PCA, CertificateWarning
-from gramian.decomposition import axes
+from gramian import (
+    PCA,
+    CertificateWarning,
+    FactorAnalysis,
+    KernelPCA,
+    ProbabilisticPCA,
+    TruncatedSVD,
+)
+from gramian.decomposition.axes import routes
 from tests.decomposition.tables import correlated, with_spectrum
 
 ATTRIBUTES = [
@@ -28,7 +35,18 @@ def assert_same_fit(model, other):
         assert_allclose(getattr(model, name), getattr(other, name), 1e-9, 1e-11, err_msg=name)
 
 
-@parametrize_with_checks([PCA(), PCA(1, whiten=True)])
+@parametrize_with_checks(
+    [
+        PCA(),
+        PCA(1, whiten=True),
+        ProbabilisticPCA(),
+        TruncatedSVD(),
+        FactorAnalysis(),
+        KernelPCA(),
+        KernelPCA(2, kernel="rbf"),
+        KernelPCA(2, kernel="precomputed"),
+    ]
+)
 def test_scikit_learn_contract(estimator, check):
     check(estimator)
 
@@ -132,8 +150,8 @@ def test_verify_refuses_other_data(rng):
 
 
 def test_a_fit_that_no_route_certifies_warns(rng, monkeypatch):
-    tidy = axes._tidy
-    monkeypatch.setattr(axes, "_tidy", lambda data, sigma, *rest: tidy(data, sigma * 1.01, *rest))
+    tidy = routes._tidy
+    monkeypatch.setattr(routes, "_tidy", lambda data, sigma, *rest: tidy(data, sigma * 1.01, *rest))
     with pytest.warns(CertificateWarning, match="eigen-residual"):
         assert not PCA(2).fit(correlated(rng, 30, 4)).certificate_
 
@@ -148,14 +166,14 @@ def test_data_frames_in_and_out(rng, frame, name):
 
 
 @pytest.mark.parametrize("shape", [(30_000, 10), (20, 3000)])
-@pytest.mark.parametrize(("bad", "word"), [(np.nan, "NaN"), (np.inf, "infinity")])
-def test_bad_cells_are_named_even_in_a_column_without_loadings(rng, shape, bad, word):
+@pytest.mark.parametrize("other", [0.0, np.nan])
+def test_infinity_is_named_even_in_a_column_without_loadings(rng, shape, other):
     X = rng.normal(size=shape)
     X[:, 2] = 1
     model = PCA(2).fit(X)
-    X[-1, 2] = bad
+    X[0, 0], X[-1, 2] = other, np.inf
     for call in (PCA(2).fit, model.transform, model.score, model.verify):
-        with pytest.raises(ValueError, match=f"{word} at row {shape[0] - 1}, column 2"):
+        with pytest.raises(ValueError, match=f"infinity at row {shape[0] - 1}, column 2"):
             call(X)
 
 

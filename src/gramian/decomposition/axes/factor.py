@@ -6,15 +6,15 @@ from scipy.linalg import lapack
 from gramian.core.arrays import EPS, Array
 from gramian.core.moments import triangular_factor
 from gramian.core.threads import interruptible
-from gramian.decomposition.centred import Centred
-from gramian.decomposition.products import times
+from gramian.decomposition.axes.centred import Centred
+from gramian.decomposition.axes.products import times
 
 GRAM_ERROR = 16 * EPS  # of an entry of AᵀA, relative to the norms of its two columns
 
 
 def householder_factor(data: Centred) -> Array:
     """R by QR of the data, which is right whatever their condition."""
-    return triangular_factor(data.X, data.mean, data.weights)
+    return triangular_factor(data.X, data.mean if data.centred else None, data.weights)
 
 
 def cholesky_factor(data: Centred, tolerance: float) -> Array | None:

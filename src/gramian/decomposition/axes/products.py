@@ -14,6 +14,8 @@ from gramian.core.blocks import for_rows, summarise_rows
 from gramian.core.products import back_project, project
 from gramian.core.tiles import TILE_ELEMENTS
 
+ALL = slice(None)
+
 
 def without(V: Array, basis: Array) -> Array:
     """The rows of V, less their parts along the orthonormal rows of `basis`."""
@@ -33,11 +35,16 @@ def _cut(block: slice, across: int, n_vectors: int) -> Iterator[slice]:
     return (slice(at, min(at + step, block.stop)) for at in range(block.start, block.stop, step))
 
 
+def _tile(X: Array, shift: Array | None, rows: slice, columns: slice) -> Array:
+    tile = X[rows, columns]
+    return tile.astype(np.float64, copy=False) if shift is None else tile - shift[columns]
+
+
 def _nanoseconds(across: int, n_vectors: int) -> float:
     return across * (0.4 + 0.02 * n_vectors)
 
 
-def scores(X: Array, mean: Array, V: Array, dtype: DTypeLike = np.float64) -> Array:
+def scores(X: Array, mean: Array | None, V: Array, dtype: DTypeLike = np.float64) -> Array:
     """(X − mean)Vᵀ, summed in float64. NaN and infinity pass through without a warning."""
     (n, d), k = X.shape, len(V)
 
@@ -45,7 +52,7 @@ def scores(X: Array, mean: Array, V: Array, dtype: DTypeLike = np.float64) -> Ar
     def sum_columns(block: slice) -> Array:
         total = np.zeros((n, k))
         for part in _cut(block, n, k):
-            total += (X[:, part] - mean[part]) @ V[:, part].T
+            total += _tile(X, mean, ALL, part) @ V[:, part].T
         return total
 
     if n < d and n <= 1024:
@@ -55,13 +62,13 @@ def scores(X: Array, mean: Array, V: Array, dtype: DTypeLike = np.float64) -> Ar
     @np.errstate(invalid="ignore")
     def fill_rows(block: slice) -> None:
         for part in _cut(block, d, k):
-            np.matmul(X[part] - mean, columns, out=out[part])
+            np.matmul(_tile(X, mean, part, ALL), columns, out=out[part])
 
     for_rows(fill_rows, n, _nanoseconds(d, k))
     return out
 
 
-def loadings(X: Array, mean: Array, U: Array) -> Array:
+def loadings(X: Array, mean: Array | None, U: Array) -> Array:
     """U(X − mean)."""
     (n, d), k = X.shape, len(U)
     if n >= d:
@@ -70,35 +77,37 @@ def loadings(X: Array, mean: Array, U: Array) -> Array:
 
     def fill_columns(block: slice) -> None:
         for part in _cut(block, n, k):
-            np.matmul(U, X[:, part] - mean[part], out=out[:, part])
+            np.matmul(U, _tile(X, mean, ALL, part), out=out[:, part])
 
     for_rows(fill_columns, d, _nanoseconds(n, k))
     return out
 
 
-def through_rows(X: Array, mean: Array, weights: Array | None, V: Array) -> Array:
-    """V(X − mean)ᵀ diag(weights) (X − mean), reading X once."""
+def through_rows(
+    X: Array, mean: Array | None, offsets: Array, weights: Array | None, V: Array
+) -> Array:
+    """(V(X − mean)ᵀ − offsets) diag(weights) (X − mean), reading X once."""
     (n, d), k = X.shape, len(V)
 
     def work(block: slice) -> Array:
         total = np.zeros((k, d))
         for part in _cut(block, d, k // 2):
-            tile = X[part] - mean
-            T = V @ tile.T
+            tile = _tile(X, mean, part, ALL)
+            T = V @ tile.T - offsets[:, None]
             total += (T if weights is None else T * weights[part]) @ tile
         return total
 
     return summarise_rows(work, n, _nanoseconds(d, 2 * k))
 
 
-def through_columns(X: Array, mean: Array, U: Array) -> Array:
+def through_columns(X: Array, mean: Array | None, U: Array) -> Array:
     """U(X − mean)(X − mean)ᵀ, reading X once."""
     (n, d), k = X.shape, len(U)
 
     def work(block: slice) -> Array:
         total = np.zeros((k, n))
         for part in _cut(block, n, k):
-            tile = X[:, part] - mean[part]
+            tile = _tile(X, mean, ALL, part)
             total += (U @ tile) @ tile.T
         return total
 

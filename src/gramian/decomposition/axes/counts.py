@@ -46,3 +46,9 @@ def count_by_evidence(variances: Array, n: float) -> int:
     if rank < len(variances) or rank == 1:
         return max(rank, 1)
     return int(log_evidence(variances, n).argmax()) + 1
+
+
+def elbow_depths(variances: Array) -> Array:
+    """For k = 1, 2, …: how far the scree plot lies below its chord at the next component."""
+    chord = np.linspace(variances[0], variances[-1], len(variances))
+    return (chord - variances)[min(1, len(variances) - 1) :] / variances[0]

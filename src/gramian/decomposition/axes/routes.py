@@ -11,12 +11,13 @@ import scipy.linalg
 
 from gramian.core.arrays import EPS, Array
 from gramian.core.certificate import Certificate
+from gramian.core.memory import require_memory
 from gramian.core.threads import interruptible
-from gramian.decomposition import evidence
-from gramian.decomposition.centred import Centred
-from gramian.decomposition.dimension import count_for_share
-from gramian.decomposition.evidence import TOLERANCE, WEAK, certificate
-from gramian.decomposition.factor import (
+from gramian.decomposition.axes import evidence
+from gramian.decomposition.axes.centred import Centred, passes_worth_a_gram
+from gramian.decomposition.axes.counts import count_for_share
+from gramian.decomposition.axes.evidence import TOLERANCE, WEAK, certificate
+from gramian.decomposition.axes.factor import (
     cholesky_factor,
     householder_factor,
     jacobi_svd,
@@ -24,17 +25,15 @@ from gramian.decomposition.factor import (
     quick_svd,
     rotation,
 )
-from gramian.decomposition.krylov import leading_eigenpairs
-from gramian.decomposition.products import times, without
+from gramian.decomposition.axes.krylov import leading_eigenpairs, suits_lanczos
+from gramian.decomposition.axes.products import times, without
+from gramian.decomposition.axes.reading import centre
 
 Wanted = int | float  # a number of axes, or the share of the variance that they must exceed
 
 SIGN_TIE = 1e-6  # loadings this near in size count as equal
 GRAM_NULL = 1e-13  # a Gram matrix cannot tell an eigenvalue this far below its largest from 0
 POLISHES = 2
-LEAST_ITERATIVE_SIZE = 256
-GRAM_COLUMNS_PER_PASS = 120  # a Gram matrix of this size costs as much as a Lanczos step on X
-FEWEST_PASSES = 10  # in which Lanczos has a fair chance to converge
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,19 +46,10 @@ class Axes:
     certificate: Certificate
 
 
-def _suits_lanczos(size: int, wanted: Wanted) -> bool:
-    return isinstance(wanted, int) and size >= LEAST_ITERATIVE_SIZE and 0 < wanted <= size // 16
-
-
-def _passes_worth_a_gram(size: int, count: int) -> int:
-    passes = int(size / GRAM_COLUMNS_PER_PASS / max(1, count / 16))
-    return passes if passes >= FEWEST_PASSES else 0
-
-
-def needs_scatter(shape: tuple[int, ...], wanted: Wanted) -> bool:
+def needs_scatter(shape: tuple[int, ...], wanted: Wanted | str) -> bool:
     """Whether AᵀA is sure to be needed, so that the first pass over the data should form it."""
     n, d = shape
-    return n >= d and not (_suits_lanczos(d, wanted) and _passes_worth_a_gram(d, int(wanted)))
+    return n >= d and not (suits_lanczos(d, wanted) and passes_worth_a_gram(d, int(wanted)))
 
 
 def _count(squares: Array, wanted: Wanted) -> int:
@@ -124,7 +114,7 @@ def _lanczos(data: Centred, count: int, seed: int) -> Axes:
     So whatever the spectrum, this takes at most about twice as long as the better of the two.
     """
     size = min(data.X.shape)
-    passes = _passes_worth_a_gram(size, count)
+    passes = data.passes_worth_a_gram(count)
 
     def apply(V: Array) -> Array:
         nonlocal passes
@@ -154,7 +144,7 @@ def _refined(data: Centred, values: Array, V: Array, wanted: Wanted) -> Axes:
         couplings = data.loadings(data.scores(weak)) @ strong.T
         angles = rotation(couplings, values[split:], values[:split])
         strong, weak = strong + angles.T @ weak, weak - angles @ strong
-        rest = data.of_scores(weak)
+        rest = centre(data.scores(weak).T, None, with_scatter=True, centred=False)
         inner = principal_axes(rest, len(weak), None)
         sigma[split:], V = inner.sigma * rest.unit, np.vstack([strong, inner.V @ weak])
     sigma, V = _tidy(data, sigma, V, _count(sigma**2, wanted))
@@ -179,8 +169,9 @@ def _from_factor(data: Centred, R: Array, wanted: Wanted) -> Iterator[Axes]:
 
 def _candidates(data: Centred, wanted: Wanted, seed: int | None) -> Iterator[Axes]:
     size = min(data.X.shape)
-    if seed is not None and _suits_lanczos(size, wanted):
+    if seed is not None and suits_lanczos(size, wanted):
         yield _lanczos(data, int(wanted), seed)
+    require_memory(40.0 * size**2, f"Finding so many axes of {size:,}", "Ask for a small number.")
     values, vectors = _eigenpairs(data.gram, wanted)
     count, name = _count(values, wanted), "gram" if data.is_wide else "covariance"
     yield _from_gram(data, values[:count], vectors[:count], count, name)
@@ -193,12 +184,14 @@ def _candidates(data: Centred, wanted: Wanted, seed: int | None) -> Iterator[Axe
     yield from _from_factor(data, householder_factor(data), wanted)
 
 
-def _fix_signs(V: Array) -> None:
-    """Make each axis's largest loading positive; of several that tie, the first."""
+def fix_signs(V: Array) -> Array:
+    """Make each axis's largest loading positive (of ties, the first), and give the signs used."""
     size = np.abs(V)
     first = (size >= (1 - SIGN_TIE) * size.max(axis=1, keepdims=True)).argmax(axis=1)
-    V *= np.sign(V[np.arange(len(V)), first])[:, None]
+    signs = np.sign(V[np.arange(len(V)), first])
+    V *= signs[:, None]
     V += 0.0  # turns −0 into 0
+    return signs
 
 
 def principal_axes(data: Centred, wanted: Wanted, seed: int | None) -> Axes:
@@ -210,13 +203,13 @@ def principal_axes(data: Centred, wanted: Wanted, seed: int | None) -> Axes:
     for axes in _candidates(data, wanted, seed):
         if axes.certificate.ok:
             break
-    _fix_signs(axes.V)
+    fix_signs(axes.V)
     return axes
 
 
 def remainder(data: Centred, sigma: Array, V: Array) -> float:
     """The sum of the squared singular values after those given."""
-    if len(V) >= min(len(data.X) - 1, np.count_nonzero(data.norms)) or not sigma.all():
+    if len(V) >= data.largest_rank or not sigma.all():
         return 0.0
     rest = data.total - float(sigma @ sigma)
     if TOLERANCE * rest > 1e3 * EPS * data.total:

@@ -10,15 +10,15 @@ import numpy as np
 
 from gramian.core.arrays import Array
 from gramian.core.certificate import Certificate
-from gramian.decomposition.centred import ARITHMETIC_ERROR, Centred
-from gramian.decomposition.factor import GRAM_ERROR
-from gramian.decomposition.krylov import leading_eigenpairs
-from gramian.decomposition.products import times, without
+from gramian.decomposition.axes.centred import ARITHMETIC_ERROR, Centred
+from gramian.decomposition.axes.factor import GRAM_ERROR
+from gramian.decomposition.axes.krylov import Operator, leading_eigenpairs
+from gramian.decomposition.axes.products import times, without
 
 Errors = dict[str, float]
 
 TOLERANCE = 1e-8
-WEAK = 1e-6  # a Gram matrix is not to be trusted for a variance this far below its largest
+WEAK = 1e-5  # a Gram matrix is not to be trusted for a variance this far below its largest
 SEARCH_STEPS = 40
 TINY = 1e-200  # makes 0 / 0 zero, and is far below any sum of squares of `Centred` data
 
@@ -95,28 +95,34 @@ def errors_on_scatter(data: Centred, sigma: Array, V: Array, remeasure: bool) ->
     return errors
 
 
-def omitted_variance(data: Centred, sigma: Array, V: Array) -> float:
-    """By how much an axis outside V beats the weakest in V, as far as a Lanczos search finds.
-
-    Residuals show that the axes are eigenvectors, but not that they are the leading ones.
-    """
+def largest_outside(operator: Operator, V: Array) -> float:
+    """The largest eigenvalue outside the orthonormal rows of V, as far as Lanczos finds."""
     d = V.shape[1]
-    if _is_complete(V) or not len(V):
-        return 0.0
 
     def outside(W: Array) -> Array:
         return without(without(W, V), V)
 
     def apply(W: Array) -> Array:
-        return outside(data.loadings(data.scores(outside(W))))
+        return outside(operator(outside(W)))
 
     if d <= 64:
-        largest = np.linalg.eigvalsh(apply(np.eye(d)))[-1]
-    else:
-        rng = np.random.default_rng(0)
-        largest = leading_eigenpairs(
-            apply, d, 1, width=4, tolerance=1e-4, max_steps=SEARCH_STEPS, rng=rng
-        )[0][0]
+        return float(np.linalg.eigvalsh(apply(np.eye(d)))[-1])
+    rng = np.random.default_rng(0)
+    return float(
+        leading_eigenpairs(apply, d, 1, width=4, tolerance=1e-4, max_steps=SEARCH_STEPS, rng=rng)[
+            0
+        ][0]
+    )
+
+
+def omitted_variance(data: Centred, sigma: Array, V: Array) -> float:
+    """By how much an axis outside V beats the weakest in V.
+
+    Residuals show that the axes are eigenvectors, but not that they are the leading ones.
+    """
+    if _is_complete(V) or not len(V):
+        return 0.0
+    largest = largest_outside(lambda W: data.loadings(data.scores(W)), V)
     excess = np.sqrt(max(largest, 0.0)) - sigma.min()
     return relative(max(excess, 0.0), sigma.min(), noise_outside(data, V))
 
