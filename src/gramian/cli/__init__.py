@@ -4,9 +4,11 @@
 prints. The last two do not load for `--help`.
 """
 
+import gc
 import io
 import sys
 
+from gramian.cli import startup
 from gramian.cli.app import app
 
 
@@ -14,4 +16,8 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a terminal may lack users' letters
-    app(prog_name="gramian")
+    startup.hurry()
+    try:
+        app(prog_name="gramian")
+    finally:
+        gc.freeze()  # or Python would look through every object once more on its way out

@@ -110,20 +110,26 @@ def _plain_numbers(series: pl.Series, decimal: str | None) -> Array | None:
         if decimal != "." and series.str.contains(".", literal=True).any():
             return None
         text = series.str.replace(",", ".", literal=True) if decimal == "," else series
-        floats = text.str.strip_chars().cast(pl.Float64, strict=False)
-        if floats.has_nulls():
+        floats = text.cast(pl.Float64, strict=False)
+        if floats.null_count() > series.null_count():
+            floats = text.str.strip_chars().cast(pl.Float64, strict=False)
             unread = series.filter(floats.is_null()).drop_nulls().unique()
             if not words.is_missing_quantity(unread.str.strip_chars()).all():
                 return None
         series = floats
-    return series.cast(pl.Float64).to_numpy()
+    # NumPy joins the pieces of a long column sooner than Polars does.
+    return np.concatenate([piece.to_numpy() for piece in series.cast(pl.Float64).get_chunks()])
 
 
 def _spellings(series: pl.Series, rows: Array) -> _Spellings:
     series = series.fill_null("")
     first = series.arg_unique()
     distinct = series.gather(first)
-    position = series.replace_strict(distinct, pl.int_range(len(distinct), eager=True)).to_numpy()
+    position = (
+        series.replace_strict(distinct, pl.int_range(len(distinct), eager=True))
+        .cast(pl.Int64)
+        .to_numpy()
+    )
     count = np.bincount(position, minlength=len(distinct))
     return _Spellings(series.name, words.tidy(distinct), count, rows[first.to_numpy()], position)
 

@@ -34,6 +34,11 @@ def check_size(n_rows: int, width: int) -> None:
         )
 
 
+def damaged(kind: str, error: BaseException) -> TableError:
+    cause = str(error).partition("\n")[0][:150].rstrip(".")
+    return TableError(f"The file cannot be read as {kind}; it may be cut or damaged ({cause}).")
+
+
 def not_text(encoding: str) -> TableError:
     return TableError(
         f"The file is not {encoding.upper()} text. Save it as CSV in UTF-8, "

@@ -12,6 +12,7 @@ import polars as pl
 
 from gramian.core.arrays import Array
 from gramian.tables import dates, numbers, words
+from gramian.tables.content import Content
 from gramian.tables.errors import MAX_COLUMNS, TableError, check_width, not_text, quoted
 
 # A comma comes last because it loses ties: it is the one that also stands inside numbers.
@@ -44,14 +45,16 @@ class Layout:
     plain: dict[str, str]
 
 
-def records(data: bytes, separator: str, *, strict: bool = False) -> Iterator[list[str]]:
+def records(data: Content, separator: str, *, strict: bool = False) -> Iterator[list[str]]:
     """The rows of `data`, slowly, but with any line ends and with spaces before quotes."""
-    text = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig", newline="")
     row = 1
     try:
-        for record in csv.reader(text, delimiter=separator, skipinitialspace=True, strict=strict):
-            yield record
-            row += 1
+        with io.TextIOWrapper(data.open(), encoding="utf-8-sig", newline="") as text:
+            for record in csv.reader(
+                text, delimiter=separator, skipinitialspace=True, strict=strict
+            ):
+                yield record
+                row += 1
     except UnicodeError:
         raise not_text("UTF-8") from None
     except csv.Error as error:
@@ -61,7 +64,7 @@ def records(data: bytes, separator: str, *, strict: bool = False) -> Iterator[li
 
 
 def find_layout(
-    data: bytes, header_row: int | None, decimal: str | None, separators: Sequence[str]
+    data: Content, header_row: int | None, decimal: str | None, separators: Sequence[str]
 ) -> Layout:
     """The layout of the UTF-8 text `data`. The arguments overrule what its rows suggest."""
     separator, sample, usual_width = _split(data, header_row or 0, separators)
@@ -96,7 +99,7 @@ def find_layout(
 
 
 def _split(
-    data: bytes, rows_above: int, separators: Sequence[str]
+    data: Content, rows_above: int, separators: Sequence[str]
 ) -> tuple[str, list[list[str]], int]:
     """The separator that gives most rows one width; the first rows, so split; and that width."""
     splits, failure = [], None

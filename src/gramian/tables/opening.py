@@ -1,23 +1,22 @@
 """From a file of any kind to a `Table`. The kind is told from the content, not from the name."""
 
 import csv
-import gzip
 import io
 import os
 import re
-import sys
-import zlib
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+from gramian.tables.content import Content
 from gramian.tables.dates import ORDERS
 from gramian.tables.errors import (
     MAX_COLUMNS,
     MAX_SPARSE_COLUMNS,
     TableError,
     check_width,
+    damaged,
     not_text,
     quoted,
 )
@@ -26,7 +25,7 @@ from gramian.tables.table import FrameTable, SparseTable, Table
 from gramian.tables.text import TextTable
 from gramian.tables.words import find_name
 
-_GZIP, _PARQUET, _WORKBOOKS = b"\x1f\x8b", b"PAR1\x15", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_PARQUET, _WORKBOOKS = b"PAR1\x15", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 # After any comments and bare labels, a line such as "-1 3:0.5".
 _SVMLIGHT = re.compile(
     rb"(?:(?:#.*|[-+0-9.]*[ \t\r]*)\n)*+"
@@ -60,39 +59,24 @@ def open_table(
     if not isinstance(source, str | os.PathLike):
         return _of_frame(pl.DataFrame(source), decimal=decimal, date_order=dates)
 
-    piped = os.fspath(source) == "-"
-    data, name = _content(source, piped), "standard input" if piped else Path(source).name
-    if data.startswith(_WORKBOOKS):
-        text = _sheet_as_text(data, sheet, decimal or ".")
+    data = Content.of(path := Path(source))
+    name = "standard input" if str(path) == "-" else path.name
+    if data.head.startswith(_WORKBOOKS):
+        text = Content(_sheet_as_text(data.whole(), sheet, decimal or "."))
         return TextTable.of(text, header, decimal or ".", (",",), source=name, date_order=dates)
     if sheet is not None:
         raise TableError(f"{quoted(name)} is not a workbook, so it has no sheet {quoted(sheet)}.")
-    if data.startswith(_PARQUET):
-        return _of_frame(_parquet(data), source=name, decimal=decimal, date_order=dates)
-    if _SVMLIGHT.match(data):
-        return _svmlight(data, name)
+    if data.head.startswith(_PARQUET):
+        return _of_frame(_parquet(data.whole()), source=name, decimal=decimal, date_order=dates)
+    if _SVMLIGHT.match(data.head):
+        return _svmlight(data.whole(), name)
     try:
-        data = data.decode(encoding).encode() if encoding else data
+        data = Content(data.whole().decode(encoding).encode()) if encoding else data
     except UnicodeError:
         raise not_text(str(encoding)) from None
     except LookupError:
         raise TableError(f"There is no text encoding {quoted(encoding)}.") from None
     return TextTable.of(data, header, decimal, source=name, date_order=dates)
-
-
-def _content(path: Any, piped: bool) -> bytes:
-    try:
-        data = sys.stdin.buffer.read() if piped else Path(path).read_bytes()
-        return gzip.decompress(data) if data.startswith(_GZIP) else data
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise _damaged("gzip", error) from None
-    except OSError as error:
-        raise TableError(f"Cannot read {str(path)!r}: {error.strerror}.") from None
-
-
-def _damaged(kind: str, error: BaseException) -> TableError:
-    cause = str(error).partition("\n")[0][:150].rstrip(".")
-    return TableError(f"The file cannot be read as {kind}; it may be cut or damaged ({cause}).")
 
 
 def _of_frame(frame: pl.DataFrame, **about: Any) -> Table:
@@ -104,7 +88,7 @@ def _parquet(data: bytes) -> pl.DataFrame:
     try:
         return pl.read_parquet(data)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise _damaged("Parquet", error) from None
+        raise damaged("Parquet", error) from None
 
 
 def _sheet_as_text(data: bytes, sheet: str | None, decimal: str) -> bytes:
@@ -118,7 +102,7 @@ def _sheet_as_text(data: bytes, sheet: str | None, decimal: str) -> bytes:
         every = (book.get_sheet_by_name(name, load_merged_cells=False) for name in wanted)
         sheets = [each for each in every if each.height]
     except CalamineError as error:
-        raise _damaged("a workbook", error) from None
+        raise damaged("a workbook", error) from None
     if len(sheets) > 1:
         names = ", ".join(quoted(each.name) for each in sheets)
         raise TableError(f"The workbook has the sheets {names}. Choose one with --sheet.")
@@ -141,7 +125,7 @@ def _svmlight(data: bytes, name: str) -> Table:
         # Columns keep the numbers that the file gives them, so that any two files agree.
         matrix, labels = load_svmlight_file(io.BytesIO(data), zero_based=True)
     except (ValueError, OverflowError) as error:
-        raise _damaged("svmlight", error) from None
+        raise damaged("svmlight", error) from None
     check_width(matrix.shape[1] - 1, MAX_SPARSE_COLUMNS)
     names = ("label", *(f"x{j}" for j in range(matrix.shape[1])))
     return SparseTable(names=names, source=name, labels=labels, matrix=matrix)

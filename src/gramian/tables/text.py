@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from gramian.core.arrays import Array
+from gramian.tables.content import HEAD_BYTES, Content
 from gramian.tables.errors import TableError
 from gramian.tables.layout import SEPARATORS, Layout, find_layout, records
 from gramian.tables.table import Cells, Table
@@ -23,13 +24,13 @@ _TOTAL = r"(?i)^\s*(?:grand )?(?:totals?|sum|average|mean):?\s*$"
 class TextTable(Table):
     """UTF-8 text whose separator and header have been found."""
 
-    data: bytes
+    data: Content
     layout: Layout
 
     @classmethod
     def of(
         cls,
-        data: bytes,
+        data: Content,
         header: int | None,
         decimal: str | None,
         separators: Sequence[str] = SEPARATORS,
@@ -83,7 +84,7 @@ class TextTable(Table):
                     continue
         return _parse_csv(self._regularised(), layout, 0, {})
 
-    def _regularised(self) -> bytes:
+    def _regularised(self) -> Content:
         """The rows below the header, rewritten as the strict CSV that Polars takes."""
         layout, text = self.layout, io.StringIO()
         writer = csv.writer(text, delimiter=layout.separator)
@@ -92,7 +93,7 @@ class TextTable(Table):
             if "".join(record[layout.width :]).strip():
                 raise self._too_wide(row)
             writer.writerow(record[: layout.width])
-        return text.getvalue().encode()
+        return Content(text.getvalue().encode())
 
     def _too_wide(self, row: int) -> TableError:
         return TableError(
@@ -101,16 +102,17 @@ class TextTable(Table):
         )
 
 
-def _is_regular(data: bytes, separator: str) -> bool:
+def _is_regular(data: Content, separator: str) -> bool:
     """False for the two forms that Polars would misread rather than refuse."""
-    lone_return = re.search(rb"\r[^\n]", data[:1_000_000])
+    lone_return = re.search(rb"\r[^\n]", data.head[:HEAD_BYTES])
     return not lone_return and not (b'"' in data and f'{separator} "'.encode() in data)
 
 
-def _parse_csv(data: bytes, layout: Layout, skip: int, numeric: dict[str, str]) -> pl.DataFrame:
+def _parse_csv(data: Content, layout: Layout, skip: int, numeric: dict[str, str]) -> pl.DataFrame:
     """Columns named by position: floats for those in `numeric`, with its spelling of a gap."""
     return pl.read_csv(
-        data,
+        data.path or data.head,
+        glob=False,
         has_header=False,
         separator=layout.separator,
         skip_lines=skip,
@@ -127,7 +129,7 @@ def _parse_csv(data: bytes, layout: Layout, skip: int, numeric: dict[str, str]) 
 def _holds_something(frame: pl.DataFrame) -> Array:
     """Which rows have a cell that is more than spaces."""
     found = np.zeros(len(frame), dtype=bool)
-    for cells in frame:
+    for cells in sorted(frame, key=lambda cells: cells.dtype == pl.String):  # the quickest first
         if cells.dtype == pl.String:
             found |= (cells.str.strip_chars() != "").fill_null(False).to_numpy()
         else:
