@@ -23,25 +23,30 @@ from gramian.book.contents import Module, modules
 from gramian.book.rehearsal import Rehearsals
 
 HOST = "127.0.0.1"
-PORT = 8478  # fixed, because a browser remembers progress for one port only
+USUAL_PORT = 8478  # tried first, because a browser remembers progress for each port apart
 LONGEST_STATE = 16_000  # characters
 POLICY = "default-src 'self'; img-src 'self' data:; style-src 'self' 'unsafe-inline'"
 
 
-def serve(port: int = PORT, browser: bool = True) -> None:
-    """Serve the book on 127.0.0.1 until Ctrl-C. Port 0 takes any free port."""
-    with closing(Rehearsals()) as rehearsals:
+def serve(port: int = 0, browser: bool = True) -> None:
+    """Serve the book on 127.0.0.1 until Ctrl-C. Port 0 means 8478, or else any that is free."""
+    with _listen(port) as listener, closing(Rehearsals()) as rehearsals:
         rehearsals.read_ahead()
-        run(rehearsals, port, browser)
+        run(rehearsals, listener, browser)
 
 
-def run(rehearsals: Rehearsals, port: int, browser: bool) -> None:
+def _listen(port: int) -> socket.socket:
     if not 0 <= port <= 65535:
         raise ValueError(f"The port must be between 0 and 65535; got {port}.")
     try:
-        listener = socket.create_server((HOST, port))
+        return socket.create_server((HOST, port or USUAL_PORT))
     except OSError as error:
+        if not port:
+            return socket.create_server((HOST, 0))
         raise OSError(f"Cannot serve on port {port}: {error.strerror}. Try another.") from error
+
+
+def run(rehearsals: Rehearsals, listener: socket.socket, browser: bool) -> None:
     # Nagle's algorithm would hold back each frame for 40 ms.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     url = f"http://{HOST}:{listener.getsockname()[1]}/"
@@ -59,7 +64,7 @@ def run(rehearsals: Rehearsals, port: int, browser: bool) -> None:
         Thread(target=webbrowser.open, args=(url,), daemon=True).start()
     # Readers drag fits into failure on purpose. Captions tell them, not the terminal.
     quiet = warnings.catch_warnings(action="ignore", category=UserWarning)
-    with listener, quiet, suppress(KeyboardInterrupt):
+    with quiet, suppress(KeyboardInterrupt):
         uvicorn.Server(config).run([listener])
 
 

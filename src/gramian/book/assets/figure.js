@@ -195,4 +195,5 @@ async function start(figure) {
   }
 }
 
+for (const handle of document.querySelectorAll(".recorded .handle")) handle.inert = true;
 document.querySelectorAll("figure[data-address]").forEach(start);

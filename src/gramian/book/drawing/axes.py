@@ -32,7 +32,7 @@ class Axis:
     def spaced(self, count: int) -> Array:
         return (np.geomspace if self.log else np.linspace)(self.low, self.high, count)
 
-    def ticks(self, most: int) -> Mapping[float, str]:
+    def ticks(self, most: float) -> Mapping[float, str]:
         """Round values, and their text."""
         if self.marks is not None:
             return self.marks

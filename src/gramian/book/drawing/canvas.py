@@ -63,8 +63,13 @@ class Canvas:
             classes = "boxed " * boxed + "small" * small
             self._labels.append(Label(x, y, text, color, (dx, -dy), classes))
 
-    def handle(self, name: str, at: ArrayLike, color: str = "blue", label: str = "") -> None:
-        """Show the `Handle` of this name, or every row of the `Points`, for the reader to drag."""
+    def handle(
+        self, name: str, at: ArrayLike, color: str = "blue", label: str = "", square: bool = False
+    ) -> None:
+        """Show the `Handle` of this name, or every row of the `Points`, for the reader to drag.
+
+        `square` tells a second class from the first without relying on colour.
+        """
         if self.x.log or self.y.log:
             raise ValueError("A handle needs linear axes.")
         P = np.asarray(at, float)
@@ -72,7 +77,7 @@ class Canvas:
             self._point_sets.append(name)
         for i, point in enumerate(P.reshape(-1, 2)):
             x, y = np.clip(self.pixels(point), 0, [self.width, self.height])
-            row = f' data-row="{i}"' if P.ndim == 2 else ""
+            row = f' data-row="{i}"' * (P.ndim == 2) + " data-square" * square
             self._taken.append((x, y, 9, 9))
             self._handles.append(
                 f'<button class="handle" data-name="{escape(name)}"{row} '
@@ -112,7 +117,8 @@ class Canvas:
             return "", ""
         lines, ticks = {"grid": "", "zero": ""}, []
         for name, axis, size in (("x", self.x, self.width), ("y", self.y, self.height)):
-            most = 12 if self.kind == "plane" else min(8, max(3, round(size / 65)))
+            squares = 11 * size / min(self.width, self.height)
+            most = squares if self.kind == "plane" else min(10, max(4, size / 55))
             for value, text in axis.ticks(most).items():
                 share = float(axis.share(value))
                 lines["zero" if value == 0 else "grid"] += (

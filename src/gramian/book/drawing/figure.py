@@ -17,15 +17,15 @@ State = dict[str, Any]
 class Notes:
     """A column of read-outs beside the panels. A line that starts with "# " is a small heading."""
 
-    def __init__(self, *lines: str) -> None:
-        self.lines = lines
+    def __init__(self, *lines: str, narrow: bool = False) -> None:
+        self.lines, self.narrow = lines, narrow
 
     def html(self) -> str:
         rows = (
             f"<h4>{inline(line[2:])}</h4>" if line.startswith("# ") else f"<p>{inline(line)}</p>"
             for line in self.lines
         )
-        return f'<div class="notes">{"".join(rows)}</div>'
+        return f'<div class="notes{" narrow" * self.narrow}">{"".join(rows)}</div>'
 
 
 class Drawing:

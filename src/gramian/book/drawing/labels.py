@@ -12,7 +12,7 @@ from gramian.book.drawing.style import css_color
 from gramian.book.typeset import inline
 
 SIDES = {"right": (1, 0), "left": (-1, 0), "above": (0, 1), "below": (0, -1), "center": (0, 0)}
-GAP = 10  # pixels between a point and its label
+GAP, HANDLE_GAP = 7, 14  # pixels between a label and its point
 
 Box = tuple[float, float, float, float]  # centre, half-width and half-height
 
@@ -27,25 +27,24 @@ class Label:
     classes: str = ""
 
 
-def place(labels: list[Label], taken: list[Box], width: float, height: float) -> str:
-    taken, html = list(taken), []
+def place(labels: list[Label], handles: list[Box], width: float, height: float) -> str:
+    taken, html = list(handles), []
     for label in labels:
         glyphs = re.sub(r"\\(mathbf|text|mathrm|hat)|[${}_^]", "", label.text)
         half = 4.0 * len(re.sub(r"\\[A-Za-z]+", "m", glyphs)) + 2
-        best = None
+        on_handle = any(math.dist(box[:2], (label.x, label.y)) < 6 for box in handles)
+        gap, options = HANDLE_GAP if on_handle else GAP, []
         for turn in (0, 1, -1, 2, -2, 3, -3, 4) if any(label.side) else (0,):
             dx, dy = _direction(label.side, turn)
-            box = (label.x + dx * (half + GAP), label.y + dy * (9 + GAP), half, 9.0)
+            box = (label.x + dx * (half + gap), label.y + dy * (9 + gap), half, 9.0)
             inside = _overlap(box, (width / 2, height / 2, width / 2, height / 2))
             cost = sum(_overlap(box, other) for other in taken) + 36 * half - inside + 8 * abs(turn)
-            if best is None or cost < best[0]:
-                best = (cost, dx, dy, box)
-        assert best is not None
-        _, dx, dy, box = best
+            options.append((cost, dx, dy, box))
+        _, dx, dy, box = min(options)
         taken.append(box)
         html.append(
             f'<span class="label {label.classes}" style="--x:{100 * label.x / width:.2f};'
-            f"--y:{100 * label.y / height:.2f};--dx:{dx:.2f};--dy:{dy:.2f};"
+            f"--y:{100 * label.y / height:.2f};--dx:{dx:.2f};--dy:{dy:.2f};--gap:{gap}px;"
             f'color:{css_color(label.color)}">{inline(label.text)}</span>'
         )
     return "".join(html)

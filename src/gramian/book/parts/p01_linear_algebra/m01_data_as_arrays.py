@@ -7,7 +7,7 @@ PICTURE = np.array([[int(digit) for digit in row] for row in ROWS])
 CELL = 0.47 * np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])
 
 
-@figure(t=Time(12, start=0.4))
+@figure(t=Time(12, start=0.05))
 def unrolling(t: float) -> Drawing:
     x = PICTURE.ravel()
     index = np.arange(x.size)
@@ -19,10 +19,12 @@ def unrolling(t: float) -> Drawing:
     centers = between(in_picture, in_list, moved[:, None])
 
     paper = Sketch((-1, 35), (-4.8, 10.6))
-    paper.polygon(in_picture[:, None] + 1.25 * CELL, color="faint", fill=0, width=1)
+    for center, value in zip(in_picture, x, strict=True):
+        paper.polygon(center + 1.25 * CELL, color="muted", fill=0.03 + value / 40, width=0)
     paper.polygon(in_list[:, None] + CELL, color="faint", fill=0, width=1)
-    for center, value, share in zip(centers, x, moved, strict=True):
-        square = center + between(1.25, 1, share) * CELL
+    squares = centers[:, None] + between(1.25, 1, moved)[:, None, None] * CELL
+    paper.polygon(squares, color="paper", fill=1, width=0)
+    for center, square, value in zip(centers, squares, x, strict=True):
         paper.polygon(square, color="blue", fill=0.05 + value / 10, width=0)
         paper.label(center, str(value), "paper" if value > 5 else "ink", "center", small=True)
     grown = 0.35 * x * phase(moved, 0.8, 1)

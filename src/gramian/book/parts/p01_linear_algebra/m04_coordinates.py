@@ -11,7 +11,7 @@ def address(b1: Array, b2: Array) -> Drawing:
     is_basis = span.dim == 2
 
     paper = Sketch((-4.5, 6.5), (-3.5, 4))
-    paper.grid(list(zip(b1, b2, strict=True)), reach=30, color="muted", opacity=0.3)
+    paper.grid(list(zip(b1, b2, strict=True)), reach=30, color="blue", opacity=0.25)
     lines = ["# In the standard basis", f"${tex(X)}$", "# In your basis"]
     if is_basis:
         c = span.coordinates(X)

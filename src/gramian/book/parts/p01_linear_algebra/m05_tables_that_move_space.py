@@ -34,5 +34,5 @@ def warp(a1: Array, a2: Array) -> Drawing:
     before.arrow((0, 1), label="$e_2$", color="orange")
     drag_pair(after, ("$Ae_1$", "$Ae_2$"), a1=a1, a2=a2)
 
-    notes = Notes("# The matrix", f"$A = {tex(A, columns=['blue', 'orange'])}$")
+    notes = Notes("# The matrix", f"$A = {tex(A, columns=['blue', 'orange'])}$", narrow=True)
     return Drawing(before, after, notes, caption=describe(A), alert=linalg.rank(A) < 2)

@@ -15,7 +15,8 @@ def equation(pair: Array) -> list[int]:
     """[a, b, c] for the line ax + by = c through two points; all zero if they coincide."""
     p, q = pair.astype(int)
     row = np.array([q[1] - p[1], p[0] - q[0], p[0] * q[1] - p[1] * q[0]])
-    return (row // max(np.gcd.reduce(row), 1)).tolist()
+    sign = -1 if tuple(row) < (0, 0, 0) else 1
+    return (sign * row // max(np.gcd.reduce(row), 1)).tolist()
 
 
 @figure(
@@ -36,7 +37,7 @@ def elimination(first: Array, second: Array, step: int) -> Drawing:
         a, b, c = row.astype(float)
         if a or b:
             plane.line(np.multiply((a, b), c / (a * a + b * b)), (-b, a), color=color, width=3)
-        plane.handle(name, pair, color)
+        plane.handle(name, pair, color, square=name == "second")
     answer = {"none": "None", "many": "Infinitely many"}.get(work.verdict)
     if not answer:
         answer = rf"$x = {work.x[0]},\; y = {work.x[1]}$"

@@ -4,34 +4,36 @@ from gramian import linalg
 from gramian.book.drawing import Array, Drawing, Handle, Notes, Plane, figure, number, tex
 from gramian.book.parts.props import drag_pair
 
-Y, BLUR = np.array([1.0, 1.5]), 0.35
+X, BLUR = np.array([-0.6, -0.6]), 0.4
 
 
-@figure(a1=Handle((2, 0.5), (-2.5, 2.5), step=0.25), a2=Handle((0.5, 1), (-2.5, 2.5), step=0.25))
+@figure(a1=Handle((2, 0.5), (-2.5, 2.5), step=0.25), a2=Handle((0.75, 1), (-2.5, 2.5), step=0.25))
 def undo(a1: Array, a2: Array) -> Drawing:
     A = np.column_stack([a1, a2])
-    rank = linalg.rank(A)
+    y, rank = A @ X, linalg.rank(A)
     stretches = np.linalg.svd(A, compute_uv=False)
 
     forward = Plane((-3, 3), title="The grid under $A$")
     forward.grid(A, reach=24, color="green")
-    forward.ellipse(Y, BLUR, color="purple", fill=0.3)
-    forward.label(Y + BLUR / 2, "$y$", "purple", (1, 1))
+    forward.ellipse(y, BLUR, color="purple", fill=0.3)
+    forward.label(y - [BLUR, 0], "$y$", "purple", "left")
     drag_pair(forward, ("$a_1$", "$a_2$"), a1=a1, a2=a2)
 
     back = Plane((-3, 3), title="The grid under $A^{-1}$")
     if rank == 2:
         inverse = np.linalg.inv(A)
         back.grid(inverse, reach=16, color="purple")
-        back.ellipse(inverse @ Y, BLUR * inverse, color="purple", fill=0.3)
-        back.label(inverse @ Y + BLUR / 2, "$A^{-1}y$", "purple", (1, 1))
+        back.ellipse(inverse @ y, BLUR * inverse, color="purple", fill=0.3)
+        back.label(X - BLUR, "$A^{-1}y$", "purple", (-1, -1))
         result = f"${tex(inverse)}$"
         caption = f"Going back multiplies an error in $y$ by up to ${number(1 / stretches[1])}$."
     else:
-        back.label((0, 0), "No way back", "red", "center", boxed=True)
+        for lost in linalg.FourSubspaces(A).null.basis.T:
+            back.line(X, lost, color="purple", width=18 if rank else 2000, opacity=0.3)
+        back.label((0, 2.4), "No way back", "red", "center", boxed=True)
         result = "None"
         caption = "The columns are dependent. Different inputs now share an output: no inverse."
 
     sizes = f"${number(stretches[0])}$ and ${number(stretches[1])}$"
-    notes = Notes("# Rank", str(rank), "# Singular values", sizes, "# Inverse", result)
+    notes = Notes("# Rank", str(rank), "# Singular values", sizes, "# Inverse", result, narrow=True)
     return Drawing(forward, back, notes, caption=caption, alert=rank < 2)

@@ -8,12 +8,12 @@ A = np.array([[1.25, 0.75], [0.75, 1.25]])
 COLORS = ("blue", "orange")
 
 
-@figure(p1=Handle((1.5, -0.25), (-2, 2), step=0.25), p2=Handle((-0.25, 1.5), (-2, 2), step=0.25))
+@figure(p1=Handle((1.5, 0), (-2, 2), step=0.25), p2=Handle((-0.5, 1.5), (-2, 2), step=0.25))
 def same_map(p1: Array, p2: Array) -> Drawing:
     P = np.column_stack([p1, p2])
     is_basis = linalg.rank(P) == 2
 
-    paper = Sketch((-5, 5), (-3.6, 3.6))
+    paper = Sketch((-4.2, 4.2), (-3, 3))
     paper.grid(P, reach=30, color="muted", opacity=0.3)
     paper.ellipse((0, 0), 1.5, color="green", fill=0, width=1.5, dash=True)
     paper.ellipse((0, 0), 1.5 * A, color="green")

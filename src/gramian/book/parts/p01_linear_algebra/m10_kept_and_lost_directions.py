@@ -22,7 +22,8 @@ def lost(x: Array, A: Array, held: bool) -> Drawing:
         inputs.line((0, 0), kernel, color="orange", width=7, opacity=0.4, legend="null space")
         inputs.line((0, 0), four.row.basis[:, 0], color="blue", opacity=0.6, legend="row space")
         inputs.line(x, kernel, color="muted", width=1, dash=True)
-        inputs.arrow(kept, label="kept", color="blue")
+        inputs.arrow(kept, color="blue")
+        inputs.label(kept / 2, "kept", "blue", "right")
         inputs.arrow(x, kept, color="orange")
         inputs.label((x + kept) / 2, "lost", "orange")
         reach = four.column.basis[:, 0]
