@@ -56,12 +56,10 @@ def _gap_after(state: Array, da: Array, dz: Array, dy: Array, box: float, split:
 def _start(pieces: Pieces) -> tuple[Array, Array, Array]:
     """A least-squares β, multipliers well inside their boxes, and s, v, z, y to match."""
     lower, upper, barrier = pieces.lower, pieces.upper, pieces.barrier
-    share = barrier[: pieces.n_losses] / barrier[: pieces.n_losses].sum()
-    size = share @ abs(pieces.target[: len(share)]) or 1.0
-    theta = 1 / (pieces.softness + size * barrier / (upper - lower) / (upper - lower))
-    beta = pieces.factorise(theta)(np.zeros(len(pieces.curvature)), pieces.target)[0]
+    size = pieces.typical(pieces.target) or 1.0
+    beta = pieces.factorise(pieces.theta(size))(np.zeros(len(pieces.curvature)), pieces.target)[0]
     r = pieces.residual(beta)
-    size = max(share @ abs(r[: len(share)]), 1e-3 * size)
+    size = max(pieces.typical(r), 1e-3 * size)
     a = np.where((lower < 0) & (upper > 0), 0.0, (lower + upper) / 2)
     a /= 1 + pieces.softness * abs(a) / size
     r -= pieces.softness * a
@@ -85,6 +83,8 @@ def _finish(pieces: Pieces, step: Step, beta: Array, a: Array, side: Array) -> t
         if not size < last / 4:
             break
         last = size
+    # Rounding in the residuals, magnified by θ, has leaked into the multipliers.
+    a += step(pieces.imbalance(beta, a), np.zeros(len(a)))[1] * free
     beta[: pieces.n_penalties][free[pieces.n_losses :]] = 0.0
     if pieces.problem.intercept and not free[: pieces.n_losses].any():
         # Any intercept in an interval is then as good: take the middle.
@@ -112,8 +112,9 @@ def _follow_path(pieces: Pieces, tol: float, max_iter: int) -> Solution:
     s, v, z, y = state
     aims, (dz, dy) = np.zeros((2, len(a))), np.empty((2, len(a)))
     goal, total_barrier = min(tol, EXACT) if pieces.system.exact else tol, 2 * pieces.barrier.sum()
-    # With no ridge the least objective may be 0, and then no relative gap ever gets small.
-    floor = 0 if problem.ridge else 1e-15 * (pieces.barrier @ abs(pieces.target) or s @ z)
+    # The least objective may be 0, and then no relative gap ever gets small.
+    size = pieces.typical(pieces.target) or 1.0
+    floor = (1e-45 if problem.ridge else 1e-15) * size * pieces.barrier[: pieces.n_losses].sum()
     sides, failures, iteration = np.empty(0), 0, 0
 
     def judged(beta: Array, a: Array) -> Solution:
@@ -142,6 +143,10 @@ def _follow_path(pieces: Pieces, tol: float, max_iter: int) -> Solution:
                 found = judged(*_finish(pieces, step, beta, a, sides))
                 if not found.certificate.ok and (spent or not pieces.system.exact):
                     found = min(found, judged(beta, a), key=rank)
+                if spent and found.gap > goal and pieces.system.exact:
+                    # By now θ may span too many powers of ten for a degenerate solution.
+                    mild = pieces.factorise(pieces.theta(size * np.where(sides, 1e3, 1e-6)))
+                    found = min(found, judged(*_finish(pieces, mild, beta, a, sides)), key=rank)
                 if best is None or rank(found) < rank(best) / 2:
                     best = found
                 elif spent:

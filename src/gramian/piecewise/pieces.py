@@ -55,6 +55,16 @@ class Pieces:
         values = values[: self.n_losses]
         return values if self.rows is None else np.bincount(self.rows, values)
 
+    def typical(self, values: Array) -> float:
+        """The weighted mean size of `values` over the losses."""
+        weights = self.barrier[: self.n_losses]
+        return float(weights @ abs(values[: self.n_losses]) / weights.sum())
+
+    def theta(self, size: Array | float) -> Array:
+        """Weights under which a residual of this size moves a multiplier across its box."""
+        width = self.upper - self.lower
+        return 1 / (self.softness + size * (self.barrier / width) / width)
+
     def residual(self, beta: Array) -> Array:
         f = self.system.A @ beta
         f = f if self.rows is None else f[self.rows]

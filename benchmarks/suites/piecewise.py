@@ -1,0 +1,145 @@
+"""Quantile regression and linear support vector classifiers.
+
+The error is the share by which an objective exceeds a lower bound on the least. scikit-learn's
+LinearSVC penalises its intercept, so it is judged against a bound for its own objective.
+"""
+
+from functools import partial
+
+import numpy as np
+from scipy import sparse
+from sklearn import datasets, linear_model, svm
+
+from benchmarks.harness import Contest, Suite
+from benchmarks.inputs import data_folder, table
+from gramian import LinearSVC, QuantileRegressor
+
+
+def generated(n, d):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n, d))
+    return X, X @ rng.normal(size=d) / np.sqrt(d) + 0.4 * rng.standard_t(3, n)
+
+
+def generated_classes(n, d):
+    X, y = generated(n, d)
+    return X, y > 0.3
+
+
+def head(name, n):
+    X, y = table(name)
+    return X[:n], y[:n].astype(float)
+
+
+def a9a():
+    X, y = table("a9a")
+    return sparse.csr_matrix(X), y
+
+
+def messages():
+    X, y = datasets.load_svmlight_file(data_folder() / "tables" / "sms_spam.svmlight")
+    return sparse.csr_matrix((X.data, X.indices.astype(np.int32), X.indptr.astype(np.int32))), y
+
+
+def documents(n, d, length):
+    """Unit vectors of words drawn by Zipf's law."""
+    rng = np.random.default_rng(0)
+    words = (d ** rng.random(n * length)).astype(np.int32) - 1
+    X = sparse.csr_matrix((np.log(2.0 + words), words, np.arange(n + 1) * length), shape=(n, d))
+    X.sum_duplicates()
+    X = sparse.csr_matrix(X.multiply(1 / np.sqrt(X.power(2).sum(axis=1))))
+    score = X @ rng.normal(size=d)
+    return X, score + rng.normal(0, 0.3, n) > np.median(score)
+
+
+def fit_quantile(load, level=0.5, alpha=0.0, peer=True):
+    X, y = load()
+    makers = {"gramian": QuantileRegressor, "scikit-learn": peer and linear_model.QuantileRegressor}
+    fits = {
+        name: lambda make=make: make(quantile=level, alpha=alpha).fit(X, y)
+        for name, make in makers.items()
+        if make
+    }
+    certificate = fits["gramian"]().certificate_
+    bound = certificate.details["objective"] * (1 - certificate.value) / len(y)
+
+    def excess(model):
+        r = y - model.predict(X)
+        value = np.maximum(level * r, (level - 1) * r).mean() + alpha * abs(model.coef_).sum()
+        return max(value / bound - 1, 0)
+
+    return Contest(fits, excess)
+
+
+def fit_classifier(load, loss):
+    X, y = load()
+    fits = {
+        "gramian": lambda: LinearSVC(loss=loss).fit(X, y),
+        "scikit-learn": lambda: svm.LinearSVC(loss=loss, random_state=0).fit(X, y),
+    }
+
+    def excess(model):
+        """For the last class against the rest."""
+        signs, w, b = (
+            np.where(y == model.classes_[-1], 1, -1),
+            model.coef_[-1],
+            model.intercept_[-1],
+        )
+        slack = np.maximum(0, 1 - signs * (X @ w + b))
+        free = isinstance(model, LinearSVC)
+        value = (w @ w + (not free) * b * b) / 2 + (slack ** (1 if loss == "hinge" else 2)).sum()
+        ones = np.ones((len(y), 1))
+        A = X if free else sparse.hstack([X, ones]) if sparse.issparse(X) else np.hstack([X, ones])
+        best = LinearSVC(loss=loss, fit_intercept=free, tol=1e-7).fit(A, signs).certificate_
+        return max(value / (best.details["objective"] * (1 - best.value)) - 1, 0)
+
+    return Contest(fits, excess)
+
+
+def standardised(name):
+    return partial(table, name, standardise=True)
+
+
+# scikit-learn is left out where it takes from ten seconds to hours.
+QUANTILES = {
+    "200 × 3": partial(fit_quantile, partial(generated, 200, 3)),
+    "abalone, 0.9": partial(fit_quantile, partial(head, "abalone", None), 0.9),
+    "casp_protein, 10,000 × 9": partial(fit_quantile, partial(head, "casp_protein", 10_000)),
+    "power_plant, 5,000 rows, alpha 0.01": partial(
+        fit_quantile, partial(head, "power_plant", 5000), 0.25, 0.01
+    ),
+    "2,000 × 100": partial(fit_quantile, partial(generated, 2000, 100)),
+    "100 × 1,000, alpha 0.05": partial(fit_quantile, partial(generated, 100, 1000), alpha=0.05),
+    "1,000,000 × 10": partial(fit_quantile, partial(generated, 10**6, 10), peer=False),
+}
+CLASSES = {
+    "iris": partial(datasets.load_iris, return_X_y=True),
+    "breast cancer, unscaled": partial(datasets.load_breast_cancer, return_X_y=True),
+    "spambase": standardised("spambase"),
+    "magic": standardised("magic"),
+    "satimage, 6 classes": standardised("satimage"),
+    "a9a, sparse": a9a,
+    "sms_spam, sparse": messages,
+    "leukemia": standardised("leukemia"),
+    "30,000 documents": partial(documents, 30_000, 50_000, 60),
+    "20,000 × 200": partial(generated_classes, 20_000, 200),
+}
+MILLION = {"1,000,000 × 20": partial(generated_classes, 10**6, 20)}
+TALL = {"100,000 × 20": partial(generated_classes, 10**5, 20)}
+FIRST_CALL = (
+    "import numpy as np; from gramian import LinearSVC",
+    "X = np.random.default_rng(0).normal(size=(5000, 10))\n"
+    "for loss in ('hinge', 'squared_hinge'): LinearSVC(loss=loss).fit(X, X[:, 0] ** 3 > X[:, 1])",
+)
+
+
+def classifier_suite(loss, inputs, first_call=None):
+    cases = {name: partial(fit_classifier, load, loss) for name, load in inputs.items()}
+    return Suite(f"LinearSVC, {loss}", cases, "excess objective", 2, first_call=first_call)
+
+
+SUITES = [
+    Suite("QuantileRegressor", QUANTILES, "excess objective", 20),
+    classifier_suite("squared_hinge", CLASSES | MILLION, FIRST_CALL),
+    classifier_suite("hinge", CLASSES | TALL),
+]
