@@ -1,65 +1,158 @@
 """The support vector classifier."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import ClassifierMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import check_random_state
+from sklearn.utils.metaestimators import available_if
 
 from gramian.core.arrays import Array
-from gramian.core.certificate import Certificate
-from gramian.estimator import (
-    Estimator,
-    certified_fit,
-    check_choice,
-    check_features,
-    check_labels,
-    check_number,
-    check_weights,
-)
-from gramian.kernels import Gram, Kernel, LazyGram, Linear, StoredGram
-from gramian.svm.dual import MEASURE, Duals, Effort, certify
-from gramian.svm.machine import Machine, call_kernel
-from gramian.svm.pairs import pairs_of
-from gramian.svm.parameters import KERNELS, choose_gamma, class_weights
-from gramian.svm.solver import solve, step_limit
+from gramian.estimator import certified_fit, check_choice, check_labels
+from gramian.svm.base import KernelMachine, check_cost, costs_of
+from gramian.svm.calibration import calibrate
+from gramian.svm.folds import deal
+from gramian.svm.parameters import class_weights, scatter
+from gramian.svm.schemes import Scheme, scheme_of
+from gramian.svm.task import Task
+from gramian.svm.training import Space
 
-OVERFLOW = "The kernel overflows float64: rescale X, or lower C, gamma or degree."
-ADVICE = "Standardise the columns, lower C, or raise max_iter or tol."
+CALIBRATION_FOLDS = 5
 
 
-class _Task(NamedTuple):
-    """The programmes that labels and weights pose. Classes with no weight are left out."""
-
-    classes: Array
-    class_weight: Array
-    labels: Array
-    weights: Array
-    duals: Duals
-    slots: Array
+def _wants_probabilities(model: Any) -> bool:
+    if model.probability in (False, "deprecated"):
+        raise AttributeError("Probabilities need probability=True.")
+    return True
 
 
-class SVC(ClassifierMixin, Estimator):
-    """Soft-margin support vector classifier; several classes vote one against one.
+class KernelClassifier(ClassifierMixin, KernelMachine):
+    """All of a support vector classifier but the choice of C and gamma."""
 
-    Each pair of classes minimises ½‖f‖² + C·Σ wᵢ·max(0, 1 − yᵢ(f(xᵢ) + b)). Parameters and fitted
-    attributes are scikit-learn's, with these notes.
+    probability: bool
+    class_weight: Any
+    multi_class: str
+    decision_function_shape: str
+    break_ties: bool
+    random_state: Any
+    C_: float
+
+    def decision_function(self, X: Any) -> Array:
+        """The margin for two classes; else a score for each class, or a margin for each pair."""
+
+        def finish(scheme: Scheme, values: Array) -> Array:
+            if len(values) == 1:
+                return values[0]
+            return (values if self.decision_function_shape == "ovo" else scheme.scores(values)).T
+
+        return self._evaluate(X, finish)
+
+    def predict(self, X: Any) -> Array:
+        """The class that wins most pairs, or has the largest margin against the rest."""
+        winners = self._evaluate(X, self._winners)
+        return self.classes_[winners]
+
+    @available_if(_wants_probabilities)
+    def predict_proba(self, X: Any) -> Array:
+        """A probability for each of `classes_`. The largest is always that of `predict`."""
+        self._require_fitted()
+        if (calibration := self.calibration_) is None:
+            raise NotFittedError("This model was fitted without probability=True: fit it again.")
+        return self._evaluate(
+            X, lambda scheme, f: calibration.probabilities(scheme, f, self._winners(scheme, f))
+        )
+
+    @available_if(_wants_probabilities)
+    def predict_log_proba(self, X: Any) -> Array:
+        return np.log(np.maximum(self.predict_proba(X), np.finfo(float).tiny))
+
+    def _winners(self, scheme: Scheme, values: Array) -> Array:
+        if len(values) == 1:
+            return (values[0] > 0).astype(np.intp)
+        return scheme.scores(values).argmax(0) if self.break_ties else scheme.winners(values)
+
+    def _scheme(self) -> Scheme:
+        return scheme_of(len(self.classes_), self.multi_class_)
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_choice("probability", self.probability, (True, False, "deprecated"))
+        check_choice("multi_class", self.multi_class, ("ovo", "ovr"))
+        check_choice("decision_function_shape", self.decision_function_shape, ("ovr", "ovo"))
+        if self.decision_function_shape == "ovo" and self.break_ties:
+            raise ValueError("break_ties must be False when decision_function_shape is 'ovo'.")
+        if self.decision_function_shape == "ovo" and self.multi_class == "ovr":
+            raise ValueError("decision_function_shape='ovo' needs multi_class='ovo'.")
+
+    def _read_classes(self, y: Any, weights: Array) -> tuple[Array, Array, Array, Array]:
+        """The classes that have weight and their factors; each row's label and whole weight."""
+        classes, labels = check_labels(y, len(weights))
+        factors = class_weights(self.class_weight, classes, np.bincount(labels, weights))
+        weights = factors[labels] * weights
+        present = np.bincount(labels, weights) > 0
+        if (k := np.count_nonzero(present)) < 2:
+            name = type(self).__name__
+            raise ValueError(f"{name} needs at least 2 classes with weight, but y has {k} class.")
+        return classes[present], factors[present], (present.cumsum() - 1)[labels], weights
+
+    def _learn_classes(self, y: Any, weights: Array) -> tuple[Array, Array]:
+        self.classes_, self.class_weight_, labels, weights = self._read_classes(y, weights)
+        self.multi_class_ = self.multi_class
+        return labels, weights
+
+    def _task(self, X: Any, y: Any, weights: Array) -> Task | None:
+        classes, _, labels, weights = self._read_classes(y, weights)
+        if not np.array_equal(classes, self.classes_):
+            return None
+        return Task.classification(self._scheme(), labels, costs_of(self.C_, weights))
+
+    def _generator(self) -> np.random.RandomState:
+        return check_random_state(0 if self.random_state is None else self.random_state)
+
+    def _deal(self, X: Any, labels: Array, weights: Array, n: int) -> list[tuple[Array, Array]]:
+        squares = scatter(X, weights)[1]
+        return deal(labels, squares, np.flatnonzero(weights), n, self._generator())
+
+    def _fit_classes(self, X: Any, labels: Array, weights: Array) -> None:
+        """Fit with `C_` and `gamma_`."""
+        task = Task.classification(self._scheme(), labels, costs_of(self.C_, weights))
+        space, calibration = Space(self._kernel(self.gamma_), X), None
+        with self._effort(task) as effort:
+            self._fit(space, task, effort)
+            if self.probability not in (False, "deprecated"):
+                folds = self._deal(X, labels, weights, CALIBRATION_FOLDS)
+                shared = space.shared(task, effort.cache_bytes)
+                calibration = calibrate(shared, task, weights, folds, effort)
+        self.calibration_ = calibration
+
+
+class SVC(KernelClassifier):
+    """Support vector classifier, with a soft or a hard margin.
+
+    Two classes minimise ½‖f‖² + C·Σ wᵢ·max(0, 1 − yᵢ(f(xᵢ) + b)). Parameters and fitted attributes
+    are scikit-learn's, with these notes.
 
     Args:
+        C: `inf` makes the margin hard; classes that cannot be separated raise a ValueError.
         kernel: "rbf", "linear", "poly", "sigmoid", "precomputed", a `gramian.kernels.Kernel`, or
             a function from two matrices of rows to the matrix of their kernel values.
         gamma: A number; "variance" for 1 / (sum of the column variances), which a shift of the
             data cannot change; "scale" for 1 / (columns · X.var()); or "auto" for 1 / columns.
+        multi_class: "ovo" fits each pair of classes, and they vote; "ovr" fits each class against
+            the rest.
+        probability: Calibrate on five folds of held-out values. No prediction changes.
         tol: The largest KKT violation, in units of the margin.
-        max_iter: The most steps for each pair of classes; −1 sets a limit by the size of the data.
-        probability: Only False is supported.
-        cache_size: Megabytes of kernel rows kept for a pair of classes, where X is wide.
-        verbose, random_state: No effect: progress shows on a terminal, and fits are repeatable.
+        max_iter: The most steps for each function; −1 sets a limit by the size of the data.
+        cache_size: Megabytes of kernel rows kept for a function, where X is wide.
+        random_state: Seeds the folds; None is the same as 0.
+        verbose: No effect: progress shows on a terminal.
 
     Attributes:
         gamma_: The number that `gamma` stood for, or NaN if the kernel has no use for it.
-        certificate_: The worst KKT violation of any pair, and the duality gap, in float64.
+        margin_: 1 / ‖f‖ for each function: the distance from its boundary to its margins.
+        slack_: How far each support vector is inside the margin, in the layout of `dual_coef_`.
+        certificate_: The worst KKT violation of any function, and the duality gap, in float64.
     """
 
     def __init__(
@@ -77,6 +170,7 @@ class SVC(ClassifierMixin, Estimator):
         class_weight: Any = None,
         verbose: bool | int = False,
         max_iter: int = -1,
+        multi_class: str = "ovo",
         decision_function_shape: str = "ovr",
         break_ties: bool = False,
         random_state: Any = None,
@@ -93,6 +187,7 @@ class SVC(ClassifierMixin, Estimator):
         self.class_weight = class_weight
         self.verbose = verbose
         self.max_iter = max_iter
+        self.multi_class = multi_class
         self.decision_function_shape = decision_function_shape
         self.break_ties = break_ties
         self.random_state = random_state
@@ -101,178 +196,9 @@ class SVC(ClassifierMixin, Estimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to the rows of X or, for a precomputed kernel, to their square kernel matrix."""
         self._check_parameters()
-        X = self._features(X, fitting=True)
-        task = self._pose(X, y, sample_weight)
-        duals, has_gamma = task.duals, self.kernel in ("rbf", "poly", "sigmoid")
-        self.gamma_ = choose_gamma(self.gamma, X, task.weights) if has_gamma else np.nan
-        # As Σa = 0, a shift changes only the bias of a linear machine.
-        linear = isinstance(self._kernel(), Linear)
-        origin = task.weights / task.weights.sum() @ X if linear else None
-        gram = self._gram(X - origin if linear else X)
-        max_steps = step_limit(duals) if self.max_iter == -1 else int(self.max_iter)
-        effort = Effort(float(self.tol), max_steps, bool(self.shrinking), self.cache_size * 1e6)
-        solution = solve(gram, duals, effort)
-        # An infinite curvature allows no step at all, though the violation starts at 2.
-        stuck = max_steps > 0 and effort.goal < 2 and not solution.steps.all()
-        if stuck or not np.isfinite(solution.gradient).all():
-            raise ValueError(OVERFLOW)
-
-        self._store_support(X, task, solution.a)
-        self.intercept_ = np.add(*duals.extremes(solution.a, solution.gradient)) / 2
-        self.__dict__.pop("coef_", None)
-        if linear:
-            self.coef_ = self._machine().linear_weights()
-            self.intercept_ -= self.coef_ @ origin
-        if isinstance(gram, LazyGram) and not linear:
-            residual = solution.gradient - self.intercept_.repeat(duals.sizes)
-        else:  # the solver's matrix was shifted, or taken on trust to be symmetric
-            residual = self._residual(X, task)
-        self.certificate_ = self._certify(duals, solution.a, residual)
-        self.n_iter_, self.fit_status_ = solution.steps, int(not self.certificate_.ok)
+        self.C_ = check_cost(self.C)
+        X, weights = self._training_data(X, sample_weight, fitting=True)
+        labels, whole_weights = self._learn_classes(y, weights)
+        self.gamma_ = self._choose_gamma(self.gamma, X, weights)
+        self._fit_classes(X, labels, whole_weights)
         return self
-
-    def decision_function(self, X: Any) -> Array:
-        """The margin for two classes; else a score for each class, or a margin for each pair."""
-        X = self._features(X, fitting=False)
-        if len(self.classes_) == 2:
-            return self._decide(X, lambda values: values[0])
-        if self.decision_function_shape == "ovo":
-            return self._decide(X, np.transpose)
-        return self._decide(X, lambda values: pairs_of(len(self.classes_)).scores(values).T)
-
-    def predict(self, X: Any) -> Array:
-        """The class that wins most pairs. A tie goes to the first, unless `break_ties`."""
-        X = self._features(X, fitting=False)
-        pairs = pairs_of(len(self.classes_))
-        count = pairs.scores if self.break_ties else pairs.votes
-        return self.classes_[self._decide(X, lambda values: count(values).argmax(0))]
-
-    def verify(self, X: Any, y: Any = None, sample_weight: Any = None) -> Certificate:
-        """The KKT violation of the fitted attributes on the training rows, in their order."""
-        X = self._features(X, fitting=False)
-        task, machine = self._pose(X, y, sample_weight), self._machine()
-        support, k = machine.support, len(self.classes_)
-        if not (
-            np.array_equal(task.classes, self.classes_)
-            and np.isin(support, task.duals.points).all()
-            and len(np.unique(support)) == len(support)
-            and np.array_equal(task.labels[support], np.arange(k).repeat(self.n_support_))
-            and (machine.kernel is None or np.array_equal(X[support], machine.vectors))
-        ):
-            advice = "The support vectors are not these rows: give the data as it was fitted."
-            return Certificate(MEASURE, np.inf, self.tol, advice)
-        if machine.coef is not None:
-            spans = machine.vectors - machine.vectors[:1]
-            drift = (machine.linear_weights() - machine.coef) @ spans.T
-            if not abs(drift).max(initial=0) <= self.tol:
-                return Certificate(MEASURE, np.inf, self.tol, "coef_ and dual_coef_ disagree.")
-        coefficients = np.zeros((k - 1, len(X)))
-        coefficients[:, support] = self.dual_coef_
-        a = coefficients[task.slots, task.duals.points]
-        return self._certify(task.duals, a, self._residual(X, task))
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise = self.kernel == "precomputed"
-        return tags
-
-    def _check_parameters(self) -> None:
-        if not callable(self.kernel):
-            check_choice("kernel", self.kernel, (*KERNELS, "precomputed"))
-        check_number("C", self.C, above=0)
-        check_number("tol", self.tol, above=0)
-        check_number("cache_size", self.cache_size, above=0)
-        check_number("coef0", self.coef0)
-        check_number("degree", self.degree, at_least=0, integer=True)
-        check_number("max_iter", self.max_iter, at_least=-1, integer=True)
-        check_choice("decision_function_shape", self.decision_function_shape, ("ovr", "ovo"))
-        if self.break_ties and self.decision_function_shape == "ovo":
-            raise ValueError("break_ties must be False when decision_function_shape is 'ovo'.")
-        if self.probability not in (False, "deprecated"):
-            raise ValueError(
-                "probability=True is not supported: for probabilities, use scikit-learn's "
-                "CalibratedClassifierCV(SVC(), ensemble=False)."
-            )
-
-    def _features(self, X: Any, *, fitting: bool) -> Array:
-        if sparse.issparse(X):
-            raise TypeError("SVC does not support sparse input: pass X.toarray().")
-        return check_features(self, X, fitting=fitting)
-
-    def _pose(self, X: Array, y: Any, sample_weight: Any) -> _Task:
-        classes, labels = check_labels(y, len(X))
-        if self.kernel == "precomputed" and len(X) != X.shape[1]:
-            raise ValueError(f"A precomputed kernel must be a square matrix, not {X.shape}.")
-        weights = check_weights(sample_weight, len(X))
-        weights = np.ones(len(X)) if weights is None else weights
-        totals = np.bincount(labels, weights)
-        factors = class_weights(self.class_weight, classes, totals)
-        penalty = float(self.C) * factors[labels] * weights
-        present = np.bincount(labels, penalty) > 0
-        if (k := np.count_nonzero(present)) < 2:
-            raise ValueError(f"SVC needs at least 2 classes with weight, but y has {k} class.")
-        labels = (present.cumsum() - 1)[labels]
-        duals, slots = pairs_of(k).duals(labels, np.flatnonzero(penalty), penalty)
-        return _Task(classes[present], factors[present], labels, weights, duals, slots)
-
-    def _kernel(self) -> Any:
-        """A `Kernel`, the user's function, or None for a precomputed matrix."""
-        if callable(self.kernel):
-            return self.kernel
-        make = KERNELS.get(self.kernel)
-        return make and make(self.gamma_, self.degree, self.coef0)
-
-    def _gram(self, X: Array) -> Gram:
-        kernel = self._kernel()
-        if isinstance(kernel, Kernel):
-            return LazyGram(kernel.formula, X)
-        return StoredGram(X if kernel is None else call_kernel(kernel, X, X))
-
-    def _store_support(self, X: Array, task: _Task, a: Array) -> None:
-        k = len(task.classes)
-        coefficients = np.zeros((k - 1, len(X)))
-        coefficients[task.slots, task.duals.points] = a
-        support = np.flatnonzero(coefficients.any(0))
-        support = support[task.labels[support].argsort(kind="stable")]
-        self.classes_, self.class_weight_, self.shape_fit_ = (
-            task.classes,
-            task.class_weight,
-            X.shape,
-        )
-        self.support_, self.dual_coef_ = support.astype(np.int32), coefficients.take(support, 1)
-        self.n_support_ = np.bincount(task.labels[support], minlength=k).astype(np.int32)
-        vectors = np.empty((0, 0)) if self.kernel == "precomputed" else X[support]
-        self.support_vectors_ = np.ascontiguousarray(vectors, np.float64)
-
-    def _machine(self) -> Machine:
-        return Machine(
-            self._kernel(),
-            self.support_,
-            self.support_vectors_,
-            self.n_support_,
-            self.dual_coef_,
-            self.intercept_,
-            getattr(self, "coef_", None),
-        )
-
-    def _decide(self, X: Array, finish: Callable[[Array], Array]) -> Array:
-        """`finish` of the pairs' functions, which are indexed by pair and row."""
-        parts = []
-        for _, values in self._machine().values(X):
-            if not np.isfinite(values).all():
-                raise ValueError(OVERFLOW)
-            parts.append(finish(values))
-        return np.concatenate(parts)
-
-    def _residual(self, X: Array, task: _Task) -> Array:
-        """target − f for each variable."""
-        pair = pairs_of(len(task.classes)).pair
-        f = np.empty((len(X), pair.shape[1]))
-        for rows, values in self._machine().values(X):
-            f[rows] = np.take_along_axis(values.T, pair[task.labels[rows]], 1)
-        return task.duals.target - f[task.duals.points, task.slots]
-
-    def _certify(self, duals: Duals, a: Array, residual: Array) -> Certificate:
-        kernel = self._kernel()
-        convex = kernel.positive_definite if isinstance(kernel, Kernel) else True
-        return certify(duals, a, residual, self.tol, convex, ADVICE)

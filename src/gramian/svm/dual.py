@@ -6,7 +6,10 @@ Its gradient is g = target − Ka. At a solution there is a bias b with g ≤ b 
 g ≥ b wherever a can fall, and the fitted function is f = Σ aᵢ k(xᵢ, ·) + b.
 """
 
+from collections.abc import Sequence
+from concurrent.futures import CancelledError
 from dataclasses import dataclass
+from threading import Event
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +17,7 @@ import numpy as np
 from gramian.core.arrays import Array
 from gramian.core.certificate import Certificate
 
-MEASURE = "KKT violation"
+MEASURE, GAP = "KKT violation", "relative duality gap"
 # How far from zero Σa may be, as a share of Σ|a|: the rounding of very many steps.
 LARGEST_IMBALANCE = 1e-9
 
@@ -46,6 +49,14 @@ class Duals:
         starts = self.starts[first : stop + 1] - t.start
         return Duals(starts, self.points[t], self.target[t], self.lower[t], self.upper[t])
 
+    def origin(self) -> "Solution":
+        """The start from nothing."""
+        return Solution(np.zeros(len(self.points)), self.target, np.zeros(len(self), np.intp))
+
+    def total(self, values: Array) -> Array:
+        """The sum in each programme of a value for each variable."""
+        return np.add.reduceat(values, self.starts[:-1])
+
     def extremes(self, a: Array, g: Array) -> tuple[Array, Array]:
         """In each programme, the largest g where a can rise and the least where it can fall."""
         return (
@@ -53,14 +64,29 @@ class Duals:
             np.minimum.reduceat(np.where(a > self.lower, g, np.inf), self.starts[:-1]),
         )
 
+    def violation(self, a: Array, residual: Array) -> Array:
+        """In each programme, the most that a variable needs f raised, plus the most lowered."""
+        rise, fall = self.extremes(a, residual)
+        return np.maximum(rise, 0) - np.minimum(fall, 0)
+
 
 class Effort(NamedTuple):
-    """How near to solve each programme, and what may be spent on it."""
+    """How near to solve each programme, and what may be spent on it.
+
+    A `hard` margin has no bounds, and is refused once the objective is seen to have none either.
+    """
 
     tolerance: float
     max_steps: int
     shrinking: bool = True
     cache_bytes: float = 200e6
+    hard: bool = False
+    abandoned: Event | None = None
+
+    def check(self) -> None:
+        """End this thread's work if nobody waits for it any longer."""
+        if self.abandoned and self.abandoned.is_set():
+            raise CancelledError
 
     @property
     def goal(self) -> float:
@@ -76,6 +102,30 @@ class Solution:
     gradient: Array
     steps: Array
 
+    @classmethod
+    def join(cls, parts: Sequence["Solution"]) -> "Solution":
+        columns = zip(*((part.a, part.gradient, part.steps) for part in parts), strict=True)
+        return parts[0] if len(parts) == 1 else cls(*map(np.concatenate, columns))
+
+    def part(self, duals: Duals, first: int, stop: int) -> "Solution":
+        """That of `duals.part(first, stop)`."""
+        t = slice(duals.starts[first], duals.starts[stop])
+        return Solution(self.a[t], self.gradient[t], self.steps[first:stop])
+
+
+def _relative_gap(duals: Duals, a: Array, residual: Array, violation: float) -> float:
+    """(primal − dual) / primal, at its worst."""
+    f = duals.target - residual
+    square, gaps = duals.total(a * f), []
+    dual = duals.total(a * duals.target) - square / 2
+    # Stretched a little, a classifier clears every margin that a huge C would charge it for.
+    for stretch in (1, 1 / (1 - min(violation + 1e-15, 0.5))):
+        r = duals.target - stretch * f
+        loss = np.where(r > 0, duals.upper * r, np.where(r < 0, duals.lower * r, 0))
+        primal = stretch**2 * square / 2 + duals.total(loss)
+        gaps.append(np.where(primal > 0, 1 - dual / primal, 0))
+    return max(np.minimum(*gaps).max(), 0)
+
 
 def certify(
     duals: Duals, a: Array, residual: Array, tolerance: float, convex: bool, advice: str
@@ -86,20 +136,11 @@ def certify(
     objective. Otherwise the conditions show only that no step along two variables goes uphill.
     """
     measure = MEASURE if convex else f"{MEASURE} (stationarity only)"
-
-    def total(values: Array) -> Array:
-        return np.add.reduceat(values, duals.starts[:-1])
-
     with np.errstate(all="ignore"):
         in_box = ((duals.lower <= a) & (a <= duals.upper)).all()
-        if not (in_box and (abs(total(a)) <= LARGEST_IMBALANCE * total(abs(a))).all()):
+        if not (in_box and (abs(duals.total(a)) <= LARGEST_IMBALANCE * duals.total(abs(a))).all()):
             advice = "The dual coefficients break their constraints: fit again."
             return Certificate(measure, np.inf, tolerance, advice)
-        rise, fall = duals.extremes(a, residual)
-        violation = (np.maximum(rise, 0) - np.minimum(fall, 0)).max()
-        details = {}
-        if convex:
-            gap = total((np.where(residual > 0, duals.upper, duals.lower) - a) * residual)
-            primal = total(a * (duals.target + residual)) / 2 + gap
-            details["relative duality gap"] = (gap / primal).max()
+        violation = duals.violation(a, residual).max()
+        details = {GAP: _relative_gap(duals, a, residual, violation)} if convex else {}
     return Certificate(measure, violation, tolerance, advice, details)

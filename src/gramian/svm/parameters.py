@@ -4,11 +4,16 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 
 from gramian.core.arrays import Array
-from gramian.core.blocks import summarise_rows
+from gramian.core.blocks import for_rows
+from gramian.core.products import column_means
+from gramian.core.sparse import shift_filled
+from gramian.core.tiles import shifted_tiles
 from gramian.estimator import check_choice, check_number
 from gramian.kernels import RBF, Kernel, Linear, Polynomial, Sigmoid
+from gramian.svm.machine import dense
 
 # Each takes gamma, degree and coef0.
 KERNELS: dict[str, Callable[[float, int, float], Kernel]] = {
@@ -19,31 +24,35 @@ KERNELS: dict[str, Callable[[float, int, float], Kernel]] = {
 }
 
 
-def _column_moments(X: Array, weights: Array) -> tuple[Array, Array]:
-    """The weighted mean and variance of each column; a constant column has exactly none."""
-    # The heaviest row is within √n deviations of the mean, so the subtraction loses little.
-    share, origin = weights / weights.sum(), X[weights.argmax()].astype(np.float64)
+def scatter(X: Any, weights: Array) -> tuple[Array, Array]:
+    """The weighted mean row, and each row's squared distance from it; 0 if it has no weight."""
+    if issparse(X):
+        mean = column_means(X, weights)
+        S, rest = shift_filled(X, mean, weights)
+        squares = S.multiply(S).sum(1) - 2 * (S @ rest) + rest @ rest
+        return mean, np.where(weights > 0, np.maximum(squares, 0), 0)
+    mean, squares = column_means(X, weights), np.empty(len(X))
 
-    def summarise(rows: slice) -> Array:
-        with np.errstate(all="ignore"):
-            shifted = X[rows] - origin
-            shifted[share[rows] == 0] = 0
-            return np.array([share[rows] @ shifted, share[rows] @ np.square(shifted, shifted)])
+    def measure(rows: slice) -> None:
+        for part, tile in shifted_tiles(X, rows, mean):
+            squares[part] = np.einsum("ij,ij->i", tile, tile)
 
-    offset, square = summarise_rows(summarise, len(X), 1.5 * X.shape[1])
-    return origin + offset, np.maximum(square - offset**2, 0)
+    for_rows(measure, len(X), X.shape[1])
+    return mean, np.where(weights > 0, squares, 0)
 
 
-def choose_gamma(gamma: Any, X: Array, weights: Array) -> float:
+def choose_gamma(gamma: Any, X: Any, weights: Array) -> float:
     """The number that `gamma` stands for on this data."""
     if not isinstance(gamma, str):
         return check_number("gamma", gamma, at_least=0)
     if check_choice("gamma", gamma, ("variance", "scale", "auto")) == "auto":
         return 1 / X.shape[1]
     with np.errstate(all="ignore"):
-        mean, variance = _column_moments(X, weights)
-        total = variance.sum() + (len(mean) * mean.var() if gamma == "scale" else 0)
-    if not total and np.ptp(X[weights > 0], axis=0).max() == 0:
+        mean, squares = scatter(X, weights)
+        total = weights / weights.sum() @ squares + (
+            len(mean) * mean.var() if gamma == "scale" else 0
+        )
+    if not total and not dense(X[weights > 0].max(0) - X[weights > 0].min(0)).any():
         return 1.0
     if not 1e-290 < total < 1e290:
         raise ValueError("The squares of the values in X are beyond float64: rescale X.")

@@ -119,8 +119,6 @@ def ascend_each(
     state, K = scratch[:STATE_ROWS], scratch[STATE_ROWS : STATE_ROWS + len(row_of)]
     packed = scratch[STATE_ROWS + len(row_of) :]
     for p in range(len(allowance)):
-        if not allowance[p]:
-            continue
         own = slice(starts[p], starts[p + 1])
         x, g, lower, upper = a[own], gradient[own], all_lower[own], all_upper[own]
         points = all_points[own]
@@ -141,7 +139,7 @@ def ascend_each(
             spare = spare - taken if spare and missing >= 0 else 0
 
         for t in range(len(x)):
-            g[t] = target[starts[p] + t]
+            g[t] = 0.0
         for s in range(len(x)):
             if x[s]:
                 row, weight = K[row_of[s] if row_of[s] >= 0 else filled], x[s]
@@ -149,3 +147,5 @@ def ascend_each(
                     kernel_row(source, points, packed, s, row)
                 for t in range(len(x)):
                     g[t] -= weight * row[t]
+        for t in range(len(x)):  # last, or huge terms that cancel would swallow it
+            g[t] += target[starts[p] + t]

@@ -1,0 +1,158 @@
+"""An active-set method for programmes on which SMO crawls: its work ignores the conditioning.
+
+Newton's step makes the gradient level on a basis of variables. One that meets a bound on the way
+leaves the basis; once the step is complete, the worst violator enters. R is the Cholesky factor of
+K + lift on the basis, where the constant `lift` changes nothing because the steps sum to zero.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.linalg import lapack, solve_triangular
+
+from gramian.core.arrays import Array
+from gramian.core.jit import REORDER, kernel
+
+RIDGE = 2.0**-48  # keeps R regular: along a flat direction the step is huge, and meets a bound
+ENTRIES_PER_STEP = 4096  # of K and R, that can be read in the time of one SMO step
+STEPS_PER_CALL = 100_000
+
+# The rows of `state`: R⁻ᵀ1, R⁻ᵀg, Newton's step, and the variables at which g is current.
+ONES, SLOPES, STEP, SETTLED = range(4)
+
+
+@kernel(REORDER)
+def _dot(x: Array, y: Array) -> float:
+    total = 0.0
+    for t in range(len(x)):
+        total += x[t] * y[t]
+    return total
+
+
+@kernel(REORDER)
+def _subtract(x: Array, factor: float, y: Array) -> None:
+    for t in range(len(x)):
+        x[t] -= factor * y[t]
+
+
+@kernel()
+def _newton_step(R: Array, m: int, state: Array) -> None:
+    u, z, d = state[ONES, :m], state[SLOPES, :m], state[STEP, :m]
+    _subtract(z, _dot(u, z) / _dot(u, u), u)
+    total, size = 0.0, 1e-300
+    for i in range(m - 1, -1, -1):
+        d[i] = (z[i] - _dot(R[i, i + 1 : m], d[i + 1 :])) / R[i, i]
+        total, size = total + d[i], size + abs(d[i])
+    for i in range(m):  # takes out the rounding in Σd
+        d[i] -= total / size * abs(d[i])
+
+
+@kernel()
+def _leave(i: int, basis: Array, R: Array, m: int, state: Array) -> None:
+    """Delete column i of R, and rotate its rows until it is triangular again."""
+    for r in range(m):
+        row = R[r, max(i, r - 1) : m]
+        for t in range(len(row) - 1):
+            row[t] = row[t + 1]
+    for r in range(i, m - 1):
+        basis[r], top, low = basis[r + 1], R[r, r : m - 1], R[r + 1, r : m - 1]
+        length = np.sqrt(top[0] * top[0] + low[0] * low[0])
+        c, s = top[0] / length, low[0] / length
+        for t in range(len(top)):
+            top[t], low[t] = c * top[t] + s * low[t], c * low[t] - s * top[t]
+        for t in range(STEP):
+            x, y = state[t, r], state[t, r + 1]
+            state[t, r], state[t, r + 1] = c * x + s * y, c * y - s * x
+
+
+@kernel()
+def _enter(K: Array, lift: float, slope: float, basis: Array, R: Array, state: Array) -> None:
+    """Extend R to the last of `basis`, whose gradient is `slope` above that of the others."""
+    m = len(basis) - 1
+    j, v = basis[m], state[STEP, :m]
+    for i in range(m):
+        v[i] = K[j, basis[i]] + lift
+    for i in range(m):
+        R[i, m] = v[i] = v[i] / R[i, i]
+        _subtract(v[i + 1 :], v[i], R[i, i + 1 : m])
+    square = abs(K[j, j]) + lift
+    R[m, m] = np.sqrt(max(square - _dot(v, v), 0.0) + RIDGE * square)
+    state[ONES, m], state[SLOPES, m] = (1 - _dot(v, state[ONES, :m])) / R[m, m], slope / R[m, m]
+
+
+@kernel()
+def _pivot(
+    K: Array,
+    lift: float,
+    variables: tuple[Array, ...],
+    basis: Array,
+    m: int,
+    R: Array,
+    state: Array,
+    goal: float,
+) -> tuple[int, int, bool]:
+    """Pivot for a while; return the size of the basis, the steps' worth of work, and if done."""
+    (a, g, lower, upper), d, settled = variables, state[STEP], state[SETTLED]
+    n, work, entered = len(a), 0, -1
+    while work < STEPS_PER_CALL:
+        work += 2 + m * (m + n) // ENTRIES_PER_STEP
+        _newton_step(R, m, state)
+        share, blocker, wall = 1.0, -1, 0.0
+        for i in range(m):
+            bound = upper[basis[i]] if d[i] > 0 else lower[basis[i]]
+            if abs(bound - a[basis[i]]) < share * abs(d[i]):
+                share, blocker, wall = (bound - a[basis[i]]) / d[i], i, bound
+        for i in range(m):
+            t = basis[i]
+            a[t] = min(max(a[t] + share * d[i], lower[t]), upper[t])
+            state[SLOPES, i] *= 1 - share
+        if blocker >= 0:
+            if basis[blocker] == entered and share == 0:  # only rounding made it a violator
+                return m, work, True
+            a[basis[blocker]], entered = wall, -1
+            _leave(blocker, basis, R, m, state)
+            m -= 1
+            continue
+
+        for t in range(n):
+            if a[t] != settled[t]:
+                _subtract(g, a[t] - settled[t], K[t, :n])
+                settled[t] = a[t]
+        level = 0.0
+        for i in range(m):
+            level += g[basis[i]] / m
+        for i in range(m):
+            g[basis[i]] = level
+        worst, entered = goal / 2, -1
+        for t in range(n):
+            if abs(g[t] - level) > worst and a[t] != (upper[t] if g[t] > level else lower[t]):
+                worst, entered = abs(g[t] - level), t
+        if entered < 0:
+            return m, work, True
+        basis[m], m = entered, m + 1
+        _enter(K, lift, g[entered] - level, basis[:m], R, state)
+    return m, work, False
+
+
+def pivot(K: Array, a: Array, g: Array, lower: Array, upper: Array, goal: float) -> Iterator[int]:
+    """Improve `a` in place, given its gradient `g`, until the KKT violation is within `goal`.
+
+    Yields the work done since the last yield, counted in SMO steps; the caller may stop there.
+    """
+    n, g = len(a), g.copy()
+    lift = float(np.median(abs(K.diagonal()))) or 1.0
+    start = np.flatnonzero((lower < a) & (a < upper))
+    if not len(start):
+        start = np.where(a < upper, g, -np.inf).argmax(keepdims=True)
+    block = K[np.ix_(start, start)] + lift
+    np.fill_diagonal(block, (abs(K[start, start]) + lift) * (1 + RIDGE))
+    factor, order, m, _ = lapack.dpstrf(block.T, overwrite_a=True)
+    basis, R, state = np.empty(n, np.intp), np.empty((n, n + 1)), np.empty((4, n))
+    basis[:m], R[:m, :m], state[SETTLED] = start[order[:m] - 1], factor[:m, :m], a
+    sides = np.c_[np.ones(m), g[basis[:m]]]
+    state[:STEP, :m] = solve_triangular(R[:m, :m], sides, trans="T", check_finite=False).T
+    yield m**3 // (16 * ENTRIES_PER_STEP)
+    done = False
+    while not done:
+        m, work, done = _pivot(K, lift, (a, g, lower, upper), basis, m, R, state, goal)
+        yield work
