@@ -34,6 +34,17 @@ def test_weak_directions_survive(rng, weakest):
     assert_allclose(np.linalg.svdvals(found.R), s, rtol=1e-15 / weakest)
 
 
+def test_dependent_and_constant_columns_stay_so(rng):
+    A = rng.integers(-99, 99, (500, 3)) * [1.0, 2.0**30, 2.0**-30]
+    X = np.c_[A, np.eye(4)[np.arange(500) % 4], np.full(500, 0.1), A[:, 0] * 3]
+    R = Summary.of(X).R
+    assert not R[:, 7].any()
+    centred = np.delete(X - X.mean(axis=0), 7, axis=1)
+    length = np.linalg.norm(centred, axis=0)
+    found = np.linalg.svdvals(np.delete(R, 7, axis=1) / length)
+    assert_allclose(found, np.linalg.svdvals(centred / length), rtol=0, atol=1e-14)
+
+
 def test_a_missing_value_is_named(rng):
     X = rng.normal(size=(50, 3))
     X[7, 2] = np.nan

@@ -8,15 +8,15 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
-from gramian.core.arrays import Array
+from gramian.core.arrays import EPS, Array
 from gramian.core.blocks import summarise_rows
 from gramian.core.errors import require_finite
 from gramian.core.moments import moments, r_factor, triangular_factor
 from gramian.core.products import back_project, column_means, project
 from gramian.core.threads import fold
 
-# Up to the first condition number, a Cholesky factor holds every direction to about 12 digits.
-ONE_PASS_CONDITION, TWO_PASS_CONDITION = 100.0, 1e6
+# Up to this condition number, a Cholesky factor holds every direction to about 12 digits.
+TRUSTED_CONDITION = 100.0
 CHUNK_ELEMENTS = 2**20
 
 
@@ -42,36 +42,55 @@ class Tally:
 
         return cls(*summarise_rows(work, n_rows, 10).tolist())
 
+    @property
+    def are_counts(self) -> bool:
+        """Whole-number weights count repeats of a row. Any others are precisions."""
+        return not self.fractional_rows
+
+    @property
+    def observations(self) -> float:
+        return self.weight if self.are_counts else self.rows
+
     def __add__(self, other: Self) -> Self:
         return type(self)(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
 
 
-def _cholesky(scatter: Array) -> tuple[Array, Array, float] | None:
-    """R with RᵀR = scatter, R⁻¹, and roughly the condition number of the equilibrated columns."""
-    scale = np.sqrt(np.abs(scatter.diagonal()))
-    if not np.all((scale > 1e-140) & (scale < np.inf)):
-        return None
-    R, failed = lapack.dpotrf(scatter / scale / scale[:, None])
-    if failed:
-        return None
-    inverse = lapack.dtrtri(R)[0]
-    return R * scale, inverse / scale[:, None], np.linalg.norm(inverse, axis=1).max()
+def _condition(R: Array) -> float:
+    """Roughly that of an upper triangular R whose columns have length 1."""
+    return float(np.linalg.norm(lapack.dtrtri(R)[0], axis=1).max())
 
 
 def _by_products(Z: Any, weights: Array | None) -> tuple[Array, Array] | None:
     """The mean and R from matrix products, or None if they might lose what QR would keep."""
-    found = moments(Z, weights)
-    if not (first := _cholesky(found.scatter)):
+    found, d = moments(Z, weights), Z.shape[1]
+    spread = np.sqrt(np.abs(found.scatter.diagonal()))
+    live = np.flatnonzero(spread)
+    if not (len(live) and spread[live].min() > 1e-140 and spread.max() < np.inf):
         return None
-    R, inverse, condition = first
-    if condition <= ONE_PASS_CONDITION:
-        return found.mean, R
-    if condition <= TWO_PASS_CONDITION and not sparse.issparse(Z):
-        # Times R⁻¹ the columns are nearly orthonormal, so their products lose nothing.
-        second = _cholesky(moments(project(Z, found.mean, inverse), weights).scatter)
-        if second and second[2] <= ONE_PASS_CONDITION:
-            return found.mean, second[0] @ R
-    return None
+    if len(live) < d:
+        still = Z[:, spread == 0].toarray() if sparse.issparse(Z) else Z[:, spread == 0]
+        if np.any(still != found.mean[spread == 0]):
+            return None  # their squares underflowed
+    correlation = found.scatter[np.ix_(live, live)] / spread[live] / spread[live, None]
+    R, order, rank, _ = lapack.dpstrf(correlation, tol=1e-10)
+    R, columns = np.triu(R), live[order - 1]
+    R[rank:, rank:] = np.eye(len(R) - rank)
+    if rank < len(R) or _condition(R) > TRUSTED_CONDITION:
+        # Times R⁻¹ the columns are nearly orthonormal, or else are what the others leave of them.
+        change = np.zeros((d, len(R)))
+        change[columns] = lapack.dtrtri(R)[0] / spread[columns, None]
+        second = moments(project(Z, found.mean, change), weights).scatter
+        faint = np.flatnonzero(second.diagonal() < EPS)  # so what is added is below rounding
+        second[faint, faint] += EPS**2 + 4 * EPS * second[faint, faint]
+        length = np.sqrt(second.diagonal())
+        S, failed = lapack.dpotrf(second / length / length[:, None])
+        clear = np.delete(np.arange(len(S)), faint)
+        if failed or _condition(S[np.ix_(clear, clear)]) > TRUSTED_CONDITION:
+            return None
+        R = S * length @ R
+    factor = np.zeros((len(R), d))
+    factor[:, columns] = R * spread[columns]
+    return found.mean, r_factor(factor)
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +114,7 @@ class Summary:
         """The summary of the rows of [X, Y], for a dense or CSR matrix X."""
         height = max(CHUNK_ELEMENTS // X.shape[1], 16 * X.shape[1])
 
-        def chunk(start: int) -> Self:
+        def chunk(start: int) -> Any:
             rows = slice(start, start + height)
             Z = X[rows]
             if Y is not None:

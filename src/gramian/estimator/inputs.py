@@ -95,8 +95,8 @@ def check_labels(y: Any, n_rows: int) -> tuple[Array, Array]:
     return np.unique(y, return_inverse=True)
 
 
-def check_weights(sample_weight: Any, n_rows: int) -> Array | None:
-    """Finite, non-negative float64 weights, not all zero; None stays None."""
+def check_weights(sample_weight: Any, n_rows: int, *, batch: bool = False) -> Array | None:
+    """Finite, non-negative float64 weights, not all zero unless in one `batch` of many."""
     if sample_weight is None:
         return None
     if isinstance(sample_weight, Real):
@@ -109,7 +109,7 @@ def check_weights(sample_weight: Any, n_rows: int) -> Array | None:
     _require_rows("sample_weight", weights, n_rows)
     if weights.min() < 0:
         raise ValueError(f"sample_weight is negative at row {weights.argmin()} (counting from 0).")
-    if not weights.any():
+    if not (batch or weights.any()):
         raise ValueError("Sample weights must contain at least one non-zero number.")
     return weights
 

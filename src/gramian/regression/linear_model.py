@@ -40,11 +40,18 @@ class LinearModel(RegressorMixin, Estimator):
         return linear_function(self, X, self.coef_, self.intercept_)
 
     def _check_data(
-        self, X: Any, y: Any, sample_weight: Any, *, fitting: bool, finite: bool = True
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        *,
+        fitting: bool,
+        finite: bool = True,
+        batch: bool = False,
     ) -> tuple[Any, Array, Array | None]:
         X = check_features(
             self, X, fitting=fitting, finite=finite, accept_sparse=self._sparse_format
         )
         several = self.__sklearn_tags__().target_tags.multi_output
         n = X.shape[0]
-        return X, check_targets(y, n, several=several), check_weights(sample_weight, n)
+        return X, check_targets(y, n, several=several), check_weights(sample_weight, n, batch=batch)

@@ -1,55 +1,17 @@
-"""What a fit keeps for inference: its factor and a few totals, and none of its rows."""
+"""One target's fit, as inference sees it."""
 
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from gramian.core.arrays import EPS, Array
-from gramian.core.blocks import summarise_rows
 from gramian.core.products import project
 from gramian.regression.least_squares.factor import Factor
 from gramian.regression.least_squares.problem import (
     NO_FACTOR,
-    Factorisation,
-    Problem,
-    Solution,
     norms,
 )
-
-
-@dataclass(frozen=True, eq=False)
-class Sample:
-    """The totals of a fit, with one `rss` and `y_spread` for each target.
-
-    Whole-number weights are `counts` of repeated rows. Others are precisions: the noise of a row
-    has variance σ² / weight.
-    """
-
-    factor: Factorisation | None
-    fit_intercept: bool
-    shape: tuple[int, int]
-    weight: float
-    weights: str | None
-    size: float
-    log_weights: float
-    rss: Array
-    y_spread: Array
-
-    @classmethod
-    def of(cls, problem: Problem, solution: Solution) -> Self:
-        kind, size, log_weights = None, problem.weight, 0.0
-        if (weights := problem.weights) is not None:
-
-            def work(rows: slice) -> Array:
-                w = weights[rows][weights[rows] > 0]
-                return np.array([np.count_nonzero(w != np.rint(w)), len(w), np.log(w).sum()])
-
-            fractions, n_positive, logs = summarise_rows(work, len(weights), 10)
-            kind = "precisions" if fractions else "counts"
-            size, log_weights = (n_positive, logs) if fractions else (size, 0.0)
-        totals = problem.weight, kind, size, log_weights, solution.rss, problem.y_spread
-        return cls(solution.factor, problem.fit_intercept, problem.X.shape, *totals)
+from gramian.regression.least_squares.sample import Sample
 
 
 class Fitted:
@@ -67,7 +29,7 @@ class Fitted:
         self.lead = int(sample.fit_intercept)
         self.rank = sample.factor.rank + self.lead
         self.rss, self.tss = sample.rss[target], sample.y_spread[target] ** 2
-        self.df = sample.size - self.rank
+        self.df = sample.tally.observations - self.rank
         self.variance = self.rss / self.df if self.df > 0 else np.nan
 
     def _to_coef(self, factor: Factor) -> Array:
@@ -92,7 +54,7 @@ class Fitted:
             raise ValueError("With more columns than rows the fit is exact, and shows no noise.")
         to_z = np.pad(self._to_coef(self.factor), ((0, 0), (self.lead, 0)))
         Z = project(X, self.factor.mean, to_z)
-        Z[:, : self.lead] = self.sample.weight**-0.5
+        Z[:, : self.lead] = self.sample.tally.weight**-0.5
         return Z
 
     def is_estimable(self, X: Any) -> Array:
@@ -101,7 +63,9 @@ class Fitted:
         if factor is None or not len(factor.ties.dependent):
             return np.full(X.shape[0], factor is not None)
         null = factor.ties.null_space()
-        size = np.hypot(factor.spread / np.sqrt(self.sample.weight), factor.mean) @ np.abs(null)
+        size = np.hypot(factor.spread / np.sqrt(self.sample.tally.weight), factor.mean) @ np.abs(
+            null
+        )
         blur = 100 * max(factor.vagueness, 100 * EPS)
         allowed = blur * (size + abs(X) @ np.abs(null))
         return np.all(np.abs(project(X, factor.mean, null)) <= allowed, axis=1)
@@ -112,7 +76,7 @@ class Fitted:
         weights = np.ones(len(r)) if weights is None else weights
         root = np.sqrt(weights)
         slack = 1e-6 * self.rss**0.5 + 1e-12 * norms(root * (np.abs(y) + abs(self.intercept)))
-        same_weight = np.isclose(weights.sum(), self.sample.weight, rtol=1e-9, atol=0)
+        same_weight = np.isclose(weights.sum(), self.sample.tally.weight, rtol=1e-9, atol=0)
         if not same_weight or abs(norms(root * r) - self.rss**0.5) > slack + 1e-9 * self.tss**0.5:
             raise ValueError("X, y and sample_weight must be those that the model was fitted to.")
         return r
@@ -122,4 +86,4 @@ class Fitted:
         if weights is None:
             return 1.0, 1.0
         present = (weights > 0).astype(float)
-        return (weights, present) if self.sample.weights == "counts" else (present, weights)
+        return (weights, present) if self.sample.tally.are_counts else (present, weights)

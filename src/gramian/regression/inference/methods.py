@@ -8,19 +8,13 @@ from sklearn.utils.validation import check_array, column_or_1d
 
 from gramian.core.arrays import Array
 from gramian.core.threads import serial_blas
-from gramian.estimator import check_choice, check_features, check_number, check_weights
+from gramian.estimator import check_choice, check_features, check_number
 from gramian.regression.inference import rows, terms
-from gramian.regression.inference.fitted import Fitted, Sample
+from gramian.regression.inference.fitted import Fitted
+from gramian.regression.inference.intervals import Request, check_level, row_labels
 from gramian.regression.inference.results import Influence, Intervals, Summary
+from gramian.regression.least_squares.sample import Sample
 from gramian.regression.linear_model import LinearModel
-
-
-def _check_level(level: Any) -> float:
-    return check_number("level", level, above=0, at_most=1)
-
-
-def _row_labels(X: Any) -> Any:
-    return X.index if hasattr(X, "iloc") else None
 
 
 class LinearInference(LinearModel):
@@ -86,7 +80,7 @@ class LinearInference(LinearModel):
             if len(groups) != len(y):
                 raise ValueError(f"There are {len(groups)} group labels for {len(y)} rows.")
             found = terms.clustered(fit, X, y, weights, column_or_1d(groups))
-        return terms.summarise(fit, list(map(str, names)), found, _check_level(level))
+        return terms.summarise(fit, list(map(str, names)), found, check_level(level))
 
     @serial_blas()
     def predict_interval(
@@ -102,13 +96,9 @@ class LinearInference(LinearModel):
 
         After a fit with precision weights, `precision` gives those of the new rows (default 1).
         """
-        fit, index = self._fitted(target), _row_labels(X)
-        X = check_features(self, X, fitting=False, accept_sparse=self._sparse_format)
-        noise: Any = float(check_choice("kind", kind, ("prediction", "confidence")) == "prediction")
-        if noise and (precision := check_weights(precision, X.shape[0])) is not None:
-            with np.errstate(divide="ignore"):
-                noise = 1 / precision
-        return rows.intervals(fit, X, noise, _check_level(level), index)
+        fit = self._fitted(target)
+        new = check_features(self, X, fitting=False, accept_sparse=self._sparse_format)
+        return rows.intervals(fit, new, Request.of(X, new.shape[0], kind, level, precision))
 
     @serial_blas()
     def influence(
@@ -116,6 +106,4 @@ class LinearInference(LinearModel):
     ) -> Influence:
         """Leverage, scaled residuals and Cook's distance for each row of the data of the fit."""
         fit = self._fitted(target)
-        return rows.influence(
-            fit, *self._training_data(X, y, sample_weight, target), _row_labels(X)
-        )
+        return rows.influence(fit, *self._training_data(X, y, sample_weight, target), row_labels(X))

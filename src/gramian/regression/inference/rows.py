@@ -3,11 +3,11 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import stdtrit
 
 from gramian.core.arrays import Array
 from gramian.core.products import project
 from gramian.regression.inference.fitted import Fitted
+from gramian.regression.inference.intervals import Request
 from gramian.regression.inference.results import Influence, Intervals
 
 # A row this near leverage 1 is fitted exactly whatever its value, so its residual says nothing.
@@ -18,13 +18,12 @@ def squared_lengths(Z: Array) -> Array:
     return np.einsum("ij,ij->i", Z, Z)
 
 
-def intervals(fit: Fitted, X: Any, noise: Any, level: float, index: Any) -> Intervals:
-    """ŷ ± t·σ·√(‖z‖² + noise): `noise` is 0 for the mean, and 1 / precision for a new value."""
-    prediction = project(X, None, fit.coef) + fit.intercept
-    error = np.sqrt(fit.variance * (squared_lengths(fit.whitened(X)) + noise))
-    error[~fit.is_estimable(X)] = np.nan
-    margin = stdtrit(fit.df, (1 + level) / 2) * error
-    return Intervals(index, prediction, error, prediction - margin, prediction + margin)
+def intervals(fit: Fitted, X: Any, request: Request) -> Intervals:
+    variance = fit.variance * squared_lengths(fit.whitened(X))
+    variance[~fit.is_estimable(X)] = np.nan
+    return request.answer(
+        project(X, None, fit.coef) + fit.intercept, variance, fit.variance, fit.df
+    )
 
 
 def influence(fit: Fitted, X: Any, y: Array, weights: Array | None, index: Any) -> Influence:

@@ -45,7 +45,7 @@ def clustered(fit: Fitted, X: Any, y: Array, weights: Array | None, groups: Arra
     if n_groups < 2:
         raise ValueError("Clustered standard errors need at least two groups.")
     sums = sparse.csc_array((weights * r, member, np.arange(n + 1))) @ fit.whitened(X)
-    factor = n_groups / (n_groups - 1) * (fit.sample.size - 1) / (fit.df or np.nan)
+    factor = n_groups / (n_groups - 1) * (fit.sample.tally.observations - 1) / (fit.df or np.nan)
     return Covariance(f"clustered in {n_groups} groups", n_groups - 1, factor * (sums.T @ sums))
 
 
@@ -88,8 +88,11 @@ def summarise(fit: Fitted, names: list[str], covariance: Covariance, level: floa
     if fit.factor:
         inflation[fit.lead :] = (norms(to_terms[fit.lead :]) * fit.factor.spread) ** 2
     inflation[fit.lead :][collinear[fit.lead :]] = np.inf
-    n, f = sample.size, _f_statistic(fit, covariance)
-    log_likelihood = (sample.log_weights - n * (np.log(2 * np.pi * fit.rss / n) + 1)) / 2
+    tally = sample.tally
+    log_precisions = 0.0 if tally.are_counts else tally.log_weight
+    kind = "counts" if tally.are_counts else "precisions"
+    n, f = tally.observations, _f_statistic(fit, covariance)
+    log_likelihood = (log_precisions - n * (np.log(2 * np.pi * fit.rss / n) + 1)) / 2
     return Summary(
         index=names,
         estimate=estimate,
@@ -102,7 +105,7 @@ def summarise(fit: Fitted, names: list[str], covariance: Covariance, level: floa
         collinear=tuple(name for name, tied in zip(names, collinear, strict=True) if tied),
         level=level,
         covariance=covariance.name,
-        weights=sample.weights,
+        weights=None if tally.are_counts and tally.rows == tally.weight else kind,
         n_observations=float(n),
         residual_df=float(fit.df),
         residual_sd=float(np.sqrt(fit.variance)),

@@ -9,9 +9,10 @@ from sklearn.base import MultiOutputMixin
 
 from gramian.core.arrays import Array
 from gramian.core.certificate import Certificate
+from gramian.core.parts import Part
+from gramian.core.summary import Summary
 from gramian.core.threads import serial_blas
 from gramian.estimator import certified_fit, check_choice, check_number
-from gramian.regression.inference.fitted import Sample
 from gramian.regression.inference.methods import LinearInference
 from gramian.regression.least_squares import (
     Problem,
@@ -21,7 +22,13 @@ from gramian.regression.least_squares import (
     solve_least_squares,
     solve_positive,
 )
+from gramian.regression.least_squares.exact import ExactProducts
+from gramian.regression.least_squares.factor import Factor
+from gramian.regression.least_squares.leave_one_out import Residuals
 from gramian.regression.least_squares.problem import NO_FACTOR, Factorisation
+from gramian.regression.least_squares.reduced import Reduced, add_rows, reduce_problem
+from gramian.regression.least_squares.sample import Sample
+from gramian.regression.least_squares.spectrum import spectrum_of
 from gramian.regression.linear_model import LinearModel
 
 SOLVER_HINTS = ("auto", "svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs")
@@ -32,40 +39,41 @@ def _worst(solutions: list[Solution]) -> Certificate:
     return certificates[int(np.argmax([certificate.value for certificate in certificates]))]
 
 
-class _LeastSquares(MultiOutputMixin, LinearModel):
+class LeastSquares(MultiOutputMixin, LinearModel):
+    """A shell over the least-squares solvers, for a subclass that says what the penalties are."""
+
     fit_intercept: bool
     positive: bool
 
     @abstractmethod
     def _alphas(self, n_targets: int) -> Array: ...
 
-    def _problems(
-        self, X: Any, y: Array, weights: Array | None
-    ) -> list[tuple[Array | slice, Problem]]:
-        """One problem for each distinct penalty, with the targets that it covers."""
+    def _problem(self, X: Any, y: Array, weights: Array | None) -> Problem:
         check_choice("positive", self.positive, (False, True))
         fit_intercept = check_choice("fit_intercept", self.fit_intercept, (False, True))
-        Y = y.reshape(len(y), -1)
-        alphas = self._alphas(Y.shape[1])
-        problem = Problem(X, Y, weights, float(alphas[0]), fit_intercept)
-        if (alphas == alphas[0]).all():
-            return [(slice(None), problem)]
-        groups = ((alphas == alpha, float(alpha)) for alpha in np.unique(alphas))
-        return [(group, replace(problem, Y=Y[:, group], alpha=alpha)) for group, alpha in groups]
+        return Problem(X, y.reshape(len(y), -1), weights, 0.0, fit_intercept)
 
-    def _solve(self, X: Any, y: Array, weights: Array | None) -> tuple[Problem, Solution]:
-        """Set the fitted attributes, and give the last problem with its solution."""
+    def _by_penalty(self, problem: Problem) -> list[tuple[Array | slice, Problem]]:
+        """One problem for each distinct penalty, with the targets that it covers."""
+        alphas = self._alphas(problem.Y.shape[1])
+        if (alphas == alphas[0]).all():
+            return [(slice(None), replace(problem, alpha=float(alphas[0])))]
+        groups = ((alphas == alpha, float(alpha)) for alpha in np.unique(alphas))
+        return [(group, replace(problem.of_targets(group), alpha=a)) for group, a in groups]
+
+    def _solve(self, problem: Problem, *, flat: bool) -> Sample:
+        """Set the fitted attributes, with no axis of targets if `flat`."""
         solve = solve_positive if self.positive else solve_least_squares
-        n_targets, solutions = y[0].size, []
-        coef, intercept = np.empty((n_targets, X.shape[1])), np.empty(n_targets)
-        for targets, problem in self._problems(X, y, weights):
-            solutions.append(solution := solve(problem))
+        n_targets, solutions = problem.Y.shape[1], []
+        coef, intercept = np.empty((n_targets, problem.X.shape[1])), np.empty(n_targets)
+        for targets, penalised in self._by_penalty(problem):
+            solutions.append(solution := solve(penalised))
             coef[targets], intercept[targets] = solution.coef, solution.intercept
-        self.coef_, self.intercept_ = (coef[0], intercept[0]) if y.ndim == 1 else (coef, intercept)
+        self.coef_, self.intercept_ = (coef[0], intercept[0]) if flat else (coef, intercept)
         if not self.fit_intercept:
             self.intercept_ = 0.0
         self.certificate_ = _worst(solutions)
-        return problem, solution
+        return Sample.of(penalised, solution)
 
     def verify(self, X: Any, y: Any = None, sample_weight: Any = None) -> Certificate:
         """The backward error of `coef_` and `intercept_` on these data."""
@@ -79,11 +87,52 @@ class _LeastSquares(MultiOutputMixin, LinearModel):
         intercept = np.broadcast_to(np.asarray(self.intercept_, dtype=np.float64), len(coef))
         check = check_positive if self.positive else check_least_squares
         with serial_blas(), np.errstate(invalid="ignore", over="ignore"):
-            problems = self._problems(X, y, weights)
+            problems = self._by_penalty(self._problem(X, y, weights))
             return _worst([check(problem, coef[t], intercept[t]) for t, problem in problems])
 
 
-class LinearRegression(_LeastSquares, LinearInference):
+class _Incremental(LeastSquares):
+    _sample: Sample
+    _products: ExactProducts | None
+
+    def _fit(self, problem: Problem, y_ndim: int) -> None:
+        self._sample = self._solve(problem, flat=y_ndim == 1)
+
+    @certified_fit
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        X, y, weights = self._check_data(X, y, sample_weight, fitting=True, finite=False)
+        problem = self._problem(X, y, weights)
+        self._fit(reduce_problem(problem) if self.positive else problem, y.ndim)
+        self._products = None
+        return self
+
+    def _rows_so_far(self) -> Summary:
+        coef, sample = np.atleast_2d(self.coef_), self._sample
+        whole = len(sample.rss) == len(coef) and sample.fit_intercept == self.fit_intercept
+        if summary := sample.merged or (sample.summary(coef) if whole else None):
+            return summary
+        raise ValueError(
+            "partial_fit cannot add to this fit, which kept no summary of its rows. "
+            "Give those rows to partial_fit of a new estimator instead."
+        )
+
+    @certified_fit
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Add rows. The result is the fit to all rows so far, whatever their split and order."""
+        first = not self.__sklearn_is_fitted__()
+        X, y, weights = self._check_data(X, y, sample_weight, fitting=first, batch=True)
+        problem = self._problem(X, y, weights)
+        batch = Part(X, y, weights)
+        summary = add_rows(None if first else self._rows_so_far(), batch)
+        if first:
+            self._products = ExactProducts.of(batch)
+        elif self._products:
+            self._products = (more := ExactProducts.of(batch)) and self._products + more
+        self._fit(Reduced.of(summary, X.shape[1], problem.fit_intercept, self._products), y.ndim)
+        return self
+
+
+class LinearRegression(_Incremental, LinearInference):
     """Least squares: minimises Σᵢ weightᵢ (yᵢ − xᵢ·w − b)², and among equal fits ‖w‖.
 
     Args:
@@ -117,12 +166,6 @@ class LinearRegression(_LeastSquares, LinearInference):
     def _alphas(self, n_targets: int) -> Array:
         return np.zeros(n_targets)
 
-    @certified_fit
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        X, y, weights = self._check_data(X, y, sample_weight, fitting=True, finite=False)
-        self._sample = Sample.of(*self._solve(X, y, weights))
-        return self
-
     def _factor(self) -> Factorisation:
         self._require_fitted()
         if self._sample.factor is None:
@@ -136,10 +179,11 @@ class LinearRegression(_LeastSquares, LinearInference):
     @property
     def singular_(self) -> Array:
         values = self._factor().singular_values()
-        return np.pad(values, (0, min(self._sample.shape) - len(values)))
+        count = min(int(self._sample.tally.rows), self.n_features_in_)
+        return np.pad(values, (0, count - len(values)))
 
 
-class Ridge(_LeastSquares):
+class Ridge(_Incremental):
     """Ridge regression: minimises Σᵢ weightᵢ (yᵢ − xᵢ·w − b)² + alpha‖w‖².
 
     Args:
@@ -151,7 +195,7 @@ class Ridge(_LeastSquares):
 
     Attributes:
         coef_, intercept_: w and b, in float64.
-        solver_: The route taken: "gram", "row gram", "qr" or "iterative".
+        solver_: The route taken: "gram", "row gram", "qr", "active set" or "iterative".
         n_iter_: Ones: each target is solved once, to the end.
         certificate_: The backward error, with the condition number and estimated correct digits.
     """
@@ -185,12 +229,25 @@ class Ridge(_LeastSquares):
             raise ValueError(f"alpha has {len(alphas)} values, but y has {n_targets} target(s).")
         return np.broadcast_to(alphas, n_targets)
 
-    @certified_fit
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def _fit(self, problem: Problem, y_ndim: int) -> None:
         check_choice("solver", self.solver, SOLVER_HINTS)
-        X, y, weights = self._check_data(X, y, sample_weight, fitting=True, finite=False)
-        _, solution = self._solve(X, y, weights)
-        if len(self.coef_) == 1 and y.ndim == 2:  # as scikit-learn's Ridge has it
+        super()._fit(problem, y_ndim)
+        if len(self.coef_) == 1 and y_ndim == 2:  # as scikit-learn's Ridge has it
             self.coef_ = self.coef_[0]
-        self.solver_, self.n_iter_ = solution.route, np.ones(y[0].size, dtype=int)
-        return self
+        factor = self._sample.factor
+        self.solver_ = factor.route if factor else "active set" if self.positive else "iterative"
+        self.n_iter_ = np.ones(problem.Y.shape[1], dtype=int)
+        if not isinstance(factor, Factor):  # of no further use, and large
+            self._sample = replace(self._sample, factor=None)
+
+    @serial_blas()
+    def dual_coefficients(self, X: Any, y: Any, sample_weight: Any = None) -> Array:
+        """The a with `coef_` = Xᵀa, one for each row of the data of the fit: (XXᵀ + αI)⁻¹y."""
+        X, y, weights = self._check_data(X, y, sample_weight, fitting=False, finite=False)
+        problem = self._problem(X, y, weights)
+        alphas = self._alphas(problem.Y.shape[1])
+        if self.positive or not alphas.all():
+            raise ValueError("Dual coefficients need alpha > 0 and positive=False.")
+        path = Residuals(spectrum_of(problem), alphas).fitted(Part(X, y, weights))
+        dual = path.diagonal(axis1=1, axis2=2) / alphas
+        return (dual if weights is None else dual * weights[:, None]).reshape(y.shape)

@@ -11,7 +11,7 @@ from scipy import linalg, sparse
 
 from gramian.core.arrays import EPS, Array
 from gramian.core.blocks import summarise_rows
-from gramian.core.moments import Moments, r_factor, triangular_factor
+from gramian.core.moments import Moments, r_factor
 from gramian.core.sparse import shift_filled
 from gramian.core.threads import interruptible
 from gramian.core.tiles import shifted_tiles
@@ -57,16 +57,26 @@ class Factor:
         """Coefficients on the basis columns, from whitened coordinates."""
         return z @ self.W.T / self.scale
 
-    def singular_values(self) -> Array:
+    def coefficients(self, z: Array) -> Array:
+        """The coefficients of least norm, on all columns, from whitened coordinates."""
+        return self.ties.lift(self.unwhiten(z))
+
+    def root(self) -> Array:
+        """R, of `rank` rows, with RᵀR = AᵀA + αI on the span of the rows of A."""
         R = linalg.solve_triangular(self.W, np.diag(self.scale))
-        return linalg.svdvals(np.hstack([R, R @ self.ties.T]))
+        out = np.empty((self.rank, len(self.mean)))
+        out[:, self.ties.basis], out[:, self.ties.dependent] = R, R @ self.ties.T
+        return out
+
+    def singular_values(self) -> Array:
+        return linalg.svdvals(self.root())
 
 
 def _noise(problem: Problem, mean: Array, spread: Array) -> Array:
     """How far each column may be off: by its storage, and by the rounding of a factorisation."""
     size = np.hypot(spread, np.sqrt(problem.weight) * mean)
-    storage = 2 * float(np.finfo(problem.X.dtype).eps)
-    return storage * size + 64 * EPS * np.sqrt(min(problem.X.shape)) * spread
+    storage, factoring = problem.noise
+    return storage * size + factoring * spread
 
 
 def _relate(W: Array, R12: Array, noise: Array, order: Array) -> tuple[Array, Array]:
@@ -140,9 +150,9 @@ def _refactor(factor: Factor, R: Array, alpha: float, ties: Ties) -> Factor:
     return replace(factor, ties=ties, scale=scale, W=W, condition=condition)
 
 
-def factor_by_qr(problem: Problem, mean: Array) -> Factor:
+def factor_by_qr(problem: Problem) -> Factor:
     """The careful route, for any shape and rank."""
-    R = triangular_factor(problem.X, mean if problem.fit_intercept else None, problem.weights)
+    mean, R = problem.triangle()
     spread = norms(R, axis=0)
     noise = np.maximum(_noise(problem, mean, spread), np.finfo(float).tiny)
     pivoted, order = interruptible(
@@ -160,7 +170,7 @@ def factor_by_qr(problem: Problem, mean: Array) -> Factor:
     if not problem.alpha and not len(ties.tied):
         return factor
     shared = _refactor(factor, R, problem.alpha, ties)
-    exposure = (noise * scale) @ norms(ties.lift(shared.unwhiten(np.eye(rank))), axis=0)
+    exposure = (noise * scale) @ norms(shared.coefficients(np.eye(rank)), axis=0)
     if exposure <= max(0.01, 10 * vagueness):
         return shared
     # Columns that fade into rounding, as high powers do, are tied only vaguely. The shortest

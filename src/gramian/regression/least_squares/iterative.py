@@ -7,7 +7,6 @@ from gramian.core import progress
 from gramian.core.arrays import Array
 from gramian.core.products import column_means
 from gramian.core.sparse import shift_filled
-from gramian.regression.least_squares.primal import centred_gradient
 from gramian.regression.least_squares.problem import (
     TOLERANCE,
     Problem,
@@ -76,7 +75,7 @@ class IterativeSolver:
     def _conclude(self, coef: Array, intercept: Array, detour: Array) -> Solution:
         """Either ‖Aᵀr‖ / ‖A‖‖r‖ or ‖r‖ / (‖A‖‖w‖ + ‖y‖) bounds the backward error; ‖A‖ is ‖A‖_F."""
         problem, d = self.problem, len(self.size)
-        slope, level, rss = centred_gradient(problem, self.mean, self.spread, coef, intercept)
+        slope, level, rss = problem.gradient(self.mean, self.spread, coef, intercept)
         residual = np.hypot(np.sqrt(np.abs(rss)), np.sqrt(problem.alpha) * norms(coef))
         terms = coef * self.size
         whole = problem.y_spread + norms(terms)

@@ -3,34 +3,28 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy import sparse
 from scipy.optimize import nnls
 
 from gramian.core.arrays import Array
-from gramian.core.errors import require_finite
-from gramian.core.moments import triangular_factor
-from gramian.core.products import column_means
-from gramian.regression.least_squares.primal import centred_gradient
 from gramian.regression.least_squares.problem import Problem, Solution, certify, norms, ratio
+from gramian.regression.least_squares.reduced import reduce_problem
 from gramian.regression.least_squares.solve import solve_least_squares
 
 
 def _reduce(problem: Problem) -> tuple[Array, Array, Array]:
     """The column means, and small R and B with ‖Rw − b‖² the objective, for each column b of B."""
-    require_finite(problem.X)
-    parts, d = [problem.X, problem.Y], problem.X.shape[1]
-    data = sparse.hstack(parts, format="csr") if sparse.issparse(problem.X) else np.hstack(parts)
-    mean = column_means(data, problem.weights) if problem.fit_intercept else None
-    R = triangular_factor(data, mean, problem.weights)
+    small = reduce_problem(problem)
+    (mean, R), B = small.triangle(), small.Y
     if problem.alpha or not len(R):
-        R = np.vstack([R, np.sqrt(problem.alpha) * np.eye(d, R.shape[1])])
-    return np.zeros(d) if mean is None else mean[:d], R[:, :d], R[:, d:]
+        R = np.vstack([R, np.sqrt(problem.alpha) * np.eye(len(mean))])
+        B = np.pad(B, ((0, len(mean)), (0, 0)))
+    return mean, R, B
 
 
 def _check(problem: Problem, mean: Array, R: Array, coef: Array, intercept: Array) -> Solution:
     """The KKT conditions: no slope along a positive coefficient, and none upward from a zero."""
     spread = norms(R, axis=0)
-    slope, level, rss = centred_gradient(problem, mean, spread, coef, intercept)
+    slope, level, rss = problem.gradient(mean, spread, coef, intercept)
     size = problem.y_spread + norms(coef * spread)
     violation = ratio(np.where(coef > 0, np.abs(slope), np.maximum(slope, 0)), spread)
     violation = np.maximum(violation, -coef * spread).max(axis=1)
@@ -48,7 +42,7 @@ def solve_positive(problem: Problem) -> Solution:
         coef[t] = nnls(R / scale, b, maxiter=30 * len(scale))[0] / scale
         intercept[t] -= coef[t] @ mean
         if (free := coef[t] > 0).any():
-            exact = solve_least_squares(replace(problem, X=problem.X[:, free], Y=problem.Y[:, [t]]))
+            exact = solve_least_squares(problem.of_columns(free).of_targets(np.array([t])))
             if exact.coef.min() >= 0:
                 coef[t, free], intercept[t] = exact.coef[0], exact.intercept[0]
     return _check(problem, mean, R, coef, intercept)

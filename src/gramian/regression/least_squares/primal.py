@@ -16,12 +16,9 @@ from gramian.regression.least_squares.problem import (
     norms,
     ratio,
 )
-from gramian.regression.least_squares.residual import Gradient, gradient
 from gramian.regression.least_squares.triangular import row_norms
 
 MAX_STEPS = 30
-# Beyond this ratio of a column's mean to its spread, the intercept's last bit tilts the gradient.
-FAR_OFFSET = 1e7
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,24 +36,8 @@ class Point:
     rss: Array
 
 
-def centred_gradient(
-    problem: Problem, mean: Array, spread: Array, coef: Array, intercept: Array
-) -> Gradient:
-    """Xᵀr − αw at the best intercept, the mean residual, and the rest of rᵀr."""
-    level = np.zeros(len(coef))
-    g = gradient(problem, coef, intercept, level)
-    if not problem.fit_intercept:
-        return Gradient(g.columns - problem.alpha * coef, level, g.rss)
-    if np.any((np.sqrt(problem.weight) * np.abs(mean) > FAR_OFFSET * spread) & (spread > 0)):
-        level = g.ones / problem.weight
-        g = gradient(problem, coef, intercept, level)
-    columns = np.where(spread > 0, g.columns - np.outer(g.ones, mean), 0.0) - problem.alpha * coef
-    rest = g.ones / problem.weight
-    return Gradient(columns, level + rest, g.rss - g.ones * rest)
-
-
 def _examine(problem: Problem, factor: Factor, coef: Array, intercept: Array) -> Point:
-    columns, level, rss = centred_gradient(problem, factor.mean, factor.spread, coef, intercept)
+    columns, level, rss = problem.gradient(factor.mean, factor.spread, coef, intercept)
     return Point(coef, intercept, factor.whiten(columns), level, rss)
 
 
@@ -120,7 +101,7 @@ def _conclude(
 
 def _step(problem: Problem, factor: Factor, point: Point) -> Point:
     """A Newton step, and what it predicts."""
-    change = factor.ties.lift(factor.unwhiten(point.z))
+    change = factor.coefficients(point.z)
     intercept = point.intercept + (point.level - change @ factor.mean)
     rss = point.rss - norms(point.z) ** 2
     return Point(point.coef + change, intercept, 0 * point.z, 0 * point.level, rss)
@@ -128,7 +109,7 @@ def _step(problem: Problem, factor: Factor, point: Point) -> Point:
 
 def _refine(problem: Problem, factor: Factor, cross: Array) -> Solution:
     """Solve from `cross`, and correct until no digit would change."""
-    coef = factor.ties.lift(factor.unwhiten(factor.whiten(cross)))
+    coef = factor.coefficients(factor.whiten(cross))
     point = _examine(problem, factor, coef, problem.y_mean - coef @ factor.mean)
     best, last = point, np.full(2, np.inf)
     for _ in range(MAX_STEPS):

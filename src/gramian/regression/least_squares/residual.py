@@ -4,6 +4,7 @@ Near the solution Xᵀr is a sum of large terms that cancel. Carrying each round
 what lets refinement reach the exact solution of the data as stored.
 """
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from scipy.sparse import issparse
 from gramian.core.arrays import Array, frozen
 from gramian.core.blocks import summarise_rows
 from gramian.core.jit import kernel
+from gramian.core.parts import Part, Parts
 from gramian.core.simd import (
     LANES,
     PANEL,
@@ -27,7 +29,6 @@ from gramian.core.simd import (
 )
 from gramian.core.sparse import Compressed, compressed
 from gramian.core.tiles import Strided, aligned_zeros, strided
-from gramian.regression.least_squares.problem import Problem
 
 Sums = tuple[Array, Array, Array]  # the high and low parts of [X, 1]ᵀWr, and rᵀWr
 
@@ -150,7 +151,7 @@ def _accumulate_sparse(
     return rss
 
 
-def _merge(a: Sums, b: Sums) -> Sums:
+def merge_sums(a: Sums, b: Sums) -> Sums:
     high, lost = two_sum(a[0], b[0])
     return high, a[1] + b[1] + lost, a[2] + b[2]
 
@@ -167,7 +168,7 @@ def _dense_pass(X: Array, Y: Array, weights: Array, theta: Array, offset: Array)
         _accumulate(*operands, (rows.start, rows.stop), tiles, sums, rss)
         return sums[:, :, 0, 0], sums[:, :, 1, 0], rss
 
-    return summarise_rows(work, n, 0.15 * (d + 2) * (1 + targets), _merge)
+    return summarise_rows(work, n, 0.15 * (d + 2) * (1 + targets), merge_sums)
 
 
 def _sparse_pass(X: Any, Y: Array, weights: Array, theta: Array, offset: Array) -> Sums:
@@ -181,17 +182,22 @@ def _sparse_pass(X: Any, Y: Array, weights: Array, theta: Array, offset: Array) 
         ]
         return sums[..., 0], sums[..., 1], np.array(rss)
 
-    return summarise_rows(work, len(Y), len(theta) * (5 + 3 * X.nnz / len(Y)), _merge)
+    return summarise_rows(work, len(Y), len(theta) * (5 + 3 * X.nnz / len(Y)), merge_sums)
 
 
-def gradient(problem: Problem, coef: Array, intercept: Array, offset: Array) -> Gradient:
-    """The gradient at w = `coef` and b = `intercept` + `offset`, a sum that is not rounded."""
-    high, low, rss = (_sparse_pass if issparse(problem.X) else _dense_pass)(
-        problem.X,
-        problem.Y.astype(np.float64, copy=False),
-        frozen(np.empty(0) if problem.weights is None else problem.weights),
-        frozen(np.column_stack([coef, intercept])),
+def residual_sums(part: Part, theta: Array, offset: Array) -> Sums:
+    return (_sparse_pass if issparse(part.X) else _dense_pass)(
+        part.X,
+        part.y.reshape(len(part.y), len(theta)).astype(np.float64, copy=False),
+        frozen(np.empty(0) if part.weights is None else part.weights),
+        frozen(theta),
         frozen(offset),
     )
+
+
+def gradient(rows: Parts, coef: Array, intercept: Array, offset: Array) -> Gradient:
+    """The gradient at w = `coef` and b = `intercept` + `offset`, a sum that is not rounded."""
+    sums = partial(residual_sums, theta=np.column_stack([coef, intercept]), offset=offset)
+    high, low, rss = rows.summarise(sums, merge_sums)
     total = high + low
     return Gradient(total[:, :-1], total[:, -1], rss)

@@ -9,12 +9,12 @@ from scipy.sparse import issparse
 from gramian.core.arrays import Array
 from gramian.core.errors import require_finite
 from gramian.core.moments import moments
-from gramian.core.products import column_means
 from gramian.regression.least_squares.dual import DualSolver, factor_rows
 from gramian.regression.least_squares.factor import factor_by_gram, factor_by_qr
 from gramian.regression.least_squares.iterative import IterativeSolver
 from gramian.regression.least_squares.primal import PrimalSolver
 from gramian.regression.least_squares.problem import Problem, Solution
+from gramian.regression.least_squares.reduced import Reduced
 
 # For a sparse X. Without a penalty a factor is worth more: it is what gives standard errors.
 ALWAYS_FACTOR, ALWAYS_FACTOR_PENALISED = 2000, 500
@@ -25,6 +25,9 @@ MAX_STEPS = 100_000
 def _solvers(problem: Problem) -> Iterator[PrimalSolver | DualSolver | IterativeSolver]:
     """The routes that suit the problem, cheapest first. One that cannot vouch is passed over."""
     X, weights, (n, d) = problem.X, problem.weights, problem.X.shape
+    if isinstance(problem, Reduced):
+        yield PrimalSolver(problem, factor_by_qr(problem), problem.Y.T @ X)
+        return
     order, room = min(n, d), LARGEST_DENSE_FACTOR if issparse(X) else np.inf
     iterated = issparse(X) and order > (ALWAYS_FACTOR_PENALISED if problem.alpha else ALWAYS_FACTOR)
     if iterated:
@@ -43,20 +46,18 @@ def _solvers(problem: Problem) -> Iterator[PrimalSolver | DualSolver | Iterative
         if factor := factor_by_gram(problem, summary):
             yield PrimalSolver(problem, factor, summary.cross)
     if order * d <= room:
-        require_finite(X)
-        mean = column_means(X, weights) if problem.fit_intercept else np.zeros(d)
-        yield PrimalSolver(problem, factor_by_qr(problem, mean), np.zeros((problem.Y.shape[1], d)))
+        yield PrimalSolver(problem, factor_by_qr(problem), np.zeros((problem.Y.shape[1], d)))
     elif not iterated:
         yield IterativeSolver(problem, MAX_STEPS)
 
 
 def _in_moderate_units(problem: Problem) -> tuple[Problem, Array]:
     """Divide targets whose squares would overflow or underflow by a power of two."""
-    _, exponent = np.frexp(np.maximum(problem.Y.max(axis=0), -problem.Y.min(axis=0)))
+    _, exponent = np.frexp(np.maximum(problem.Y.max(0, initial=0), -problem.Y.min(0, initial=0)))
     if np.abs(exponent).max() < 200:
         return problem, np.ones(len(exponent))
     unit = np.ldexp(0.5, exponent)
-    return replace(problem, Y=problem.Y / unit), unit
+    return problem.in_units(unit), unit
 
 
 def solve_least_squares(problem: Problem) -> Solution:

@@ -1,0 +1,1 @@
+"""Bayesian linear regression, with Gaussian noise and an isotropic Gaussian prior."""

@@ -1,0 +1,81 @@
+"""The posterior of the coefficients about their mean: Σ = (αAᵀA + λI)⁻¹, kept as a square root."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy.sparse import issparse
+
+from gramian.core.arrays import Array
+from gramian.core.blocks import for_rows
+from gramian.core.products import project
+from gramian.regression.least_squares.spectrum import ColumnSpectrum, Spectrum
+from gramian.regression.least_squares.ties import Ties
+
+TILE_ELEMENTS = 2**17
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    """Σ = FFᵀ + prior_variance·P, where P projects on the directions that the data do not see.
+
+    `lengths` are those of F's orthogonal columns. `level_variance` is that of the mean prediction.
+    """
+
+    F: Array
+    lengths: Array
+    ties: Ties | None
+    prior_variance: float
+    level_variance: float
+    degrees_of_freedom: float
+
+    @classmethod
+    def of(cls, spectrum: Spectrum, alpha: float, lam: float) -> Self:
+        kept, problem = spectrum.kept(np.array([lam / alpha]))[:, 0], spectrum.problem
+        deviation = np.sqrt(kept / alpha)
+        return cls(
+            spectrum.coefficients(np.diag(deviation)).T,
+            deviation / spectrum.s,
+            spectrum.ties if isinstance(spectrum, ColumnSpectrum) else None,
+            1 / lam,
+            problem.fit_intercept / (alpha * problem.weight),
+            float(kept.sum()),
+        )
+
+    @property
+    def sees_all(self) -> bool:
+        return self.F.shape[0] == self.F.shape[1]
+
+    def unseen(self, rows: Array) -> Array:
+        """√prior_variance · P x for each row x."""
+        if self.ties:
+            seen = self.ties.lift(self.ties.reduce(rows))
+        else:
+            seen = rows @ self.F / self.lengths**2 @ self.F.T
+        return np.sqrt(self.prior_variance) * (rows - seen)
+
+    def root(self) -> Array:
+        return self.F if self.sees_all else np.c_[self.F, self.unseen(np.eye(len(self.F)))]
+
+    def variances(self, X: Any, mean: Array) -> Array:
+        """Of the regression function at each row."""
+        (n, d), out = X.shape, np.full(X.shape[0], self.level_variance)
+        height = max(16, TILE_ELEMENTS // d)
+
+        def work(rows: slice) -> None:
+            for start in range(rows.start, rows.stop, height):
+                tile = X[start : min(start + height, rows.stop)]
+                Z = project(tile, mean, self.F)
+                if not self.sees_all:
+                    Z = np.c_[Z, self.unseen((tile.toarray() if issparse(X) else tile) - mean)]
+                out[start : start + len(Z)] += np.einsum("ij,ij->i", Z, Z)
+
+        for_rows(work, n, d * (1 + 0.05 * len(self.lengths)))
+        return out
+
+    def draw(self, n: int, rng: np.random.RandomState) -> tuple[Array, Array]:
+        """Departures of the coefficients (as rows) and of the mean prediction from their means."""
+        coef = rng.standard_normal((n, len(self.lengths))) @ self.F.T
+        if not self.sees_all:
+            coef += self.unseen(rng.standard_normal(coef.shape))
+        return coef, np.sqrt(self.level_variance) * rng.standard_normal(n)

@@ -1,0 +1,207 @@
+"""Ridge at many penalties from one factorisation, and the choice among them.
+
+The mathematics is in `least_squares.spectrum` and `least_squares.leave_one_out`.
+"""
+
+import warnings
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.metrics import get_scorer
+from sklearn.model_selection import check_cv
+
+from gramian.core.arrays import Array
+from gramian.core.parts import Part
+from gramian.core.products import project
+from gramian.core.threads import serial_blas
+from gramian.estimator import certified_fit, check_choice, check_number
+from gramian.regression.least_squares import Problem
+from gramian.regression.least_squares.estimators import LeastSquares, Ridge
+from gramian.regression.least_squares.leave_one_out import Residuals
+from gramian.regression.least_squares.reduced import Reduced
+from gramian.regression.least_squares.spectrum import Spectrum, spectrum_of
+
+
+class GridEdgeWarning(UserWarning):
+    """The best value of a user's grid is its first or last, so a better one may lie beyond."""
+
+
+def _grid(alphas: Any, spectrum: Spectrum, **bound: Any) -> Array:
+    if alphas is None:
+        return spectrum.grid()
+    if not np.size(alphas):
+        raise ValueError("alphas must hold at least one penalty.")
+    return np.array([check_number("each alpha", a, **bound) for a in np.ravel(alphas).tolist()])
+
+
+@dataclass(frozen=True, eq=False)
+class RidgePath:
+    """Ridge fits, with a row of each array for each of `alphas`."""
+
+    alphas: Array
+    coef: Array
+    intercept: Array
+    degrees_of_freedom: Array
+
+
+@serial_blas()
+def ridge_path(
+    X: Any, y: Any, alphas: Any = None, *, fit_intercept: bool = True, sample_weight: Any = None
+) -> RidgePath:
+    """`Ridge` at each of `alphas`, from one factorisation. By default they span X's spectrum."""
+    shell = Ridge(fit_intercept=fit_intercept)
+    X, y, weights = shell._check_data(X, y, sample_weight, fitting=True, finite=False)
+    spectrum = spectrum_of(shell._problem(X, y, weights))
+    alphas = _grid(alphas, spectrum, at_least=0)
+    coef, intercept = spectrum.path(alphas)
+    if y.ndim == 1:
+        coef, intercept = coef[:, 0], intercept[:, 0]
+    return RidgePath(alphas, coef, intercept, spectrum.kept(alphas).sum(axis=0))
+
+
+class _Predicted(RegressorMixin, BaseEstimator):
+    """Hands a scorer predictions that are already made."""
+
+    def predict(self, X: Array) -> Array:
+        return X
+
+
+def _r_squared(errors: Array, Y: Array, weights: Array | None) -> Array:
+    """From errors of shape rows × penalties × targets, with scikit-learn's rule for constants."""
+    left = np.average(errors**2, axis=0, weights=weights)
+    whole = np.average((Y - np.average(Y, 0, weights)) ** 2, axis=0, weights=weights)
+    return np.where(whole > 0, 1 - left / np.where(whole > 0, whole, 1), left == 0).T
+
+
+class RidgeCV(LeastSquares):
+    """Ridge regression, with the penalty chosen by exact leave-one-out or by folds.
+
+    Args:
+        alphas: The penalties to try. The default spans the spectrum of X.
+        scoring: A scorer or its name. The default is squared error for leave-one-out, and R² for
+            folds.
+        cv: None for leave-one-out, or a number of folds, a splitter or a list of splits.
+        store_cv_results: Whether to keep `cv_results_`, with leave-one-out.
+        alpha_per_target: Whether each target chooses for itself.
+        gcv_mode: Accepted for scikit-learn's sake: the route follows the data.
+
+    Attributes:
+        alpha_, best_score_: The choice, and its score.
+        alphas_, scores_: The penalties tried, and the score of each.
+        at_edge_: Whether the choice is an end of the user's grid, which also warns.
+        cv_results_: For each row and penalty, the squared error left out or, with `scoring`, the
+            prediction.
+    """
+
+    positive = False
+
+    def __init__(
+        self,
+        alphas: Any = None,
+        *,
+        fit_intercept: bool = True,
+        scoring: Any = None,
+        cv: Any = None,
+        gcv_mode: str | None = None,
+        store_cv_results: bool = False,
+        alpha_per_target: bool = False,
+    ) -> None:
+        self.alphas = alphas
+        self.fit_intercept = fit_intercept
+        self.scoring = scoring
+        self.cv = cv
+        self.gcv_mode = gcv_mode
+        self.store_cv_results = store_cv_results
+        self.alpha_per_target = alpha_per_target
+
+    def _alphas(self, n_targets: int) -> Array:
+        return np.broadcast_to(self.alpha_, n_targets)
+
+    def _scores(self, predictions: Array, Y: Array, weights: Array | None) -> Array:
+        """By `scoring`, from rows × penalties × targets. Targets that share a choice are one."""
+        scorer = get_scorer(self.scoring)
+        given = {} if weights is None else {"sample_weight": weights}
+        apart = self.alpha_per_target or Y.shape[1] == 1
+        by_penalty = predictions.swapaxes(0, 1)
+        return np.array(
+            [
+                [scorer(_Predicted(), p[:, t], Y[:, t], **given) for p in by_penalty]
+                for t in (range(Y.shape[1]) if apart else [slice(None)])
+            ]
+        )
+
+    def _leave_one_out(self, spectrum: Spectrum, rows: Part) -> Array:
+        if spectrum.problem.tally.observations < 2:
+            raise ValueError("Leave-one-out needs at least 2 rows, and there is only 1 sample.")
+        residuals = Residuals(spectrum, self.alphas_)
+        if self.scoring is None and not self.store_cv_results:
+            return -residuals.left_out_mean_squares(rows)
+        errors = residuals.left_out(rows)
+        if self.scoring is None:
+            results = errors**2 * (1 if rows.weights is None else rows.weights[:, None, None])
+            scores = -results.sum(axis=0) / spectrum.problem.tally.observations
+        else:
+            results = rows.y[:, :, None] - errors
+            scores = self._scores(results.swapaxes(1, 2), rows.y, rows.weights)
+        if self.store_cv_results:
+            self.cv_results_ = results
+        return scores
+
+    def _fold(self, problem: Problem, train: Array, test: Array) -> Array:
+        X, Y, w = problem.X, problem.Y, problem.weights
+        seen = replace(problem, X=X[train], Y=Y[train], weights=None if w is None else w[train])
+        weights = None if w is None else w[test]
+        if not seen.weight or (weights is not None and not weights.any()):
+            raise ValueError("A fold has no rows of positive weight: shuffle, or use fewer folds.")
+        spectrum = spectrum_of(seen)
+        coef = spectrum.path(self.alphas_)[0]
+        predictions = project(X[test], spectrum.mean, coef.reshape(-1, X.shape[1]).T)
+        predictions = predictions.reshape(-1, *coef.shape[:2]) + seen.y_mean
+        if self.scoring is None:
+            return _r_squared(predictions - Y[test, None], Y[test], weights)
+        return self._scores(predictions, Y[test], weights)
+
+    def _folds(self, problem: Problem, y: Array, groups: Any) -> Array:
+        if self.store_cv_results:
+            raise ValueError("store_cv_results needs leave-one-out: set cv=None.")
+        splits = check_cv(self.cv).split(problem.X, y, groups)
+        return np.mean([self._fold(problem, train, test) for train, test in splits], axis=0)
+
+    def _choose(self, scores: Array) -> None:
+        apart = self.alpha_per_target and len(scores) > 1
+        self.scores_ = scores if apart else scores.mean(axis=0)
+        best = np.where(np.isnan(self.scores_), -np.inf, self.scores_).argmax(axis=-1)
+        self.alpha_, self.best_score_ = self.alphas_[best], np.fmax.reduce(self.scores_, axis=-1)
+        low, high = self.alphas_.min(), self.alphas_.max()
+        at_edge = (self.alpha_ == high) | ((self.alpha_ == low) & (low > 0))
+        self.at_edge_ = bool(self.alphas is not None and low < high and np.any(at_edge))
+        if self.at_edge_:
+            warnings.warn(
+                f"alpha_ = {self.alpha_} is at the edge of alphas, so a better one may lie beyond. "
+                "Widen the grid, or leave alphas=None to span the data's spectrum.",
+                GridEdgeWarning,
+                stacklevel=4,
+            )
+
+    @certified_fit
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """`groups` goes to the splitter `cv`."""
+        check_choice("gcv_mode", self.gcv_mode, (None, "auto", "svd", "eigen"))
+        X, y, weights = self._check_data(X, y, sample_weight, fitting=True, finite=False)
+        problem = self._problem(X, y, weights)
+        spectrum = spectrum_of(problem)
+        if self.cv is None:
+            self.alphas_ = _grid(self.alphas, spectrum, above=0)
+            self._choose(self._leave_one_out(spectrum, Part(X, problem.Y, weights)))
+            if self.store_cv_results and y.ndim == 1:
+                self.cv_results_ = self.cv_results_[:, 0]
+        else:
+            self.alphas_ = _grid(self.alphas, spectrum, at_least=0)
+            self._choose(self._folds(problem, y, groups))
+        tall = isinstance(spectrum.problem, Reduced) and np.size(self.alpha_) == 1
+        self._solve(spectrum.problem if tall else problem, flat=problem.Y.shape[1] == 1)
+        if y.ndim == 2 and self.fit_intercept:
+            self.intercept_ = np.atleast_1d(self.intercept_)
+        return self

@@ -1,0 +1,74 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import optimize, sparse, stats
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from gramian import CertificateWarning, LinearRegression, StudentTRegressor
+from tests.regression.reference import awkward_problem, terms
+
+
+@pytest.fixture
+def heavy(rng):
+    X = rng.normal(size=(300, 3))
+    return X, X @ [1, -2, 3] + 5 + 0.5 * rng.standard_t(2.5, 300)
+
+
+@parametrize_with_checks([StudentTRegressor()])
+def test_contract(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("df", [None, 1.0, 4.0])
+@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
+def test_it_finds_the_maximum_of_the_likelihood(heavy, df, storage):
+    X, y = heavy
+
+    def loss(p):
+        return -stats.t.logpdf(y, df or np.exp(p[5]), p[0] + X @ p[1:4], np.exp(p[4])).sum()
+
+    best = optimize.minimize(loss, [5, 1, -2, 3, 0, 1])
+    model = StudentTRegressor(df).fit(storage(X), y)
+    assert_allclose(np.r_[terms(model), np.log(model.scale_)], best.x[:5], atol=1e-5)
+    assert model.df_ == pytest.approx(df or np.exp(best.x[5]), rel=1e-4)
+    assert model.log_likelihood_ == pytest.approx(-best.fun, rel=1e-10)
+
+
+@pytest.mark.parametrize("size", [1e3, 1e15, 1e60])
+def test_wild_values_have_no_pull(heavy, size):
+    X, y = heavy
+    y[:30] = size
+    assert_allclose(terms(StudentTRegressor().fit(X, y)), [5, 1, -2, 3], atol=0.15)
+
+
+def test_rows_on_a_plane_are_fitted_exactly(heavy):
+    X, y = heavy
+    y[60:] = X[60:] @ [1, -2, 3] + 5
+    assert_allclose(terms(StudentTRegressor().fit(X, y)), [5, 1, -2, 3], rtol=1e-12)
+
+
+def test_light_tails_give_least_squares(rng):
+    X = rng.normal(size=(500, 2))
+    y = X.sum(axis=1) + rng.uniform(size=500)
+    model = StudentTRegressor().fit(X, y)
+    assert model.df_ == pytest.approx(1000)
+    assert_allclose(terms(model), terms(LinearRegression().fit(X, y)), atol=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_awkward_problems_are_certified(seed):
+    X, y, weights, _, fit_intercept = awkward_problem(seed)
+    assert StudentTRegressor(fit_intercept=fit_intercept).fit(X, y, weights).verify(X, y, weights)
+
+
+@pytest.mark.parametrize("name", ["coef_", "intercept_", "scale_", "df_"])
+def test_a_spoiled_model_fails_verify(heavy, name):
+    model = StudentTRegressor().fit(*heavy)
+    assert model.verify(*heavy)
+    setattr(model, name, getattr(model, name) * 1.001)
+    assert not model.verify(*heavy)
+
+
+def test_running_out_of_steps_warns(heavy):
+    with pytest.warns(CertificateWarning, match="Raise max_iter"):
+        StudentTRegressor(max_iter=1).fit(*heavy)
