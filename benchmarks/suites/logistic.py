@@ -1,0 +1,126 @@
+"""LogisticRegression, with every library given the same bound on the gradient.
+
+The peers get each of their solvers that can reach it in seconds; the fastest counts.
+"""
+
+from functools import partial
+
+import numpy as np
+from scipy import sparse
+from sklearn import linear_model
+from sklearn.datasets import load_svmlight_file
+
+import gramian
+from benchmarks.harness import Contest, Suite
+from benchmarks.inputs import data_folder, peer, table
+
+
+def labelled(X, n_classes):
+    rng = np.random.default_rng(1)
+    scores = X @ rng.normal(size=(X.shape[1], n_classes))
+    scores = 1.5 * (scores - scores.mean(0)) / scores.std(0)
+    return X, (scores + rng.gumbel(size=scores.shape)).argmax(axis=1)
+
+
+def dense(n, d, n_classes=2):
+    X = np.random.default_rng(0).standard_normal((n, d))
+    X[:, 1:] += 0.7 * X[:, :-1]
+    return labelled(X, n_classes)
+
+
+def scattered(n, d, fill):
+    return labelled(sparse.random(n, d, fill, "csr", rng=0), 2)
+
+
+def real(name, standardise=False, form=np.asarray):
+    X, y = table(name, standardise=standardise)
+    return form(X), np.unique(y, return_inverse=True)[1]
+
+
+def messages():
+    X, y = load_svmlight_file(data_folder() / "tables" / "sms_spam.svmlight")
+    return sparse.csr_matrix((X.data, X.nonzero()), X.shape), y
+
+
+def digits():
+    X, y = real("mnist_5k")
+    return X / 255, y
+
+
+FIRST_ORDER, SECOND_ORDER = ("lbfgs", "newton-cg"), ("newton-cholesky",)
+ANY = FIRST_ORDER + SECOND_ORDER
+INPUTS = {
+    "1,000,000 × 20": (partial(dense, 1_000_000, 20), ANY),
+    "200,000 × 100": (partial(dense, 200_000, 100), ANY),
+    "10,000 × 1,000": (partial(dense, 10_000, 1000), ANY),
+    "400 × 20,000": (partial(dense, 400, 20_000), FIRST_ORDER),
+    "100,000 × 30, 5 classes": (partial(dense, 100_000, 30, 5), ANY),
+    "sparse 100,000 × 20,000": (partial(scattered, 100_000, 20_000, 0.001), FIRST_ORDER),
+    "magic, raw units": (partial(real, "magic"), SECOND_ORDER),
+    "spambase, raw units": (partial(real, "spambase"), SECOND_ORDER),
+    "a9a, sparse": (partial(real, "a9a", form=sparse.csr_matrix), ANY),
+    "sms_spam, sparse": (messages, FIRST_ORDER),
+    "leukemia, 38 × 3,051": (partial(real, "leukemia"), FIRST_ORDER),
+    "letter, 26 classes": (partial(real, "letter", standardise=True), ANY[1:]),
+    "mnist_5k, 10 classes": (digits, FIRST_ORDER),
+}
+L1_INPUTS = {
+    "100,000 × 50": partial(dense, 100_000, 50),
+    "spambase": partial(real, "spambase", standardise=True),
+    "sms_spam, sparse": messages,
+    "leukemia, 38 × 3,051": partial(real, "leukemia"),
+}
+
+
+def gradient_norm(X, y, l1_ratio, model):
+    """The largest entry of the least subgradient of the mean objective."""
+    W = model.coef_
+    residuals = (model.predict_proba(X) - (y[:, None] == model.classes_))[:, -len(W) :]
+    slope = residuals.T @ X + (1 - l1_ratio) * W
+    off = np.where(W == 0, np.abs(slope) - l1_ratio, np.abs(slope + l1_ratio * np.sign(W)))
+    return max(off.max(), np.abs(residuals.sum(0)).max()) / len(y)
+
+
+def contest(make, solvers):
+    X, y = make()
+    models = {"gramian": gramian.LogisticRegression()}
+    intelex, options = peer("sklearnex.linear_model.LogisticRegression"), {"max_iter": 2000}
+    for solver in solvers:
+        options |= {"solver": solver, "tol": 1e-8}
+        models[f"scikit-learn {solver}"] = linear_model.LogisticRegression(**options)
+        if intelex and solver in FIRST_ORDER and not sparse.issparse(X):  # else it falls back
+            models[f"intelex {solver}"] = intelex(**options)
+    fits = {name: partial(model.fit, X, y) for name, model in models.items()}
+    return Contest(fits, partial(gradient_norm, X, y, 0.0))
+
+
+def l1_contest(make):
+    X, y = make()
+    # liblinear penalises the intercept, less so the larger intercept_scaling is.
+    options = {"solver": "liblinear", "tol": 1e-6, "intercept_scaling": 100, "random_state": 0}
+    fits = {
+        "gramian": partial(gramian.LogisticRegression(l1_ratio=1).fit, X, y),
+        "scikit-learn": partial(linear_model.LogisticRegression(l1_ratio=1, **options).fit, X, y),
+    }
+    return Contest(fits, partial(gradient_norm, X, y, 1.0))
+
+
+FIRST_CALL = (
+    "import numpy as np; from gramian import LogisticRegression",
+    "X = np.random.rand(2000, 9); LogisticRegression().fit(X, X[:, 0] > 0.5).predict(X)",
+)
+SUITES = [
+    Suite(
+        "LogisticRegression",
+        {case: partial(contest, *made) for case, made in INPUTS.items()},
+        error="gradient norm",
+        target=2,
+        first_call=FIRST_CALL,
+    ),
+    Suite(
+        "L1 penalty",
+        {case: partial(l1_contest, make) for case, make in L1_INPUTS.items()},
+        error="gradient norm",
+        target=2,
+    ),
+]

@@ -1,0 +1,6 @@
+"""Logistic regression on rows that may arrive in parts.
+
+`objective` makes the passes over the rows, with the kernels of `rows` and the products of
+`hessian`. `solve` descends along the directions of `quasi_newton` or, with an L1 penalty, of
+`proximal`. `existence` tells whether an unpenalised fit has a minimum at all.
+"""

@@ -1,0 +1,120 @@
+"""The Hessian of the loss on chosen coefficients, from all rows or from the ones that matter."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from gramian.core.arrays import Array
+from gramian.core.blocks import summarise_rows
+from gramian.core.gram import gram
+from gramian.core.sparse import sparse_gram
+from gramian.regression.logistic.rows import Read, Rows
+
+CHUNK_ROWS = 512
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """Which Hessian a pass should gather.
+
+    Attributes:
+        entries: A mask, shaped as θ, of the coefficients. With one line for several classes, it
+            asks for the mean of the classes' own blocks.
+        share: About what share of the rows to sample.
+        leverage: For each column, 1 / Σ h·a², over the number of columns. Without it, all rows
+            are used.
+    """
+
+    entries: Array
+    share: float = 1.0
+    leverage: Array | None = None
+
+
+def _sample(importance: Array, count: float) -> tuple[Array, Array]:
+    """About `count` rows, evenly spaced in `importance`, and the chance that each had."""
+    chance = np.fmin(importance * count, 1.0)
+    chance *= count / (chance.sum() or 1.0)
+    np.minimum(chance, 1.0, out=chance)
+    ticks = np.cumsum(chance)
+    rows = np.searchsorted(ticks, np.arange(0.5, ticks[-1]))
+    return rows, chance[rows]
+
+
+def _symmetric(lower: Array) -> Array:
+    return np.where(np.tri(len(lower), dtype=bool), lower, lower.T)
+
+
+def _one_block(X: Any, shift: Array, h: Array, intercept: bool) -> Array:
+    """Σ h·aaᵀ."""
+    d = X.shape[1]
+    lower = np.zeros((d + 1, d + 1))
+    if d and sparse.issparse(X):
+        X.sort_indices()
+        lower[:d, :d], lower[d, :d] = sparse_gram(X, h), X.T @ h
+    elif d:
+        lower[:, :d] = gram(X, shift=shift, weights=h)
+    lower[d, d] = h.sum()
+    return _symmetric(lower[: d + intercept, : d + intercept])
+
+
+def _all_blocks(X: Any, shift: Array, p: Array, h: Array, entries: Array) -> Array:
+    """Σ hₖ·aaᵀ within a class, and −Σ pₖpₗ·aaᵀ between two."""
+    n, (lines, columns) = X.shape[0], np.nonzero(entries)
+    edges = np.searchsorted(lines, np.arange(len(entries) + 1))
+    blocks = [slice(a, b) for a, b in zip(edges, edges[1:], strict=False)]
+    if sparse.issparse(X) and X.nnz < 0.1 * n * X.shape[1]:
+        A = sparse.hstack([X, np.ones((n, 1))], format="csr")[:, columns]
+        A.sort_indices()
+        B = A.copy()
+        B.data *= p[lines[A.indices], np.repeat(np.arange(n), np.diff(A.indptr))]
+        H = -sparse_gram(B)
+        for k, block in enumerate(blocks):
+            H[block, block] = sparse_gram(A[:, block], h[k])
+        return _symmetric(H)
+
+    def chunk(rows: slice) -> Array:
+        A = np.ones((X.shape[1] + 1, rows.stop - rows.start))
+        np.subtract(
+            (X[rows].toarray() if sparse.issparse(X) else X[rows]).T, shift[:, None], A[:-1]
+        )
+        B, own = A[columns], []
+        for k, block in enumerate(blocks):
+            own.append((B[block] * h[k, rows]) @ B[block].T)
+            B[block] *= p[k, rows]
+        H = B @ B.T
+        for block, square in zip(blocks, own, strict=True):
+            H[block, block] = -square
+        return H
+
+    def work(rows: slice) -> Array:
+        starts = range(rows.start, rows.stop, CHUNK_ROWS)
+        return sum(chunk(slice(a, min(a + CHUNK_ROWS, rows.stop))) for a in starts)  # type: ignore[return-value]
+
+    size = len(lines)
+    return -summarise_rows(work, n, (0.03 * size + 3) * size / (2 + size**2 / 2e4))
+
+
+def hessian(rows: Rows, read: Read, request: Request) -> Array:
+    """The Hessian on the requested entries, in the order of their lines."""
+    X, labels, entries = rows.X, rows.labels, request.entries
+    h, r, weights = read.curvatures, read.residuals, rows.weights
+    mean_h, chance = h[0] if len(h) == 1 else h.mean(axis=0), np.ones(1)
+    if request.leverage is not None:
+        kept, chance = _sample(read.importance * mean_h, max(request.share * len(labels), 1))
+        if not len(kept):
+            return np.zeros((entries.sum(),) * 2)
+        X, labels, h, r, mean_h = X[kept], labels[kept], h[:, kept], r[:, kept], mean_h[kept]
+        weights = weights[kept] if len(weights) else weights
+    used = entries.any(axis=0)
+    used[-1] = True
+    if not used.all():
+        X = X[:, np.flatnonzero(used[:-1])]
+    shift = rows.shift[used[:-1]]
+    if len(entries) == 1:
+        return _one_block(X, shift, mean_h / chance, bool(entries[0, -1]))
+    weights = weights if len(weights) else np.ones(len(labels))
+    p = r + weights * (labels == np.arange(len(r))[:, None])
+    p /= np.sqrt(np.where(weights > 0, weights, 1) * chance)
+    return _all_blocks(X, shift, p, h / chance, entries[:, used])

@@ -1,0 +1,98 @@
+"""Directions for a smooth objective: L-BFGS about the best preconditioner that pays for itself.
+
+Where a Hessian costs little more than a gradient, it is renewed at each step, and this is Newton's
+method. Otherwise it is sampled and kept. A dearer kind is bought once the passes made have cost as
+much, and the passes still to come would too.
+"""
+
+from collections import deque
+
+import numpy as np
+
+from gramian.core.arrays import Array
+from gramian.regression.logistic.hessian import Request
+from gramian.regression.logistic.objective import Objective, Point, Scales
+from gramian.regression.logistic.preconditioners import Diagonal, Factored
+
+LARGEST_HESSIAN = 4096
+ROWS_PER_COEFFICIENT = 8
+MEMORY = 12
+CREDIT = 8  # passes that any fit is expected to take
+
+
+class QuasiNewton:
+    def __init__(self, objective: Objective) -> None:
+        self.objective, self.n_steps, self.age, self.n_renewals = objective, 0, 0, 0
+        self.pairs: deque[tuple[Array, Array, float]] = deque(maxlen=MEMORY)
+        self.inverse: Diagonal | Factored | None = None
+        self.last: Point | None = None
+        self.request: Request | None = None
+        self.is_whole = False
+
+    @property
+    def ambiguous(self) -> bool:
+        return self.inverse is not None and self.inverse.ambiguous
+
+    def plan(self, scales: Scales | None, steps_left: float) -> tuple[bool, Request | None]:
+        """What the next pass should gather: whether to measure, and which Hessian."""
+        objective, self.request = self.objective, None
+        n, one_pass = objective.survey.n_rows, objective.pass_nanoseconds
+        for entries in [objective.entries, objective.entries[:1]][: min(objective.shape[0], 2)]:
+            if (size := int(entries.sum())) > LARGEST_HESSIAN:
+                continue
+            per_row, fixed = objective.hessian_nanoseconds(len(entries), size)
+            n_rows = max(ROWS_PER_COEFFICIENT * size, one_pass / per_row / 2)
+            n_rows *= 2 ** min(self.n_renewals // 5, 30)
+            price = 1 + (min(n_rows, n) * per_row + fixed) / one_pass
+            if price > CREDIT + 2 * self.n_steps:
+                continue
+            patience = price / 3 + (3 if self.ambiguous and self.n_renewals > 10 else 0)
+            upgrade = not isinstance(self.inverse, Factored) or self.is_whole < (
+                len(entries) == objective.shape[0]
+            )
+            due = upgrade or self.age + 1 >= patience
+            if due and steps_left > price and (scales is not None or 2 * n_rows > n):
+                self.request = objective.request(entries, n_rows, scales)
+            if self.request or not upgrade:
+                return self.request is not None, self.request
+        return not isinstance(self.inverse, Factored) and 2 * self.age >= self.n_steps, None
+
+    def _remember(self, point: Point) -> None:
+        if self.last is not None and point.theta is not self.last.theta:
+            s, y = point.theta - self.last.theta, point.gradient - self.last.gradient
+            if (curvature := float(np.vdot(s, y))) > 0:
+                self.pairs.append((s, y, 1 / curvature))
+        self.last, self.n_steps, self.age = point, self.n_steps + 1, self.age + 1
+        if point.scales is None:
+            return
+        if point.hessian is not None and self.request is not None:
+            entries = self.request.entries
+            self.inverse = Factored(point.hessian, entries, point.scales, self.objective.l2)
+            self.is_whole = len(entries) == self.objective.shape[0]
+            self.age, self.n_renewals = 0, self.n_renewals + 1
+            if self.is_whole:
+                self.pairs.clear()
+        elif not isinstance(self.inverse, Factored):
+            self.inverse, self.age = Diagonal(point.scales), 0
+
+    def _solve(self, gradient: Array) -> Array:
+        assert self.inverse is not None
+        step = self.inverse.solve(gradient)
+        step[:, -1] *= self.objective.fit_intercept
+        if len(step) > 1:  # the minimum has coefficients that add up to 0 over the classes
+            step -= step.mean(axis=0)
+        return step
+
+    def direction(self, point: Point, scales: Scales) -> Array:
+        self._remember(point)
+        q, shares = -point.gradient, []
+        for s, y, rho in reversed(self.pairs):
+            shares.append(rho * np.vdot(s, q))
+            q -= shares[-1] * y
+        step = self._solve(q)
+        if self.pairs and not self.is_whole:
+            _, y, rho = self.pairs[-1]
+            step /= rho * np.vdot(y, self._solve(y))
+        for (s, y, rho), share in zip(self.pairs, reversed(shares), strict=True):
+            step += (share - rho * np.vdot(y, step)) * s
+        return step

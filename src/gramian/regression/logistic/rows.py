@@ -1,0 +1,296 @@
+"""One read of some rows gives their loss, its gradient and, if asked, its curvature.
+
+θ has a line of coefficients for each class (one line in all for two classes), which ends with the
+intercept. Rows go through in tiles: scores, then the link, then the sums, while they are in cache.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy.sparse import csr_array, issparse
+
+from gramian.core.arrays import Array, frozen
+from gramian.core.blocks import summarise_rows
+from gramian.core.jit import kernel
+from gramian.core.parts import Part
+from gramian.core.simd import (
+    LANES,
+    exp,
+    fma,
+    lane_sum,
+    load,
+    maximum,
+    splat,
+    store,
+    where_less,
+    widen,
+)
+from gramian.core.sparse import Compressed, compressed
+from gramian.core.tiles import Strided, aligned_zeros, strided
+
+STEP = 2 * LANES  # rows that the link takes at once
+LOSS, MISTAKES = 0, 1
+SLOPE, FIRST, SECOND = 0, 1, 2
+
+
+class _Job(NamedTuple):
+    """What the kernels read, and their outputs by row, which are empty unless asked for."""
+
+    theta: Array
+    labels: Array
+    weights: Array
+    leverage: Array
+    residuals: Array
+    curvatures: Array
+    importance: Array
+
+
+@kernel(inline="always")
+def _binary_link(Z: Array, H: Array, notes: Array, totals: Array) -> None:
+    loss = mistakes = splat(0.0, STEP)
+    for t in range(0, Z.shape[1], STEP):
+        sign, weight = 2.0 * load(notes, t, STEP) - 1.0, load(notes, Z.shape[1] + t, STEP)
+        margin = sign * load(Z, t, STEP)
+        e = exp(0.0 - maximum(margin, 0.0 - margin))
+        both = 1.0 / ((1.0 + e) * (2.0 + e))
+        likelier, s = both * (2.0 + e), both * (1.0 + e) * e
+        series = splat(2 / 29, STEP)  # log(1 + e) = 2·atanh(s), and s ≤ 1/3
+        for power in range(27, 0, -2):
+            series = fma(series, s * s, 2 / power)
+        loss = fma(weight, fma(series, s, maximum(0.0 - margin, 0.0)), loss)
+        mistakes += where_less(0.0, margin, 0.0, weight)
+        store(Z, t, (0.0 - sign) * weight * likelier * where_less(0.0, margin, e, 1.0))
+        store(H, t, weight * e * likelier * likelier)
+    totals[LOSS] += lane_sum(loss)
+    totals[MISTAKES] += lane_sum(mistakes)
+
+
+@kernel(inline="always")
+def _softmax_link(Z: Array, H: Array, notes: Array, totals: Array) -> None:
+    n_classes, height = Z.shape
+    for t in range(0, height, STEP):
+        label, weight = load(notes, t, STEP), load(notes, height + t, STEP)
+        own, others, rival = splat(0.0, STEP), splat(0.0, STEP), splat(-np.inf, STEP)
+        for k in range(n_classes):
+            z, apart = load(Z, k * height + t, STEP), (label - k) * (label - k)
+            own = where_less(apart, 0.5, z, own)
+            rival = where_less(apart, 0.5, rival, maximum(z, rival))
+        top = maximum(own, rival)
+        for k in range(n_classes):
+            e = exp(load(Z, k * height + t, STEP) - top)
+            others += where_less((label - k) * (label - k), 0.5, 0.0, e)
+            store(Z, k * height + t, e)
+        own_e = exp(own - top)
+        share = 1.0 / (own_e + others)
+        for k in range(n_classes):  # 1 − p of the right class comes from the others, unrounded
+            p, apart = load(Z, k * height + t, STEP) * share, (label - k) * (label - k)
+            rest = where_less(apart, 0.5, others * share, 1.0 - p)
+            store(Z, k * height + t, weight * where_less(apart, 0.5, 0.0 - rest, p))
+            store(H, k * height + t, weight * p * rest)
+        store(notes, t, others + (own_e - 1.0))
+        totals[LOSS] += lane_sum(weight * (top - own))
+        totals[MISTAKES] += lane_sum(where_less(rival, own, 0.0, weight))
+    for t in range(height):
+        totals[LOSS] += notes[1, t] * np.log1p(notes[0, t])
+
+
+@kernel()
+def _link(
+    job: _Job, first: int, count: int, Z: Array, H: Array, notes: Array, totals: Array
+) -> None:
+    """Turn the scores Z into weighted residuals p − y, and set H to the weighted p(1 − p)."""
+    labels, weights = job.labels[first:], job.weights[first:]
+    for t in range(Z.shape[1]):
+        notes[0, t] = notes[1, t] = 0.0
+    for t in range(count):
+        notes[0, t], notes[1, t] = labels[t], weights[t] if len(weights) else 1.0
+    if len(Z) == 1:
+        _binary_link(Z, H, notes, totals)
+    else:
+        _softmax_link(Z, H, notes, totals)
+    for k in range(len(job.curvatures)):
+        for t in range(count):
+            job.curvatures[k, np.uintp(first + t)] = H[k, t]
+    for k in range(len(job.residuals)):
+        for t in range(count):
+            job.residuals[k, np.uintp(first + t)] = Z[k, t]
+
+
+@kernel()
+def _scores(tile: Array, theta: Array, Z: Array) -> None:
+    """Z = θ·tileᵀ."""
+    width = tile.shape[1]
+    for t in range(0, len(tile), 4):
+        for k in range(len(theta)):
+            s0 = s1 = s2 = s3 = splat(0.0, LANES)
+            for j in range(0, width, LANES):
+                w, at = load(theta, k * width + j, LANES), t * width + j
+                s0 = fma(load(tile, at, LANES), w, s0)
+                s1 = fma(load(tile, at + width, LANES), w, s1)
+                s2 = fma(load(tile, at + 2 * width, LANES), w, s2)
+                s3 = fma(load(tile, at + 3 * width, LANES), w, s3)
+            Z[k, t], Z[k, t + 1] = lane_sum(s0), lane_sum(s1)
+            Z[k, t + 2], Z[k, t + 3] = lane_sum(s2), lane_sum(s3)
+
+
+@kernel()
+def _accumulate(tile: Array, Z: Array, out: Array) -> None:
+    """out += Z·tile."""
+    width = tile.shape[1]
+    for t in range(0, len(tile), 4):
+        for k in range(len(Z)):
+            z0, z1, z2, z3 = Z[k, t], Z[k, t + 1], Z[k, t + 2], Z[k, t + 3]
+            for j in range(0, width, LANES):
+                at = t * width + j
+                total = fma(load(tile, at, LANES), z0, load(tile, at + width, LANES) * z1)
+                total = fma(load(tile, at + 2 * width, LANES), z2, total)
+                total = fma(load(tile, at + 3 * width, LANES), z3, total)
+                store(out, k * width + j, total + load(out, k * width + j, LANES))
+
+
+@kernel()
+def _pack(X: Strided, shift: Array, first: int, count: int, tile: Array) -> None:
+    """tile[t] = [X[first + t] − shift, 1]."""
+    d, width = X.n_columns, tile.shape[1]
+    whole = d - d % LANES if X.column_step == 1 else 0
+    for t in range(count if whole else 0):
+        for j in range(0, whole, LANES):
+            x = widen(load(X.values, (first + t) * X.row_step + j, LANES))
+            store(tile, t * width + j, x - load(shift, j, LANES))
+    for j in range(np.uintp(whole), np.uintp(d)):
+        at, centre = first * X.row_step + np.intp(j) * X.column_step, shift[j]
+        for t in range(count):
+            tile[t, j] = X.values[np.uintp(at + t * X.row_step)] - centre
+    for t in range(count):
+        tile[t, np.uintp(d)] = 1.0
+
+
+@kernel()
+def _dense_pass(
+    X: Strided, shift: Array, job: _Job, start: int, stop: int, room: Any, out: Array, totals: Array
+) -> None:
+    Z, H, notes, tile = room
+    for first in range(start, stop, len(tile)):
+        count = min(len(tile), stop - first)
+        _pack(X, shift, first, count, tile)
+        _scores(tile, job.theta, Z)
+        _link(job, first, count, Z, H, notes, totals)
+        _accumulate(tile, Z, out[SLOPE])
+        if len(out) > 1:
+            _accumulate(tile, H, out[FIRST])
+            for at in range(0, count * tile.shape[1], LANES):
+                store(tile, at, load(tile, at, LANES) * load(tile, at, LANES))
+            _accumulate(tile, H, out[SECOND])
+        if len(job.importance):
+            _scores(tile, job.leverage, Z)
+            for t in range(count):
+                job.importance[first + t] = Z[0, t]
+
+
+@kernel()
+def _sparse_pass(
+    X: Compressed, d: int, job: _Job, start: int, stop: int, room: Any, out: Array, totals: Array
+) -> None:
+    Z, H, notes, _ = room
+    values, columns = X.values, X.indices
+    for first in range(start, stop, Z.shape[1]):
+        count, starts = min(Z.shape[1], stop - first), X.starts[first:]
+        for k in range(len(Z)):
+            theta = job.theta[k]
+            for t in range(count):
+                z = theta[d]
+                for p in range(np.uintp(starts[t]), np.uintp(starts[t + 1])):
+                    z = fma(values[p], theta[columns[p]], z)
+                Z[k, t] = z
+        _link(job, first, count, Z, H, notes, totals)
+        for moment in range(len(out)):
+            for k in range(len(Z)):
+                sums, factors = out[moment, k], H[k] if moment else Z[k]
+                for t in range(count):
+                    factor = factors[t]
+                    sums[d] += factor
+                    for p in range(np.uintp(starts[t]), np.uintp(starts[t + 1])):
+                        x = values[p]
+                        sums[columns[p]] += factor * (x * x if moment == SECOND else x)
+        for t in range(count if len(job.importance) else 0):
+            z = job.leverage[0, d]
+            for p in range(np.uintp(starts[t]), np.uintp(starts[t + 1])):
+                z += values[p] ** 2 * job.leverage[0, columns[p]]
+            job.importance[first + t] = z
+
+
+class Read(NamedTuple):
+    """`sums` holds Σ r·a and, if measured, Σ h·a and Σ h·a², for a = [x − shift, 1].
+
+    The residuals r (of several classes), the curvatures h and `importance` are by row.
+    """
+
+    totals: Array
+    sums: Array
+    residuals: Array
+    curvatures: Array
+    importance: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """A part, ready for the kernels. A sparse X has had its shift applied."""
+
+    X: Any
+    shift: Array
+    labels: Array
+    weights: Array
+    compiled: Strided | Compressed
+
+    @classmethod
+    def of(cls, part: Part, shift: Array) -> Self:
+        X, weights = part.X, frozen(np.empty(0) if part.weights is None else part.weights)
+        if not issparse(X):
+            return cls(X, shift, frozen(part.y, np.intp), weights, strided(X))
+        if shift.any():
+            X = X - csr_array(np.ones((X.shape[0], 1))) @ csr_array(shift[None])
+            X.sort_indices()
+        return cls(X, np.zeros(len(shift)), frozen(part.y, np.intp), weights, compressed(X))
+
+    def nanoseconds_per_row(self, n_lines: int) -> float:
+        entries = self.X.size / self.X.shape[0]
+        return float(
+            5 * n_lines + entries * (1.5 * n_lines if issparse(self.X) else 0.3 + 0.15 * n_lines)
+        )
+
+    def read(
+        self, theta: Array, measure: bool, by_row: bool = False, leverage: Array | None = None
+    ) -> Read:
+        """One pass. With `leverage`, which needs `measure`, importance is a²·leverage."""
+        (n, d), n_lines, dense = self.X.shape, len(theta), isinstance(self.compiled, Strided)
+        width, height = d + 1 + -(d + 1) % LANES, 64 if d < 256 or not dense else STEP
+        padded = np.zeros((n_lines + 1, width))
+        padded[:-1, : d + 1], padded[-1, : d + 1] = theta, 0.0 if leverage is None else leverage
+        by_rows = (
+            np.empty((n_lines * (by_row and n_lines > 1), n)),
+            np.empty((n_lines * by_row, n)),
+            np.empty(0 if leverage is None else n),
+        )
+        job = _Job(padded[:-1], self.labels, self.weights, padded[-1:], *by_rows)
+
+        def work(rows: slice) -> tuple[Array, Array]:
+            out, totals = np.zeros((1 + 2 * measure, n_lines, width)), np.zeros(2)
+            lines = np.zeros((2 * n_lines + 2, height))
+            tile = aligned_zeros(height, width) if dense else lines
+            room = lines[:n_lines], lines[n_lines:-2], lines[-2:], tile
+            if dense:
+                _dense_pass(
+                    self.compiled, self.shift, job, rows.start, rows.stop, room, out, totals
+                )
+            else:
+                _sparse_pass(self.compiled, d, job, rows.start, rows.stop, room, out, totals)
+            return totals, out
+
+        def merge(a: tuple[Array, Array], b: tuple[Array, Array]) -> tuple[Array, Array]:
+            return a[0] + b[0], a[1].__iadd__(b[1])
+
+        # Each block has sums of its own to clear and add, so long ones call for fewer blocks.
+        cost = self.nanoseconds_per_row(n_lines) / (2 + (theta.size + height * width * dense) / 2e4)
+        totals, sums = summarise_rows(work, n, cost, merge)
+        return Read(totals, sums[:, :, : d + 1], *by_rows)

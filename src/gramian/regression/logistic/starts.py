@@ -1,0 +1,71 @@
+"""Starting points: the class frequencies or, for a table in memory, a smaller problem's minimum."""
+
+import numpy as np
+from scipy.linalg import lapack, solve_triangular
+from scipy.sparse import issparse
+
+from gramian.core.arrays import Array
+from gramian.core.moments import row_gram
+from gramian.core.parts import Part
+from gramian.core.products import back_project, column_means
+from gramian.regression.logistic.descent import descend
+from gramian.regression.logistic.objective import Objective, Scales
+
+STRIDE = 13  # a prime, so that rows in a repeating order are all met
+ROWS_PER_COEFFICIENT = 30
+SLOW_PASS_NANOSECONDS = 2e6
+MOST_WIDE_ROWS = 1500
+
+
+def _from_fewer_rows(objective: Objective, part: Part) -> tuple[Array, Scales | None] | None:
+    X, y = part.X[::STRIDE], part.y[::STRIDE]
+    weights = np.ones(len(y)) if part.weights is None else part.weights[::STRIDE]
+    sampled = np.bincount(y, weights, objective.n_classes)
+    if not sampled.all():
+        return None
+    weights = weights * (objective.survey.class_weights / sampled)[y]
+    fewer = Part(X if issparse(X) else X.copy(), y, weights)
+    small = Objective(
+        fewer, objective.n_classes, objective.l1, objective.l2, objective.fit_intercept
+    )
+    theta, scales = start(small, 0.0)
+    try:
+        point = descend(small, theta, 3e-3, 30, scales).point
+    except ValueError:  # a bad value: the pass over all rows will name its true place
+        return None
+    theta = point.theta.copy()
+    theta[:, -1] += theta[:, :-1] @ (objective.shift - small.shift)
+    return theta, point.scales
+
+
+def _from_row_space(objective: Objective, part: Part, tol: float) -> tuple[Array, None] | None:
+    """Under a ridge penalty W is a combination of the rows, so n coordinates are enough."""
+    X, centre = part.X, objective.fit_intercept
+    mean = column_means(X, None) if centre else None
+    products = row_gram(X, mean)
+    if not (np.isfinite(products).all() and products.any()):
+        return None
+    factor, pivots, rank, _ = lapack.dpstrf(products, lower=True)
+    L = np.tril(factor[:, :rank])
+    reduced = Part(L[np.argsort(pivots)], part.y, part.weights)
+    small = Objective(reduced, objective.n_classes, 0.0, objective.l2, centre)
+    found = descend(small, small.blank()[0], max(tol / 10, 1e-14), 200).point.theta
+    mix = np.zeros((len(X), len(found)))
+    mix[pivots[:rank] - 1] = solve_triangular(L[:rank], found[:, :-1].T, trans="T", lower=True)
+    W = back_project(X, mean, mix).T
+    level = found[:, -1] - found[:, :-1] @ small.shift
+    return np.c_[W, level if mean is None else level + W @ (objective.shift - mean)], None
+
+
+def start(objective: Objective, tol: float) -> tuple[Array, Scales | None]:
+    """A starting θ, and perhaps the scales there."""
+    part, found = objective.parts, None
+    if isinstance(part, Part):
+        n, d = part.X.shape
+        tall = n >= STRIDE * ROWS_PER_COEFFICIENT * objective.entries.size
+        wide = 2 * n <= d and n <= MOST_WIDE_ROWS and not issparse(part.X)
+        if tall and objective.pass_nanoseconds > SLOW_PASS_NANOSECONDS:
+            found = _from_fewer_rows(objective, part)
+        elif wide and objective.l2 and not objective.l1:
+            found = _from_row_space(objective, part, tol)
+    return found or (objective.blank()[0], None)

@@ -1,0 +1,221 @@
+import numpy as np
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn import linear_model
+from sklearn.model_selection import GroupKFold, KFold, ShuffleSplit
+from sklearn.utils.estimator_checks import parametrize_with_checks
+from threadpoolctl import threadpool_limits
+
+from gramian import (
+    CertificateWarning,
+    ElasticNet,
+    ElasticNetCV,
+    Lasso,
+    LassoCV,
+    enet_path,
+    lasso_path,
+)
+from gramian.core.parts import Part, Stream
+from gramian.regression.lasso.problem import Penalty
+from gramian.regression.lasso.tall import Tall, joint_moments, merge_moments
+
+TIGHT = {"tol": 1e-13, "max_iter": 100_000}
+SHAPES = {"tall": (120, 15, 1.0), "wide": (40, 300, 1.0), "thin": (500, 900, 0.02)}
+
+
+def table(rng, n, d, fill=1.0):
+    X = (rng.normal(size=(n, d)) + 0.5 * rng.normal(size=(n, 1))) * (rng.random((n, d)) < fill)
+    return X, X[:, :8] @ rng.normal(size=8) + 0.5 * rng.normal(size=n) + 3
+
+
+def planted(rng, X, n_active, alpha, l1_ratio=1.0):
+    """y and w such that w meets the optimality conditions, strictly on the idle columns."""
+    A = X - X.mean(0)
+    w = np.zeros(X.shape[1])
+    w[-n_active:] = rng.uniform(1, 3, n_active) / A.std(0)[-n_active:]
+    pull = alpha * (l1_ratio * np.where(w > 0, 1, 0.99) + (1 - l1_ratio) * w)
+    Q, R = np.linalg.qr(A)
+    return A @ w + Q @ np.linalg.solve(R.T, len(X) * pull), w
+
+
+@parametrize_with_checks([Lasso(), ElasticNet(), ElasticNetCV(alphas=5, cv=3)])
+def test_contract(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("l1_ratio", [1.0, 0.5])
+@pytest.mark.parametrize("difference", [0.05, 1e-4])
+def test_nearly_equal_columns_get_the_right_support_in_any_order(rng, difference, l1_ratio):
+    X = rng.normal(size=(100, 1)) + difference * rng.normal(size=(100, 12))
+    alpha = 0.2 * difference
+    y, want = planted(rng, X, 3, alpha, l1_ratio)
+    for order in (np.arange(12), np.arange(12)[::-1]):
+        found = ElasticNet(alpha, l1_ratio=l1_ratio).fit(X[:, order], y).coef_
+        assert_allclose(found, want[order], rtol=1e-8)
+
+
+def test_columns_in_very_different_units(rng):
+    X = rng.normal(size=(80, 9)) * np.logspace(-4, 8, 9)
+    y, want = planted(rng, X, 9, 1e-5)
+    assert_allclose(Lasso(1e-5).fit(X, y).coef_, want, rtol=1e-9)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize(
+    "options",
+    [{"l1_ratio": 1.0}, {"l1_ratio": 0.1}, {"positive": True}, {"fit_intercept": False}],
+    ids=str,
+)
+def test_agrees_with_scikit_learn_dense_and_sparse(rng, shape, options):
+    X, y = table(rng, *SHAPES[shape])
+    weights, alpha = rng.integers(0, 4, len(y)), 0.001 if shape == "thin" else 0.05
+    peer = linear_model.ElasticNet(alpha, **options, **TIGHT).fit(sparse.csc_array(X), y, weights)
+    for form in (np.asarray, np.asfortranarray, sparse.csr_array, sparse.csc_matrix):
+        model = ElasticNet(alpha, **options).fit(form(X), y, weights)
+        assert_allclose(model.coef_, peer.coef_, atol=1e-7)
+        assert_array_equal(model.coef_ != 0, peer.coef_ != 0)
+        assert_allclose(model.predict(form(X)), peer.predict(X), atol=1e-7)
+        assert model.verify(form(X), y, weights)
+
+
+@pytest.mark.parametrize("shape", ["tall", "wide"])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_offsets_and_constant_columns_change_nothing(rng, shape, form):
+    X, y = (np.round(64 * part) / 64 for part in table(rng, *SHAPES[shape]))
+    moved = form(np.c_[X + 1e10, np.full(len(y), 0.1)])
+    free_constant = np.r_[np.ones(X.shape[1]), 0]
+    model = Lasso(0.05, penalty_weights=free_constant).fit(moved, y + 1e9)
+    assert_allclose(model.coef_, np.r_[Lasso(0.05).fit(X, y).coef_, 0], atol=1e-10)
+    assert model.verify(moved, y + 1e9)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_copies_of_a_column_share_its_coefficient(rng, shape):
+    X, y = table(rng, *SHAPES[shape])
+    form, alpha = (sparse.csc_array, 0.001) if shape == "thin" else (np.asarray, 0.05)
+    want = Lasso(alpha).fit(X, y).coef_
+    want[:8] /= 3
+    found = Lasso(alpha).fit(form(np.c_[X, X[:, :8], -X[:, :8]]), y).coef_
+    assert_allclose(found, np.r_[want, want[:8], -want[:8]], atol=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("effects", "want"),
+    [([-9, -1, 3, 7], [-8.6, -0.6, 2.6, 6.6]), ([-1, 0, 2, 31], [-2.2, -1.2, 0, 29])],
+)
+def test_tied_levels_get_the_solution_of_least_norm(effects, want):
+    # Effects shrink by 4·alpha. Any common shift that keeps the signs costs the same penalty.
+    found = Lasso(0.1).fit(np.eye(4), np.array(effects, float)).coef_
+    assert_allclose(found, want, atol=1e-11)
+
+
+@pytest.mark.parametrize("shape", ["tall", "wide"])
+def test_penalty_weights_rescale_or_free_a_column(rng, shape):
+    X, y = table(rng, *SHAPES[shape])
+    weights = np.r_[0, 0, rng.uniform(0.5, 2, X.shape[1] - 2)]
+    Q = np.linalg.qr(np.c_[np.ones(len(y)), X[:, :2]])[0]
+    rest = (X - Q @ (Q.T @ X))[:, 2:] / weights[2:]
+    want = linear_model.Lasso(0.1, **TIGHT).fit(rest, y).coef_ / weights[2:]
+    assert_allclose(Lasso(0.1, penalty_weights=weights).fit(X, y).coef_[2:], want, atol=1e-8)
+    top = LassoCV(alphas=3, penalty_weights=weights).fit(X, y).alphas_[0]
+    assert_allclose(top, np.abs(y @ rest).max() / len(y))
+
+
+def test_no_penalty_is_least_squares_of_least_norm(rng):
+    X, y = table(rng, 20, 30)
+    want = np.linalg.lstsq(X - X.mean(0), y - y.mean())[0]
+    assert_allclose(Lasso(0.0).fit(X, y).coef_, want, atol=1e-10)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_paths_agree_with_scikit_learn(rng, shape):
+    X, y = table(rng, *SHAPES[shape])
+    X, options = sparse.csc_array(X) if shape == "thin" else X, {"alphas": 20, "eps": 0.05}
+    for ours, theirs in (lasso_path, linear_model.lasso_path), (enet_path, linear_model.enet_path):
+        found, want = ours(X, y, **options), theirs(X, y, **options, **TIGHT)
+        assert_allclose(found[0], want[0])
+        assert_allclose(found[1], want[1], atol=1e-6)
+        assert not found[1][:, 0].any()
+
+
+@pytest.mark.parametrize("shape", ["tall", "wide"])
+@pytest.mark.parametrize("cv", [3, KFold(3, shuffle=True, random_state=0), ShuffleSplit(2)])
+def test_cross_validation_agrees_with_scikit_learn(rng, shape, cv):
+    X, y = table(rng, *SHAPES[shape])
+    cv, weights = cv if cv == 3 else list(cv.split(X)), rng.uniform(0, 2, len(y))
+    options = {"l1_ratio": [0.5, 1.0], "alphas": 10, "eps": 0.03, "cv": cv}
+    model = ElasticNetCV(**options).fit(X, y, weights)
+    peer = linear_model.ElasticNetCV(**options, **TIGHT).fit(X, y, weights)
+    for name in ("alphas_", "mse_path_", "alpha_", "l1_ratio_", "coef_", "intercept_"):
+        assert_allclose(getattr(model, name), getattr(peer, name), atol=1e-6, err_msg=name)
+    assert model.verify(X, y, weights)
+
+
+def test_groups_reach_the_splitter(rng):
+    (X, y), groups = table(rng, 60, 9), np.arange(60) % 6
+    found = LassoCV(cv=GroupKFold(3), alphas=5).fit(pl.DataFrame(X), y, groups=groups)
+    want = LassoCV(cv=list(GroupKFold(3).split(X, y, groups)), alphas=5).fit(X, y)
+    assert_allclose(found.mse_path_, want.mse_path_)
+
+
+def test_moments_of_a_stream_give_the_same_fit(rng):
+    X, y = table(rng, 200, 10)
+    stream = Stream(lambda: (Part(X[s], y[s]) for s in np.s_[:1, 1:150, 150:]), 10)
+    joint = stream.summarise(lambda part: joint_moments(part.X, part.y), merge_moments)
+    path = Tall(joint).solve(np.array([0.1]), Penalty(np.ones(10)), 100)
+    want = Lasso(0.1).fit(X, y)
+    assert path.certificate
+    assert_allclose(np.r_[path.coefs[0], path.intercepts], np.r_[want.coef_, want.intercept_])
+
+
+@pytest.mark.parametrize("spoil", ["nudge", "drop", "add", "intercept", "nan"])
+def test_verify_sees_a_spoilt_model(rng, spoil):
+    X, y = table(rng, 60, 20)
+    model = Lasso(0.1).fit(X, y)
+    active, idle = np.flatnonzero(model.coef_)[0], np.flatnonzero(model.coef_ == 0)[0]
+    if spoil == "intercept":
+        model.intercept_ += 1e-6
+    elif spoil == "add":
+        model.coef_[idle] = 1e-12
+    else:
+        model.coef_[active] *= {"nudge": 1 + 1e-5, "drop": 0, "nan": np.nan}[spoil]
+    assert not model.verify(X, y)
+
+
+def test_an_unfinished_fit_warns_and_its_gap_is_a_bound(rng):
+    X, y = table(rng, 30, 100)
+    with pytest.warns(CertificateWarning, match="max_iter"):
+        early = Lasso(0.01, max_iter=1).fit(X, y)
+
+    def objective(model):
+        return np.mean((y - model.predict(X)) ** 2) / 2 + 0.01 * np.abs(model.coef_).sum()
+
+    assert 0 < objective(early) - objective(Lasso(0.01).fit(X, y)) <= early.dual_gap_
+    assert early.set_params(warm_start=True, max_iter=100).fit(X, y).certificate_
+
+
+def test_same_bits_on_any_number_of_threads(rng):
+    X, y = table(rng, 200, 3000)
+    with threadpool_limits(1):
+        alone = LassoCV(alphas=5, eps=0.1, cv=3).fit(X, y)
+    together = LassoCV(alphas=5, eps=0.1, cv=3).fit(X, y)
+    assert_array_equal(alone.mse_path_, together.mse_path_)
+    assert_array_equal(alone.coef_, together.coef_)
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        (Lasso(-1), "alpha"),
+        (ElasticNet(l1_ratio=2), "l1_ratio"),
+        (Lasso(penalty_weights=[1, 2]), "9 column"),
+        (Lasso(penalty_weights=-np.ones(9)), "column 0"),
+        (ElasticNetCV(l1_ratio=0), "no automatic grid"),
+        (LassoCV(alphas=[]), "empty"),
+    ],
+)
+def test_bad_parameters_are_named(rng, model, message):
+    with pytest.raises(ValueError, match=message):
+        model.fit(*table(rng, 20, 9))
