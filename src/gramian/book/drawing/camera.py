@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
 
+from gramian.book.drawing.numbers import Numbers
 from gramian.core.arrays import Array
 
 
@@ -23,9 +23,9 @@ class Camera:
         towards = np.array([np.cos(a) * np.cos(e), np.sin(a) * np.cos(e), np.sin(e)])
         return np.array([right, np.cross(towards, right), towards])
 
-    def project(self, points: ArrayLike) -> Array:
+    def project(self, points: Numbers) -> Array:
         return np.asarray(points, float) @ self.frame[:2].T
 
-    def depth(self, points: ArrayLike) -> Array:
+    def depth(self, points: Numbers) -> Array:
         """Larger is nearer, so draw in increasing order."""
         return np.asarray(points, float) @ self.frame[2]

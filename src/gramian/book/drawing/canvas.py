@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from html import escape
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from gramian.book.drawing.axes import Axis
 from gramian.book.drawing.camera import Camera
 from gramian.book.drawing.labels import SIDES, Box, Label, place
+from gramian.book.drawing.numbers import Numbers
 from gramian.book.drawing.style import Style, attributes, css_color
 from gramian.book.typeset import inline
 from gramian.core.arrays import Array
@@ -32,7 +32,7 @@ class Canvas:
         self._legend: dict[str, str] = {}
         self._point_sets: list[str] = []
 
-    def pixels(self, points: ArrayLike) -> Array:
+    def pixels(self, points: Numbers) -> Array:
         """Points lie along the last axis, with three coordinates if there is a camera."""
         P = np.asarray(points, float)
         if self.camera and P.shape[-1] == 3:
@@ -45,10 +45,10 @@ class Canvas:
 
     def label(
         self,
-        at: ArrayLike,
+        at: Numbers,
         text: str,
         color: str = "ink",
-        side: str | ArrayLike = "above",
+        side: str | Numbers = "above",
         *,
         boxed: bool = False,
         small: bool = False,
@@ -64,7 +64,7 @@ class Canvas:
             self._labels.append(Label(x, y, text, color, (dx, -dy), classes))
 
     def handle(
-        self, name: str, at: ArrayLike, color: str = "blue", label: str = "", square: bool = False
+        self, name: str, at: Numbers, color: str = "blue", label: str = "", square: bool = False
     ) -> None:
         """Show the `Handle` of this name, or every row of the `Points`, for the reader to drag.
 

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
+from gramian.book.drawing.numbers import Numbers
 from gramian.core.arrays import Array
 
 Range = tuple[float, float]
@@ -125,7 +125,7 @@ class Matrix(Control):
 
     kind = "matrix"
 
-    def __init__(self, label: str, start: ArrayLike, limit: float = 9, step: float = 0.5) -> None:
+    def __init__(self, label: str, start: Numbers, limit: float = 9, step: float = 0.5) -> None:
         self.label, self.limit, self.step = label, limit, step
         self.start, self.shape = np.asarray(start).tolist(), np.shape(start)
 
@@ -151,12 +151,12 @@ class Handle(Control):
 
     def __init__(
         self,
-        start: ArrayLike,
+        start: Numbers,
         x: Range = (-3.5, 3.5),
         y: Range | None = None,
         *,
         step: float = 0,
-        on: Callable[[Array], ArrayLike] | None = None,
+        on: Callable[[Array], Numbers] | None = None,
     ) -> None:
         self.start, self.step, self.on = np.asarray(start, float).tolist(), step, on
         self.low, self.high = np.array([x, y or x], float).T
@@ -169,7 +169,7 @@ class Handle(Control):
         return [[left, bottom], [right, top], [left, top], [0, 0]]
 
     def random(self, rng: np.random.Generator) -> Any:
-        return rng.uniform(self.low, self.high).tolist()
+        return rng.uniform(self.low, self.high, 2).tolist()
 
     def _place(self, point: Array) -> Array:
         point = np.clip(_snap(np.clip(point, self.low, self.high), self.step), self.low, self.high)
@@ -183,13 +183,13 @@ class Points(Handle):
 
     def __init__(
         self,
-        start: ArrayLike,
+        start: Numbers,
         x: Range = (-3.5, 3.5),
         y: Range | None = None,
         *,
         count: tuple[int, int] | None = None,
         step: float = 0,
-        on: Callable[[Array], ArrayLike] | None = None,
+        on: Callable[[Array], Numbers] | None = None,
     ) -> None:
         super().__init__(start, x, y, step=step, on=on)
         self.fewest, self.most = count or (len(self.start), len(self.start))

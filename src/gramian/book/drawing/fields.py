@@ -4,14 +4,14 @@ import base64
 import io
 import math
 import zlib
-from typing import Unpack
+from typing import Any, Unpack
 
 import contourpy
 import numpy as np
-from numpy.typing import ArrayLike
 from PIL import Image
 
 from gramian.book.drawing.canvas import Canvas
+from gramian.book.drawing.numbers import Numbers
 from gramian.book.drawing.style import Style, css_color
 from gramian.core.arrays import Array
 
@@ -23,7 +23,7 @@ class Fields(Canvas):
         """count² points over the view, as rows. `contours` and `heatmap` take a value for each."""
         return np.stack(np.meshgrid(self.x.spaced(count), self.y.spaced(count)), -1).reshape(-1, 2)
 
-    def contours(self, values: ArrayLike, levels: ArrayLike, **style: Unpack[Style]) -> None:
+    def contours(self, values: Numbers, levels: Numbers, **style: Unpack[Style]) -> None:
         """Lines on which the values equal each level. With `fill`, shade what lies above each."""
         Z = _square(values)
         across, down = np.linspace(0, self.width, len(Z)), np.linspace(self.height, 0, len(Z))
@@ -40,7 +40,7 @@ class Fields(Canvas):
 
     def heatmap(
         self,
-        values: ArrayLike,
+        values: Numbers,
         top: float | None = None,
         color: str = "blue",
         negative: str = "orange",
@@ -54,7 +54,7 @@ class Fields(Canvas):
 
     def cells(
         self,
-        M: ArrayLike,
+        M: Numbers,
         extent: Extent,
         top: float | None = None,
         color: str = "blue",
@@ -63,7 +63,7 @@ class Fields(Canvas):
         """A matrix as tinted cells, with its first row at the top."""
         self._tint(np.atleast_2d(M), top, self._extent(extent), (color, negative), 1, "sharp")
 
-    def image(self, brightness: ArrayLike, extent: Extent) -> None:
+    def image(self, brightness: Numbers, extent: Extent) -> None:
         """A picture from black at 0 to white at 1, whatever the theme."""
         source = _png(np.asarray(brightness, float))
         self._marks.append(f'<image class="sharp" {self._extent(extent)} href="{source}"/>')
@@ -87,13 +87,13 @@ class Fields(Canvas):
                 )
 
 
-def _square(values: ArrayLike) -> Array:
+def _square(values: Numbers) -> Array:
     flat = np.asarray(values, float).ravel()
     return flat.reshape(math.isqrt(len(flat)), -1)
 
 
-def _cut(points: ArrayLike, offsets: ArrayLike) -> list[Array]:
-    return np.split(np.asarray(points), np.asarray(offsets, int)[1:-1])
+def _cut(points: Any, offsets: Any) -> list[Array]:
+    return np.split(points, offsets[1:-1])
 
 
 def _box(left: float, top: float, right: float, bottom: float) -> str:

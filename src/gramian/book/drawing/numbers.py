@@ -1,11 +1,14 @@
-"""Numbers and arrays as LaTeX."""
+"""Numbers and arrays, and their LaTeX."""
 
 import math
 from collections.abc import Sequence
 from fractions import Fraction
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
+
+Numbers: TypeAlias = ArrayLike | Sequence[Any]  # which admits a list that mixes tuples and arrays
 
 
 def number(value: Any, places: int = 2) -> str:

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from typing import Literal, Unpack
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from gramian.book.drawing.canvas import Canvas
+from gramian.book.drawing.numbers import Numbers
 from gramian.book.drawing.style import Style, attributes
 from gramian.core.arrays import Array
 
@@ -18,8 +18,8 @@ _CIRCLE = np.column_stack([np.cos(_TURN), np.sin(_TURN)])
 class Shapes(Canvas):
     def points(
         self,
-        P: ArrayLike,
-        size: ArrayLike = 7,
+        P: Numbers,
+        size: Numbers = 7,
         shape: Shape = "dot",
         colors: Sequence[str] | None = None,
         **style: Unpack[Style],
@@ -41,20 +41,20 @@ class Shapes(Canvas):
             self._marks.append(f'<path d="{"".join(markers)}" {cap} {look}/>')
         self._explain(_marker(shape, 10, 6, 4), {**style, "width": 7 if solid else 1.5}, cap)
 
-    def path(self, P: ArrayLike, **style: Unpack[Style]) -> None:
+    def path(self, P: Numbers, **style: Unpack[Style]) -> None:
         """A line through rows of points, or a stack of such lines. NaN leaves a gap."""
         at = self.pixels(P)
         self._stroke(at if at.ndim == 3 else [at], style)
 
-    def curve(self, x: ArrayLike, y: ArrayLike, **style: Unpack[Style]) -> None:
+    def curve(self, x: Numbers, y: Numbers, **style: Unpack[Style]) -> None:
         """y against x; several curves if y has rows."""
         self.path(np.stack(np.broadcast_arrays(x, y), -1), **style)
 
-    def segments(self, starts: ArrayLike, ends: ArrayLike, **style: Unpack[Style]) -> None:
+    def segments(self, starts: Numbers, ends: Numbers, **style: Unpack[Style]) -> None:
         """One segment, or one for each row."""
         self.path(np.stack(np.broadcast_arrays(starts, ends), -2), **style)
 
-    def line(self, through: ArrayLike, direction: ArrayLike, **style: Unpack[Style]) -> None:
+    def line(self, through: Numbers, direction: Numbers, **style: Unpack[Style]) -> None:
         """An endless line, or nothing if the direction is zero."""
         if length := np.linalg.norm(np.asarray(direction, float)):
             reach = np.divide(direction, length) * self._reach(through)
@@ -67,7 +67,7 @@ class Shapes(Canvas):
         self.curve(x, [self.y.low, self.y.high], **style)
 
     def arrow(
-        self, tip: ArrayLike, tail: ArrayLike = 0, label: str = "", **style: Unpack[Style]
+        self, tip: Numbers, tail: Numbers = 0, label: str = "", **style: Unpack[Style]
     ) -> None:
         """From `tail` to `tip`, with a label past the tip; or an arrow for each row."""
         tips, tails = (np.atleast_2d(P) for P in np.broadcast_arrays(tip, tail))
@@ -83,19 +83,19 @@ class Shapes(Canvas):
         self._stroke(heads, {**look, "fill": 1, "width": 0}, closed=True)
         self.label(tips[0], label, look["color"], along[0] * [1, -1] if length[0, 0] else "above")
 
-    def polygon(self, P: ArrayLike, **style: Unpack[Style]) -> None:
+    def polygon(self, P: Numbers, **style: Unpack[Style]) -> None:
         """A filled shape from rows of corners, or a stack of such shapes."""
         at = self.pixels(P)
         look: Style = {"fill": 0.18, "width": 1.5}
         self._stroke(at if at.ndim == 3 else [at], look | style, closed=True)
 
-    def band(self, x: ArrayLike, low: ArrayLike, high: ArrayLike, **style: Unpack[Style]) -> None:
+    def band(self, x: Numbers, low: Numbers, high: Numbers, **style: Unpack[Style]) -> None:
         """The area between two curves."""
         xs, lows, highs = np.broadcast_arrays(x, low, high)
         look: Style = {"width": 0}
         self.polygon(np.c_[np.r_[xs, xs[::-1]], np.r_[lows, highs[::-1]]], **(look | style))
 
-    def half_plane(self, normal: ArrayLike, offset: float, **style: Unpack[Style]) -> None:
+    def half_plane(self, normal: Numbers, offset: float, **style: Unpack[Style]) -> None:
         """Shade where normal · x ≤ offset; nothing if the normal is zero."""
         if length := np.linalg.norm(np.asarray(normal, float)):
             n = np.divide(normal, length)
@@ -106,10 +106,10 @@ class Shapes(Canvas):
 
     def bars(
         self,
-        x: ArrayLike,
-        heights: ArrayLike,
-        across: ArrayLike = 0.8,
-        base: ArrayLike = 0,
+        x: Numbers,
+        heights: Numbers,
+        across: Numbers = 0.8,
+        base: Numbers = 0,
         horizontal: bool = False,
         **style: Unpack[Style],
     ) -> None:
@@ -120,7 +120,7 @@ class Shapes(Canvas):
         look: Style = {"fill": 0.8, "width": 0}
         self.polygon(np.stack([ys, xs] if horizontal else [xs, ys], -1), **(look | style))
 
-    def ellipse(self, center: ArrayLike, axes: ArrayLike, **style: Unpack[Style]) -> None:
+    def ellipse(self, center: Numbers, axes: Numbers, **style: Unpack[Style]) -> None:
         """The unit circle under the matrix `axes` (a covariance's square root), or a radius."""
         M = np.asarray(axes, float)
         outline = _CIRCLE @ M.T if M.ndim == 2 else _CIRCLE * M
@@ -128,7 +128,7 @@ class Shapes(Canvas):
         self.polygon(np.add(center, outline), **(look | style))
 
     def angle(
-        self, at: ArrayLike, u: ArrayLike, v: ArrayLike, radius: float, **style: Unpack[Style]
+        self, at: Numbers, u: Numbers, v: Numbers, radius: float, **style: Unpack[Style]
     ) -> None:
         """A wedge between two directions of the plane, the short way round."""
         first, last = (complex(*np.asarray(w, float)) for w in (u, v))
@@ -138,7 +138,7 @@ class Shapes(Canvas):
 
     def grid(
         self,
-        warp: ArrayLike | Callable[[Array], Array],
+        warp: Numbers | Callable[[Array], Array],
         reach: float = 12,
         step: float = 1,
         **style: Unpack[Style],
@@ -152,7 +152,7 @@ class Shapes(Canvas):
         look: Style = {"color": "blue", "width": 1, "opacity": 0.35}
         self.path(moved.reshape(2 * len(levels), len(along), -1), **(look | style))
 
-    def surface(self, x: ArrayLike, y: ArrayLike, z: ArrayLike, **style: Unpack[Style]) -> None:
+    def surface(self, x: Numbers, y: Numbers, z: Numbers, **style: Unpack[Style]) -> None:
         """A wire mesh through tables of coordinates, such as `np.meshgrid` gives."""
         mesh = np.stack(np.broadcast_arrays(x, y, z), -1)
         look: Style = {"color": "blue", "width": 1, "opacity": 0.55}
@@ -162,7 +162,7 @@ class Shapes(Canvas):
         for tip, name in zip(length * np.eye(3), names, strict=True):
             self.arrow(tip, label=name, color="muted", width=1)
 
-    def _reach(self, point: ArrayLike) -> float:
+    def _reach(self, point: Numbers) -> float:
         """A distance that takes any line from this point across the whole view."""
         ends = [self.x.low, self.x.high, self.y.low, self.y.high]
         return float(np.abs(ends).sum() + np.abs(point).sum())

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import TypedDict
 
-from numpy.typing import ArrayLike
+import numpy as np
 
+from gramian.book.drawing.numbers import Numbers
 from gramian.book.typeset import COLORS
 
 SERIES = ("blue", "orange", "green", "purple", "red", "muted")
@@ -28,10 +29,10 @@ def css_color(color: str) -> str:
     return f"var(--{color})"
 
 
-def blend(weights: Sequence[float] | ArrayLike, colors: Sequence[str] = SERIES) -> str:
+def blend(weights: Numbers, colors: Sequence[str] = SERIES) -> str:
     """The colour of something shared among classes, such as a point by its responsibilities."""
     mixed, total = css_color(colors[0]), 0.0
-    for weight, color in zip(weights, colors, strict=False):  # type: ignore[arg-type]
+    for weight, color in zip(np.ravel(weights).tolist(), colors, strict=False):
         total += weight
         if weight > 0.005 * total:
             mixed = f"color-mix(in oklab,{css_color(color)} {weight / total:.0%},{mixed})"

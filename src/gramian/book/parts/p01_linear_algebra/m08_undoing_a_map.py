@@ -11,7 +11,7 @@ X, BLUR = np.array([-0.6, -0.6]), 0.4
 def undo(a1: Array, a2: Array) -> Drawing:
     A = np.column_stack([a1, a2])
     y, rank = A @ X, linalg.rank(A)
-    stretches = np.linalg.svd(A, compute_uv=False)
+    _, stretches, directions = np.linalg.svd(A)
 
     forward = Plane((-3, 3), title="The grid under $A$")
     forward.grid(A, reach=24, color="green")
@@ -20,16 +20,15 @@ def undo(a1: Array, a2: Array) -> Drawing:
     drag_pair(forward, ("$a_1$", "$a_2$"), a1=a1, a2=a2)
 
     back = Plane((-3, 3), title="The grid under $A^{-1}$")
+    # Along a lost direction the ellipse has no end, and so runs far out of view.
+    back.ellipse(X, BLUR * directions.T / np.maximum(stretches, 1e-3), color="purple", fill=0.3)
     if rank == 2:
         inverse = np.linalg.inv(A)
         back.grid(inverse, reach=16, color="purple")
-        back.ellipse(inverse @ y, BLUR * inverse, color="purple", fill=0.3)
         back.label(X - BLUR, "$A^{-1}y$", "purple", (-1, -1))
         result = f"${tex(inverse)}$"
         caption = f"Going back multiplies an error in $y$ by up to ${number(1 / stretches[1])}$."
     else:
-        for lost in linalg.FourSubspaces(A).null.basis.T:
-            back.line(X, lost, color="purple", width=18 if rank else 2000, opacity=0.3)
         back.label((0, 2.4), "No way back", "red", "center", boxed=True)
         result = "None"
         caption = "The columns are dependent. Different inputs now share an output: no inverse."
