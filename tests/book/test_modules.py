@@ -50,7 +50,7 @@ def test_structure(module):
 
 def test_page_is_typeset(module):
     text = re.sub(r"<(pre|code)>.*?</\1>", "", pages.module_page(module), flags=re.DOTALL)
-    assert re.findall(r".{0,30}[$\\].{0,30}", text) == []
+    assert re.findall(r"[$\\].{0,60}", text) == []
 
 
 def test_links_lead_somewhere(module):
@@ -86,7 +86,7 @@ def test_figures_draw_in_any_state(module):
 
         for state, html in zip(states, frames, strict=True):
             bare = re.sub(r'href="data:[^"]*"', "", html)
-            assert not re.findall(r".{0,40}(?:\bnan\b|\binf\b|[$\\]).{0,40}", bare), state
+            assert not re.findall(r"(?:\bnan\b|\binf\b|[$\\]).{0,60}", bare), state
             assert len(html) < 300_000, state
         assert figure.frame({})["html"] == frames[0], "the figure is not a pure function"
 

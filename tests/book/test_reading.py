@@ -11,8 +11,37 @@ from tests.book.serving import PROGRAM, running
 from tests.browser import browser, page  # noqa: F401
 
 LOCAL = ("http://127.0.0.1:", "file:", "data:")
-KEYS = ("ArrowUp", "ArrowRight", "ArrowDown", "ArrowLeft", "PageUp", "PageUp", "PageUp", "End")
-PATIENCE = 180_000  # milliseconds, since a first frame may wait for the compiler
+READY = """async () => {
+  const deadline = Date.now() + 180_000;  // a first frame may wait for the compiler
+  for (let waiting; (waiting = document.querySelector(".waiting")); ) {
+    if (Date.now() > deadline || !waiting.textContent.startsWith("Preparing"))
+      throw new Error(waiting.textContent);
+    await new Promise((done) => setTimeout(done, 10));
+  }
+}"""
+# One script for each check, since a round trip to the browser costs more than a frame.
+UNRESPONSIVE = """async () => {
+  const responds = async (stage) => {
+    const drawing = stage.querySelector(".drawing"), before = drawing.innerHTML;
+    for (const control of stage.querySelectorAll(".handle, input"))
+      for (const [i, key] of ["ArrowUp", "ArrowRight", "ArrowDown", "ArrowLeft"].entries()) {
+        if (control.matches(".handle"))
+          control.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
+        else if (control.matches("[type=radio], [type=checkbox]")) control.click();
+        else {
+          control.value = +control.min + ((control.max - control.min) * (i + 1)) / 4;
+          control.dispatchEvent(new Event("input", { bubbles: true }));
+        }
+        if (stage.ariaBusy === "true")
+          await new Promise((done) => stage.addEventListener("drawn", done, { once: true }));
+        if (drawing.innerHTML !== before) return true;
+      }
+  };
+  const dead = [];
+  for (const figure of document.querySelectorAll("figure"))
+    if (!(await responds(figure.querySelector(".stage")))) dead.push(figure.dataset.address);
+  return dead;
+}"""
 SPILLS = """() => {
   const outside = (item, box) => {
     const [a, b] = [item.getBoundingClientRect(), box.getBoundingClientRect()];
@@ -50,7 +79,7 @@ def tab(shared_tab):
 
 def visit(tab, address, number):
     tab.goto(address + modules()[number].url)
-    tab.wait_for_function("() => !document.querySelector('.waiting')", timeout=PATIENCE)
+    tab.evaluate(READY)
 
 
 def settle(tab):
@@ -80,17 +109,7 @@ def drag(tab, handle, x, y):
 
 def test_page_loads_responds_and_fits_a_phone(tab, address, module):
     visit(tab, address, module.number)
-    for stage in tab.query_selector_all(".stage"):
-        drawing = stage.query_selector(".drawing")
-        before = drawing.inner_html()
-        controls = stage.query_selector_all(".handle, input")
-        for control, key in ((c, k) for c in controls for k in KEYS):
-            control.press(key)
-            settle(tab)
-            if drawing.inner_html() != before:
-                break
-        else:
-            pytest.fail("no key changes the figure")
+    assert tab.evaluate(UNRESPONSIVE) == []
     assert tab.evaluate(SPILLS) == []
     tab.set_viewport_size({"width": 375, "height": 700})
     assert tab.evaluate(SPILLS) == []
