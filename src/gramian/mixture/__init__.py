@@ -1,6 +1,18 @@
 """Clustering: mixtures fitted by EM, and k-means."""
 
-from gramian.mixture.gaussian_mixture import GaussianMixture
-from gramian.mixture.kmeans import KMeans
+from gramian.mixture.choice import Candidate, MixtureChoice, choose_mixture
+from gramian.mixture.discrete.estimators import BernoulliMixture, MultinomialMixture
+from gramian.mixture.gaussian.bayesian import BayesianGaussianMixture
+from gramian.mixture.gaussian.estimator import GaussianMixture
+from gramian.mixture.kmeans.estimator import KMeans
 
-__all__ = ["GaussianMixture", "KMeans"]
+__all__ = [
+    "BayesianGaussianMixture",
+    "BernoulliMixture",
+    "Candidate",
+    "GaussianMixture",
+    "KMeans",
+    "MixtureChoice",
+    "MultinomialMixture",
+    "choose_mixture",
+]

@@ -29,7 +29,7 @@ LONGEST_JUMP = 0.5
 
 @dataclass(frozen=True, eq=False)
 class MixtureFit(Generic[Family]):
-    """`history` has the mean log-likelihood at the start and after each iteration."""
+    """`history` has the mean log-likelihood, with any prior, at the start and after each pass."""
 
     mixture: Family
     history: list[float]
@@ -42,6 +42,7 @@ class _Point(Generic[Family]):
     def __init__(self, mixture: Family, sample: Sample) -> None:
         self.mixture, self.penalties = mixture, mixture.penalties()
         self.log_likelihood, summary = expect(mixture, sample)
+        self.log_likelihood += mixture.log_prior()
         if not math.isfinite(self.log_likelihood):
             raise np.linalg.LinAlgError("The likelihood is not finite.")
         self.successor = mixture.maximised(summary)
@@ -50,7 +51,7 @@ class _Point(Generic[Family]):
 
     def improves_on(self, other: "_Point[Family]") -> bool:
         """Judged as EM judges: a regulariser may trade a little likelihood for less penalty."""
-        relief = (other.successor.weights * (other.penalties - self.penalties)).sum()
+        relief = other.successor.weights.dot(other.penalties - self.penalties)
         gain = self.log_likelihood - other.log_likelihood + relief
         return gain >= -16 * EPS * abs(self.log_likelihood)
 

@@ -1,32 +1,38 @@
 """The E-step for any family of components: one pass over tiles, with no N × K array."""
 
 import math
-from collections.abc import Iterator
-from typing import Protocol, Self
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, Protocol, Self
 
 import numpy as np
 
 from gramian.core.arrays import Array
-from gramian.core.blocks import for_rows, summarise_rows
+from gramian.core.blocks import for_rows
 from gramian.core.jit import kernel
-from gramian.core.simd import PANEL, exp, load, maximum, splat, store, where_less
+from gramian.core.simd import PANEL, exp, fma, lane_sum, load, maximum, splat, store, where_less
+from gramian.mixture.attributes import TRACE
 from gramian.mixture.sample import Sample
-from gramian.mixture.tiles import tiles
+
+NEGLIGIBLE = 1e-17  # a responsibility below this is lost beside the row's others
+_ROOTS = np.array([[2.0**p, 2.0**-p, p * math.log(2)] for p in (16, 8, 4, 2, 1, 0.5)])
+_SERIES = 2 / np.arange(21.0, 0, -2)
 
 
 class Mixture(Protocol):
     """A mixture with its parameters set: all that EM needs to know of a family of components."""
 
-    weights: Array
+    @property
+    def weights(self) -> Array: ...
 
     @property
     def row_cost(self) -> float:
         """Roughly the nanoseconds that one row takes in a pass."""
 
-    def log_joint(self, tile: Array, n: int, out: Array) -> None:
-        """out[k, t] = log p(row t, component k)."""
+    def log_joints(self, X: Any, rows: slice) -> Iterator[tuple[slice, Array]]:
+        """Pieces of `rows`, each with a tile whose line k is log p(row, component k)."""
 
-    def summarise(self, X: Array, weights: Array) -> tuple[float, Array]:
+    def summarise(self, X: Any, weights: Array, gaps: bool) -> tuple[float, Array]:
         """A block's log-likelihood and expected sufficient statistics. Both merge by addition."""
 
     def maximised(self, summary: Array) -> Self:
@@ -35,20 +41,32 @@ class Mixture(Protocol):
     def penalties(self) -> Array:
         """What the M-step's regulariser takes off each component's log-density."""
 
+    def log_prior(self) -> float:
+        """What a prior adds to the mean log-likelihood."""
+
     def step_to(self, other: Self) -> Array:
         """`other` − self, in coordinates where the complete-data information is the identity."""
 
     def moved(self, step: Array) -> Self:
         """The inverse of `step_to`. What is no mixture raises LinAlgError, now or on use."""
 
+    def blended(self, other: Self, fraction: float) -> Self:
+        """The fit to the rows of both, where `other` has this fraction of the weight."""
+
+
+def moved_weights(weights: Array, step: Array) -> Array:
+    """The weights after a step. A dying component fades, and does not spoil the whole jump."""
+    moved = np.maximum(weights + step * np.sqrt(weights), np.maximum(0.1 * weights, TRACE))
+    return moved / moved.sum()
+
 
 @kernel()
-def normalise(joint: Array, n: int, cutoff: float, weights: Array, totals: Array) -> None:
+def normalise(joint: Array, n: int, cutoff: float, weights: Array) -> float:
     """Turn log p(x, k) into weight × p(k | x), and `weights` into log p(x), in place.
 
-    Shares below `cutoff` of the row's largest become zero. `totals` is scratch.
+    Shares below `cutoff` of the row's largest become zero. Returns Σ weight × log p(x).
     """
-    width = joint.shape[1]
+    width, weighted = joint.shape[1], splat(0.0, PANEL)
     for t in range(0, n, PANEL):
         peak, total = splat(-1e308, PANEL), splat(0.0, PANEL)
         for k in range(len(joint)):
@@ -58,69 +76,75 @@ def normalise(joint: Array, n: int, cutoff: float, weights: Array, totals: Array
             share = where_less(share, cutoff, 0.0, share)
             store(joint, k * width + t, share)
             total += share
-        scale = load(weights, t, PANEL) / total
+        weight = load(weights, t, PANEL)
+        scale = weight / total
         for k in range(len(joint)):
             store(joint, k * width + t, load(joint, k * width + t, PANEL) * scale)
-        store(weights, t, peak)
-        store(totals, t, total)
-    for t in range(n):
-        weights[t] += math.log(totals[t])
+        # The library's log does not vectorise. Bring the total, from 1 to K, below √2; then
+        # log = 2 artanh s.
+        for i in range(len(_ROOTS)):
+            if _ROOTS[i, 0] <= len(joint):
+                peak = where_less(total, _ROOTS[i, 0], peak, peak + _ROOTS[i, 2])
+                total = where_less(total, _ROOTS[i, 0], total, total * _ROOTS[i, 1])
+        s = (total - 1.0) / (total + 1.0)
+        square, series = s * s, splat(0.0, PANEL)
+        for i in range(len(_SERIES)):
+            series = fma(series, square, _SERIES[i])
+        log_density = fma(s, series, peak)
+        store(weights, t, log_density)
+        weighted = fma(weight, log_density, weighted)
+    return lane_sum(weighted)
 
 
 def expect(mixture: Mixture, sample: Sample) -> tuple[float, Array]:
     """The mean log-likelihood, and the summary that the M-step needs."""
-    total, summary = summarise_rows(
-        lambda rows: mixture.summarise(sample.X[rows], sample.weights[rows]),
-        len(sample.X),
-        mixture.row_cost,
-        merge=lambda a, b: (a[0] + b[0], a[1] + b[1]),
-    )
+    cost = mixture.row_cost * (3 if sample.has_gaps else 1)
+    total, summary = sample.summarise(partial(mixture.summarise, gaps=sample.has_gaps), cost)
     return total / sample.total, summary
 
 
-def _posteriors(mixture: Mixture, X: Array, rows: slice) -> Iterator[tuple[slice, Array, Array]]:
-    """For each piece of `rows`: the piece, p(k | x) with a line for each k, and log p(x)."""
-    for piece, tile, spare in tiles(X, rows, len(mixture.weights) + 2):
-        n, shares, line = piece.stop - piece.start, spare[:-2], spare[-2]
-        line.fill(1)
-        mixture.log_joint(tile, n, shares)
-        normalise(shares, n, 0.0, line, spare[-1])
-        yield piece, shares[:, :n], line[:n]
+def _for_pieces(mixture: Mixture, X: Any, use: Callable[[slice, Array, int], object]) -> None:
+    def work(rows: slice) -> None:
+        for piece, joint in mixture.log_joints(X, rows):
+            use(piece, joint, piece.stop - piece.start)
+
+    for_rows(work, X.shape[0], mixture.row_cost)
 
 
-def log_densities(mixture: Mixture, X: Array) -> Array:
+def joint_densities(mixture: Mixture, X: Any) -> Array:
+    """log p(x, k) for each row and component."""
+    out = np.empty((X.shape[0], len(mixture.weights)))
+    _for_pieces(mixture, X, lambda piece, joint, n: np.copyto(out[piece], joint[:, :n].T))
+    return out
+
+
+def log_densities(mixture: Mixture, X: Any) -> Array:
     """log p(x) for each row."""
-    out = np.empty(len(X))
+    out = np.empty(X.shape[0])
 
-    def fill(rows: slice) -> None:
-        for piece, _, log_density in _posteriors(mixture, X, rows):
-            out[piece] = log_density
+    def fill(piece: slice, joint: Array, n: int) -> None:
+        line = np.ones(joint.shape[1])
+        normalise(joint, n, 0.0, line)
+        out[piece] = line[:n]
 
-    for_rows(fill, len(X), mixture.row_cost)
+    _for_pieces(mixture, X, fill)
     return out
 
 
-def responsibilities(mixture: Mixture, X: Array) -> Array:
+def responsibilities(mixture: Mixture, X: Any) -> Array:
     """p(k | x) for each row and component."""
-    out = np.empty((len(X), len(mixture.weights)))
+    out = np.empty((X.shape[0], len(mixture.weights)))
 
-    def fill(rows: slice) -> None:
-        for piece, shares, _ in _posteriors(mixture, X, rows):
-            out[piece] = shares.T
+    def fill(piece: slice, joint: Array, n: int) -> None:
+        normalise(joint, n, 0.0, np.ones(joint.shape[1]))
+        out[piece] = joint[:, :n].T
 
-    for_rows(fill, len(X), mixture.row_cost)
+    _for_pieces(mixture, X, fill)
     return out
 
 
-def likeliest_components(mixture: Mixture, X: Array) -> Array:
+def likeliest_components(mixture: Mixture, X: Any) -> Array:
     """The k with the largest p(k | x) for each row."""
-    out = np.empty(len(X), np.intp)
-
-    def fill(rows: slice) -> None:
-        for piece, tile, joint in tiles(X, rows, len(mixture.weights)):
-            n = piece.stop - piece.start
-            mixture.log_joint(tile, n, joint)
-            joint[:, :n].argmax(axis=0, out=out[piece])
-
-    for_rows(fill, len(X), mixture.row_cost)
+    out = np.empty(X.shape[0], np.intp)
+    _for_pieces(mixture, X, lambda piece, joint, n: joint[:, :n].argmax(axis=0, out=out[piece]))
     return out

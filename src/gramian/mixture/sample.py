@@ -1,74 +1,196 @@
-"""The weighted rows that a model is fitted to."""
+"""The weighted rows that a model is fitted to, wherever they are held."""
 
+import operator
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any, TypeVar
 
 import numpy as np
+from scipy.sparse import issparse
 
 from gramian.core.arrays import Array, frozen
-from gramian.core.blocks import for_rows, summarise_rows
+from gramian.core.blocks import summarise_rows
 from gramian.core.jit import kernel
+from gramian.core.parts import Merge, Part, Parts
+from gramian.core.simd import PANEL, fma, lane_sum, load, maximum, minimum, splat, store, where_less
+from gramian.mixture.attributes import refuse_infinity
+from gramian.mixture.tiles import pad_line, tiles
+
+Summary = TypeVar("Summary")
+
+SMALL = 2**22  # cells of a table that is converted to float64 once, and not for each pass
+SEEN, MEAN, SCATTER, LOW, HIGH, GAPS = range(6)  # the lines of a survey of the columns
+
+
+def weights_of(part: Part, rows: slice) -> Array:
+    return frozen(np.ones(rows.stop - rows.start) if part.weights is None else part.weights[rows])
+
+
+def live_rows(part: Part, rows: slice, blanks: bool = False) -> tuple[Any, Array]:
+    """A block in float64 and its weights, less rows of no weight and, if asked, all-NaN rows."""
+    X, weights = part.X, weights_of(part, rows)
+    X = X[rows] if len(weights) < X.shape[0] else X
+    if blanks or (part.weights is not None and not weights.all()):
+        live = (weights > 0) & ~np.isnan(X).all(axis=1) if blanks else weights > 0
+        X, weights = X[live], frozen(weights[live])
+    return X.astype(np.float64, copy=False) if issparse(X) else frozen(X), weights
+
+
+def _summarise_part(
+    work: Callable[[Any, Array], Summary],
+    row_cost: float,
+    merge: Merge[Summary],
+    blanks: bool,
+    part: Part,
+) -> Summary:
+    def summarise(rows: slice) -> Summary:
+        return work(*live_rows(part, rows, blanks))
+
+    return summarise_rows(summarise, part.X.shape[0], row_cost, merge)
+
+
+def add_each(first: tuple[Any, ...], second: tuple[Any, ...]) -> Any:
+    return tuple(map(operator.add, first, second))
 
 
 @kernel()
-def _add_moments(X: Array, weights: Array, origin: Array, sums: Array, squares: Array) -> None:
-    for i in range(len(X)):
-        for j in range(X.shape[1]):
-            offset = X[i, j] - origin[j]
-            sums[j] += weights[i] * offset
-            squares[j] += weights[i] * offset * offset
+def _survey_tile(tile: Array, n: int, weights: Array, out: Array) -> None:
+    width, lanes = tile.shape[1], np.empty(2 * PANEL)
+    for j in range(len(tile)):
+        seen = total = gaps = scatter = splat(0.0, PANEL)
+        low, high = splat(np.inf, PANEL), splat(-np.inf, PANEL)
+        for t in range(0, n, PANEL):
+            x, weight = load(tile, j * width + t, PANEL), load(weights, t, PANEL)
+            low, high = minimum(low, x), maximum(high, x)
+            seen += where_less(x, np.inf, weight, 0.0)
+            gaps += where_less(x, np.inf, 0.0, weight)
+            total = fma(where_less(x, np.inf, x, 0.0), weight, total)
+        store(lanes, 0, low)
+        store(lanes, PANEL, high)
+        least, most = np.inf, -np.inf
+        for t in range(PANEL):
+            least, most = min(least, lanes[t]), max(most, lanes[PANEL + t])
+        mass = lane_sum(seen)
+        mean = min(max(lane_sum(total) / mass, least), most) if mass > 0 else 0.0
+        for t in range(0, n, PANEL):
+            x = load(tile, j * width + t, PANEL)
+            x = where_less(x, np.inf, x - mean, 0.0)
+            scatter = fma(x * load(weights, t, PANEL), x, scatter)
+        out[SEEN, j], out[MEAN, j], out[SCATTER, j] = mass, mean, lane_sum(scatter)
+        out[LOW, j], out[HIGH, j], out[GAPS, j] = least, most, lane_sum(gaps)
 
 
-@dataclass(frozen=True, eq=False)
+def _pooled(surveys: Array) -> Array:
+    """One survey of the columns from several."""
+    if len(surveys) == 1:
+        return surveys[0]
+    out, seen = surveys.sum(axis=0), surveys[:, SEEN]
+    out[LOW] = surveys[:, LOW].min(axis=0, initial=np.inf)
+    out[HIGH] = surveys[:, HIGH].max(axis=0, initial=-np.inf)
+    with np.errstate(invalid="ignore", over="ignore"):
+        mean = (seen * surveys[:, MEAN]).sum(axis=0) / out[SEEN]
+        out[MEAN] = np.where(out[SEEN] > 0, np.clip(mean, out[LOW], out[HIGH]), 0)
+        out[SCATTER] += (seen * (surveys[:, MEAN] - out[MEAN]) ** 2).sum(axis=0)
+    return out
+
+
+def _survey(X: Any, weights: Array) -> tuple[Array, Array]:
+    """A block's survey of the columns; and its rows, their weight, and the rows that are blank."""
+    n, d, found = *X.shape, []
+    if issparse(X):  # the families that take it need nothing of the columns
+        return np.zeros((6, d)), np.array([n, weights.sum(), 0])
+    for piece, tile, spare in tiles(X, slice(0, n), 1) if n else ():
+        count = piece.stop - piece.start
+        found.append(np.empty((6, d)))
+        _survey_tile(tile, count, pad_line(spare[0], weights[piece], count), found[-1])
+    columns, n_blank = _pooled(np.array(found).reshape(-1, 6, d)), 0
+    if columns[GAPS].all():
+        blank = np.isnan(X).all(axis=1)
+        weights, n_blank = weights[~blank], blank.sum()
+    return columns, np.array([len(weights), weights.sum(), n_blank])
+
+
+def _merge_surveys(first: tuple[Array, Array], second: tuple[Array, Array]) -> tuple[Array, Array]:
+    return _pooled(np.array([first[0], second[0]])), first[1] + second[1]
+
+
 class Sample:
-    """Finite rows in float64 and C order, with positive weights of which the largest is 1."""
+    """Rows in parts, and what one pass shows of their columns.
 
-    X: Array
-    weights: Array
+    A row of zero weight, or with every cell missing, is left out of everything.
+    """
 
-    @classmethod
-    def of(cls, X: Array, weights: Array | None) -> "Sample":
-        """Rows of zero weight are left out, so that they cannot affect anything."""
-        if weights is None:
-            return cls(frozen(X), frozen(np.ones(len(X))))
-        if not weights.all():
-            X, weights = X[weights > 0], weights[weights > 0]
-        return cls(frozen(X), frozen(weights / weights.max()))
+    def __init__(self, parts: Parts) -> None:
+        if isinstance(parts, Part) and not issparse(parts.X) and parts.X.size <= SMALL:
+            parts = Part(frozen(parts.X), parts.y, parts.weights)
+        self.parts, self.n_columns, self.has_blanks = parts, parts.n_columns, False
+        columns, counts = self.summarise(_survey, 1 + 0.7 * self.n_columns, _merge_surveys)
+        self.n_rows, self.total, self.has_blanks = int(counts[0]), float(counts[1]), counts[2] > 0
+        self.n_given = parts.X.shape[0] if isinstance(parts, Part) else self.n_rows
+        self.seen, self.means, self._scatter, self.low, self.high, gaps = columns
+        self.has_gaps = bool(gaps.any())
+        if self.low.min() == -np.inf or self.high.max() == np.inf:
+            parts.summarise(lambda part: refuse_infinity(part.X))
+        if not self.total:
+            raise ValueError("X has no row with both a value and a weight above zero.")
+
+    def summarise(
+        self,
+        work: Callable[[Any, Array], Summary],
+        row_cost: float,
+        merge: Merge[Summary] = add_each,  # type: ignore[assignment]
+    ) -> Summary:
+        """The merge of `work(X, weights)` over all blocks, some of which may have no rows."""
+        summarise = partial(_summarise_part, work, row_cost, merge, self.has_blanks)
+        return self.parts.summarise(summarise, merge)
+
+    def require_rows(self, name: str, wanted: int) -> None:
+        if self.n_given < wanted:
+            raise ValueError(
+                f"Too few rows: n_samples={self.n_given} should be >= {name}={wanted}."
+            )
 
     @cached_property
-    def total(self) -> float:
-        return float(self.weights.sum())
-
-    @cached_property
-    def moments(self) -> tuple[Array, Array]:
-        """Each column's mean and variance. A constant column's variance is exactly zero."""
-        origin = self.X[self.weights.argmax()]
-
-        def summarise(rows: slice) -> Array:
-            sums = np.zeros((2, len(origin)))
-            _add_moments(self.X[rows], self.weights[rows], origin, sums[0], sums[1])
-            return sums
-
-        shift, square = summarise_rows(summarise, len(self.X), 2 + 0.3 * len(origin)) / self.total
-        if not square.max() < 1e290:
-            raise ValueError(f"Column {square.argmax()} of X is too large to square: rescale it.")
-        if square.max() < 1e-290 and shift.any():
+    def own_variances(self) -> Array:
+        """Each column's variance. A constant column's is exactly zero."""
+        variances = self._scatter / np.where(self.seen > 0, self.seen, 1)
+        if not variances.max() < 1e290:
+            raise ValueError(
+                f"Column {variances.argmax()} of X is too large to square: rescale it."
+            )
+        if variances.max() < 1e-290 and (self.high > self.low).any():
             raise ValueError("The differences in X are too small to square: rescale it.")
-        return origin + shift, np.maximum(square - shift**2, 0)
+        return variances
 
     @cached_property
     def variances(self) -> Array:
         """Column variances to measure by: a constant column borrows the least of the others."""
-        variances = self.moments[1]
+        variances = self.own_variances
         varies = variances > 1e-290
         return np.where(varies, variances, variances[varies].min() if varies.any() else 1.0)
 
-    def rescaled(self, centre: Array, spread: Array) -> "Sample":
-        Z = np.empty_like(self.X)
 
-        def fill(rows: slice) -> None:
-            np.subtract(self.X[rows], centre, out=Z[rows])
-            Z[rows] /= spread
+def _summarise_changed(
+    change: Callable[[Any], Any], summarise: Callable[[Part], Summary], part: Part
+) -> Summary:
+    return summarise(Part(change(part.X), part.y, part.weights))
 
-        for_rows(fill, len(Z), 10 + len(centre))
-        return Sample(frozen(Z), self.weights)
+
+@dataclass(frozen=True, eq=False)
+class _Changed:
+    parts: Parts
+    change: Callable[[Any], Any]
+    n_columns: int
+
+    def summarise(
+        self, summarise: Callable[[Part], Summary], merge: Merge[Summary] = operator.add
+    ) -> Summary:
+        return self.parts.summarise(partial(_summarise_changed, self.change, summarise), merge)
+
+
+def changed(parts: Parts, change: Callable[[Any], Any], n_columns: int) -> Parts:
+    """The parts with `change(X)` in place of each X."""
+    if isinstance(parts, Part):
+        return Part(change(parts.X), parts.y, parts.weights)
+    return _Changed(parts, change, n_columns)

@@ -6,6 +6,7 @@ time, so their speed does not depend on the number of columns being a multiple o
 Numba's disk cache does not notice an edit to this file from kernels in other files.
 """
 
+import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -127,14 +128,23 @@ def fill_from(X: Array, start: int, tile: Array) -> int:
     return n
 
 
-def tiles(X: Array, rows: slice, n_spare: int) -> Iterator[tuple[slice, Array, Array]]:
+def tiles(
+    X: Array, rows: slice, n_spare: int, most: int = sys.maxsize
+) -> Iterator[tuple[slice, Array, Array]]:
     """Go through `rows` in pieces that fit the cache: each piece, its tile and `n_spare` lines.
 
-    The arrays are reused from piece to piece.
+    A piece has at `most` so many rows. The arrays are reused from piece to piece.
     """
     d, start = X.shape[1], rows.start
-    room = cached_room(d + n_spare, rows.stop - start)
+    room = cached_room(d + n_spare, min(rows.stop - start, most))
+    tile, spare, height = room[:d], room[d:], min(room.shape[1], most)
     while start < rows.stop:
-        n = fill_from(frozen(X[start : min(start + room.shape[1], rows.stop)]), 0, room[:d])
-        yield slice(start, start + n), room[:d], room[d:]
+        n = fill_from(frozen(X[start : min(start + height, rows.stop)]), 0, tile)
+        yield slice(start, start + n), tile, spare
         start += n
+
+
+def pad_line(line: Array, values: Array | float, n: int) -> Array:
+    """`line`, holding n values and then zeros."""
+    line[:n], line[n:] = values, 0.0
+    return line

@@ -12,10 +12,11 @@ from gramian.core import progress
 from gramian.core.arrays import Array, frozen
 from gramian.core.blocks import for_rows
 from gramian.core.jit import kernel
+from gramian.core.parts import Part
 from gramian.core.simd import PANEL, fma, lane_sum, load, minimum, splat, store
-from gramian.mixture.distances import squared_distances
 from gramian.mixture.fixed_point import TIE
-from gramian.mixture.sample import Sample
+from gramian.mixture.kmeans.distances import squared_distances
+from gramian.mixture.pilot import skew_direction
 from gramian.mixture.tiles import round_up, tile_of
 
 STRETCH = 256  # rows whose total mass is kept, so that a draw searches only one stretch
@@ -71,12 +72,10 @@ def _draw(
     return drawn
 
 
-def _line_up(sample: Sample) -> Array:
+def _line_up(X: Array, variances: Array) -> Array:
     """The order of the rows along a direction in which different rows are unlikely to tie."""
-    X, (n, d) = sample.X, sample.X.shape
-    direction = np.sin(np.arange(1.0, d + 1) ** 2) / np.sqrt(sample.variances)
-    keys = np.empty(n)
-    for_rows(lambda rows: np.dot(X[rows], direction, out=keys[rows]), n, 0.3 * d)
+    n, d = X.shape
+    keys = X @ (skew_direction(d) / np.sqrt(variances))
     keys -= keys.min()
     # Sorting is several times faster than argsort, so each key carries its row in its low bits.
     low_bits, packed = (1 << n.bit_length()) - 1, keys.view(np.int64)
@@ -88,14 +87,15 @@ def _line_up(sample: Sample) -> Array:
 
 
 class Seeder:
-    """Draws any number of sets of starting centres from one sample."""
+    """Draws any number of sets of starting centres from rows with positive weights."""
 
-    def __init__(self, sample: Sample, rng: np.random.RandomState) -> None:
-        self.X, self.rng = sample.X, rng
-        self.order = _line_up(sample)
-        self.tile = tile_of(sample.X, self.order)
+    def __init__(self, rows: Part, variances: Array, rng: np.random.RandomState) -> None:
+        assert rows.weights is not None
+        self.X, self.rng = rows.X, rng
+        self.order = _line_up(self.X, variances)
+        self.tile = tile_of(self.X, self.order)
         self.weights = np.zeros(round_up(len(self.X), PANEL))
-        self.weights[: len(self.X)] = sample.weights[self.order]
+        self.weights[: len(self.X)] = rows.weights[self.order] / rows.weights.max()
         self.running_weight = self.weights[: len(self.X)].cumsum()
 
     def plus_plus(self, n_centres: int) -> Array:

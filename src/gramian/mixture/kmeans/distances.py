@@ -93,11 +93,9 @@ def reassign(
                 row, new = np.uintp(doubtful[first + t]), np.uint32(found[0, t])
                 old, weight = labels[row], weights[row]
                 margins[row] = travel[new] + found[2, t]
-                inertia += weight * found[1, t]
-                if new == old:
-                    continue
                 labels[row] = new
-                if not len(change):
+                inertia += weight * found[1, t] if weight else 0.0
+                if new == old or not weight or not len(change):
                     continue
                 for side in range(2 if old >= 0 else 1):
                     cluster, sign = np.uintp(old if side else new), 1.0 - 2.0 * side

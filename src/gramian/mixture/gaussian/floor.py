@@ -8,8 +8,8 @@ lowered. A direction with no variance at all needs the floor, and does not lower
 import numpy as np
 
 from gramian.core.arrays import EPS, Array
-from gramian.mixture.covariances import Full, Spherical
-from gramian.mixture.gaussians import Gaussians
+from gramian.mixture.gaussian.covariances import Full, Spherical
+from gramian.mixture.gaussian.gaussians import Gaussians
 from gramian.mixture.sample import Sample
 
 OF_COLUMN = 1e-6
@@ -27,7 +27,7 @@ def _lowered(floor: Array, own: Array, means: Array, least: Array | float = 0.0)
 
 def starting_floor(sample: Sample, within: Array) -> Array:
     """The floor for a start whose groups have the column variances `within`."""
-    return _lowered(OF_COLUMN * sample.variances, within[None], sample.moments[0])
+    return _lowered(OF_COLUMN * sample.variances, within[None], sample.means)
 
 
 def inherited_floor(sample: Sample, start: Gaussians) -> Array:
@@ -51,7 +51,8 @@ def lowered_floor(mixture: Gaussians) -> Array | None:
     if reliance.max() < TOO_HIGH:
         return None
     if isinstance(mixture, Full):
-        least = RESOLVED * mixture.variances[reliance > 0.5].max(axis=0, initial=0)
+        leaning = reliance[: len(mixture.variances)] > 0.5
+        least = RESOLVED * mixture.variances[leaning].max(axis=0, initial=0)
         lowered = _lowered(floor, _conditional_variances(mixture), mixture.means, least)
     else:
         floor = np.full_like(floor, floor.mean()) if isinstance(mixture, Spherical) else floor

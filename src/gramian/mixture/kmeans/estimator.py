@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -9,8 +10,10 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, Transfor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
-from gramian.core.arrays import Array, frozen
+from gramian.core.arrays import Array
 from gramian.core.certificate import Certificate
+from gramian.core.errors import require_finite
+from gramian.core.parts import Part, Parts
 from gramian.estimator import (
     Estimator,
     certified_fit,
@@ -19,17 +22,23 @@ from gramian.estimator import (
     check_number,
     check_weights,
 )
-from gramian.mixture.attributes import check_enough_rows, check_shaped
-from gramian.mixture.lloyd import (
+from gramian.mixture.attributes import check_shaped
+from gramian.mixture.fixed_point import MINI_BATCH_ADVICE, batch_fraction, unproven
+from gramian.mixture.kmeans.lloyd import (
     Clustering,
-    Partition,
     certify_centres,
-    distances_to,
     least_inertia,
     lloyd,
+    rough_partition,
 )
+from gramian.mixture.kmeans.partition import Partition, distances_to
+from gramian.mixture.kmeans.seeding import Seeder
+from gramian.mixture.pilot import pilot
 from gramian.mixture.sample import Sample
-from gramian.mixture.seeding import Seeder
+
+PILOT_SAVING = 6  # for each time the table has so many times its pilot's rows, one rough run
+PILOT_TRIES = 3
+PILOT_STEPS = 30
 
 
 class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Estimator):
@@ -50,6 +59,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
 
     Attributes:
         cluster_centers_: One centre in each row.
+        cluster_weights_: The weight of the rows that each centre has owned.
         labels_: The nearest centre of each training row.
         inertia_: The weighted sum of squared distances to those centres.
         n_iter_: The steps taken from the best start.
@@ -81,51 +91,81 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
 
     @certified_fit
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        X = check_features(self, X, fitting=True, finite=False)
+        return self._fit_parts(Part(X, None, check_weights(sample_weight, len(X))))
+
+    def _fit_parts(self, parts: Parts) -> Self:
         n_clusters = check_number("n_clusters", self.n_clusters, at_least=1, integer=True)
         max_iter = check_number("max_iter", self.max_iter, at_least=1, integer=True)
         tol = check_number("tol", self.tol, at_least=0)
         check_choice("algorithm", self.algorithm, ("lloyd", "elkan"))
-        X = check_features(self, X, fitting=True)
-        weights = check_weights(sample_weight, len(X))
-        check_enough_rows(len(X), "n_clusters", n_clusters)
-        sample = Sample.of(X, weights)
+        sample = _complete_sample(parts)
+        sample.require_rows("n_clusters", n_clusters)
 
         found = (lloyd(sample, start, tol, max_iter) for start in self._starts(sample, n_clusters))
         best = least_inertia(map(_printed, found) if self.verbose else found)
 
-        n_distinct = np.count_nonzero(np.bincount(best.labels))
+        n_distinct = np.count_nonzero(best.partition.masses)
         if n_distinct < n_clusters and best.certificate.ok:
             message = f"X has only {n_distinct} distinct rows, fewer than n_clusters={n_clusters}."
-            warnings.warn(message, ConvergenceWarning, stacklevel=3)
-        self.cluster_centers_ = best.centres
-        self.labels_ = best.labels if len(sample.X) == len(X) else self._partition(X).labels
-        self.inertia_ = best.inertia * (1.0 if weights is None else float(weights.max()))
-        self.n_iter_ = max(best.n_iter, 1)
+            warnings.warn(message, ConvergenceWarning, stacklevel=4)
+        self.cluster_centers_, self.cluster_weights_ = best.centres, best.partition.masses.copy()
+        if isinstance(parts, Part):
+            self.labels_ = best.partition.labels
+        else:
+            vars(self).pop("labels_", None)
+        self.inertia_, self.n_iter_ = best.inertia, max(best.n_iter, 1)
         self.certificate_ = best.certificate
         return self
 
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Fit the first batch; then move each centre towards the mean of its rows in each batch.
+
+        After that `labels_` and `inertia_` describe the latest batch, and the certificate claims
+        nothing: call `verify` on all the rows.
+        """
+        if not self.__sklearn_is_fitted__():
+            return self.fit(X, sample_weight=sample_weight)
+        X = check_features(self, X, fitting=False, finite=False)
+        batch = Part(X, None, check_weights(sample_weight, len(X), batch=True))
+        found = Partition(batch, self._centres())
+        seen, centres = self.cluster_weights_ + found.masses, found.centres.copy()
+        pulls = found.means() - centres
+        for k in np.flatnonzero(found.masses):
+            centres[k] += batch_fraction(found.masses[k], seen[k]) * pulls[k]
+        found = Partition(batch, centres, fixed=True)
+        self.cluster_centers_, self.cluster_weights_ = centres, seen
+        self.labels_, self.inertia_, self.n_iter_ = found.labels, found.inertia, self.n_iter_ + 1
+        self.certificate_ = unproven(MINI_BATCH_ADVICE)
+        return self
+
     def _starts(self, sample: Sample, n_clusters: int) -> Iterator[Array]:
-        rng, shape = check_random_state(self.random_state), (n_clusters, sample.X.shape[1])
+        rng, shape = check_random_state(self.random_state), (n_clusters, sample.n_columns)
         named = isinstance(self.init, str)
         plus_plus = named and check_choice("init", self.init, ("k-means++", "random")) != "random"
         n_init = self.n_init if self.n_init != "auto" else 1 if plus_plus else 10
         starts = range(check_number("n_init", n_init, at_least=1, integer=True))
         if named:
-            seeder = Seeder(sample, rng)
-            draw = seeder.plus_plus if plus_plus else seeder.at_random
-            return (draw(n_clusters) for _ in starts)
-        if callable(self.init):
-            given = (self.init(sample.X, n_clusters, random_state=rng) for _ in starts)
-            return (check_shaped("init", centres, shape) for centres in given)
-        return iter([check_shaped("init", self.init, shape)])
+            rows = pilot(sample, n_clusters)
+            seeder = Seeder(rows, sample.variances, rng)
+            draw = partial(seeder.plus_plus if plus_plus else seeder.at_random, n_clusters)
+            tries = min(sample.n_rows // (PILOT_SAVING * len(rows.X)), PILOT_TRIES)
+            for _ in starts:
+                rough = (rough_partition(rows, draw(), PILOT_STEPS) for _ in range(tries))
+                yield least_inertia(rough).centres if tries else draw()
+        elif callable(self.init):
+            rows = sample.parts if isinstance(sample.parts, Part) else pilot(sample, n_clusters)
+            for _ in starts:
+                yield check_shaped("init", self.init(rows.X, n_clusters, random_state=rng), shape)
+        else:
+            yield check_shaped("init", self.init, shape)
 
     def _centres(self) -> Array:
         shape = (max(len(self.cluster_centers_), 1), self.n_features_in_)
         return check_shaped("cluster_centers_", self.cluster_centers_, shape)
 
     def _partition(self, X: Array, weights: Array | None = None) -> Partition:
-        weights = np.ones(len(X)) if weights is None else weights
-        return Partition(X, frozen(weights), self._centres(), fixed=True)
+        return Partition(Part(X, None, weights), self._centres(), fixed=True)
 
     def predict(self, X: Any) -> Array:
         """The nearest centre of each row; of equally near ones, the first."""
@@ -142,9 +182,12 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
 
     def verify(self, X: Any, y: Any = None, sample_weight: Any = None) -> Certificate:
         """Take a few steps from `cluster_centers_`, and estimate how far all the rest would go."""
-        X = check_features(self, X, fitting=False)
-        sample = Sample.of(X, check_weights(sample_weight, len(X)))
-        return certify_centres(sample, self._centres(), check_number("tol", self.tol, at_least=0))
+        X = check_features(self, X, fitting=False, finite=False)
+        return self._verify_parts(Part(X, None, check_weights(sample_weight, len(X))))
+
+    def _verify_parts(self, parts: Parts) -> Certificate:
+        tol = check_number("tol", self.tol, at_least=0)
+        return certify_centres(_complete_sample(parts), self._centres(), tol)
 
     @property
     def _n_features_out(self) -> int:
@@ -159,3 +202,10 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
 def _printed(found: Clustering) -> Clustering:
     print(f"{found.n_iter} steps, {found.certificate}")
     return found
+
+
+def _complete_sample(parts: Parts) -> Sample:
+    sample = Sample(parts)
+    if sample.has_gaps:
+        parts.summarise(lambda part: require_finite(part.X))
+    return sample

@@ -1,0 +1,1 @@
+"""Components for flags and for counts."""

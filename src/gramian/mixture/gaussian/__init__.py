@@ -1,0 +1,1 @@
+"""Gaussian components, fitted by maximum likelihood or by variational Bayes."""

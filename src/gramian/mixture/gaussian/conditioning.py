@@ -1,0 +1,54 @@
+"""The marginals and conditionals of a Gaussian mixture, which are Gaussian mixtures again."""
+
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from gramian.core.arrays import Array
+from gramian.mixture.attributes import TRACE
+from gramian.mixture.expectation import responsibilities
+from gramian.mixture.gaussian.covariances import Full
+from gramian.mixture.gaussian.gaussians import Gaussians, Restraint
+
+
+def column_indices(columns: Any, d: int, names: Sequence[str]) -> Array:
+    """The positions of one or more distinct columns, given by name or position."""
+    positions, found = {name: j for j, name in enumerate(names)}, []
+    for column in [columns] if isinstance(columns, str | Integral) else columns:
+        if isinstance(column, str) and column in positions:
+            found.append(positions[column])
+        elif (
+            isinstance(column, Integral) and not isinstance(column, bool) and -d <= int(column) < d
+        ):
+            found.append(int(column) % d)
+        else:
+            raise ValueError(f"The model has no column {column!r}.")
+    if not found or len(set(found)) < len(found):
+        raise ValueError("Give at least one column, and none twice.")
+    return np.array(found)
+
+
+def marginal(mixture: Gaussians, kept: Array) -> Gaussians:
+    covariances, steps = mixture.covariances.take(kept, axis=1), mixture.restraint.steps
+    return type(mixture)(
+        mixture.weights,
+        mixture.means.take(kept, axis=1),
+        covariances.take(kept, axis=2) if isinstance(mixture, Full) else covariances,
+        Restraint(mixture.floor[kept], None if steps is None else steps[kept]),
+    )
+
+
+def conditional(mixture: Gaussians, known: Array, values: Array, rest: Array) -> Gaussians:
+    """The mixture of the `rest`. With the known columns first, it is read off the factor of Σ."""
+    given, found = marginal(mixture, known), marginal(mixture, rest)
+    found.weights = np.maximum(responsibilities(given, values[None])[0], TRACE)
+    if isinstance(mixture, Full):
+        both = marginal(mixture, np.concatenate([known, rest]))
+        across, own = np.split(
+            np.linalg.cholesky(both.covariances)[:, len(known) :], [len(known)], 2
+        )
+        found.means += (across @ given.whiten(values - given.means)[:, :, None])[:, :, 0]
+        found.covariances = own @ own.mT
+    return found

@@ -1,0 +1,293 @@
+"""The four covariance types of a Gaussian mixture."""
+
+import math
+from dataclasses import replace
+from functools import cached_property, lru_cache
+from typing import Self
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf, dtrtri
+
+from gramian.core.arrays import Array
+from gramian.core.simd import PANEL
+from gramian.mixture.expectation import NEGLIGIBLE, normalise
+from gramian.mixture.gaussian.gaussians import Gaussians
+from gramian.mixture.gaussian.kernels import SQUARE, log_joint, packing
+from gramian.mixture.tiles import pad_line, round_up, tiles
+
+NEAR = 1e4  # deviations from a common centre within which rows may be measured from it
+_ROOT_HALF = math.sqrt(0.5)
+
+
+class Full(Gaussians):
+    """Each component has a covariance matrix of its own."""
+
+    @staticmethod
+    def public_shape(n_components: int, d: int) -> tuple[int, ...]:
+        return (n_components, d, d)
+
+    @classmethod
+    def from_public(cls, array: Array, d: int) -> Array:
+        return array.reshape(-1, d, d)
+
+    def to_public(self, array: Array) -> Array:
+        return array.reshape(self.public_shape(*self.means.shape))
+
+    @staticmethod
+    def inverse(array: Array) -> Array:
+        root = np.linalg.inv(np.linalg.cholesky(array))
+        if np.abs(root @ array @ root.mT - np.eye(array.shape[1])).max() > 1e-2:
+            raise np.linalg.LinAlgError("A matrix is not symmetric.")
+        return root.mT @ root
+
+    @staticmethod
+    def diagonal(variances: Array) -> Array:
+        return variances[..., None] * _triangle_and_identity(variances.shape[-1])[1]
+
+    @staticmethod
+    def outer(offsets: Array) -> Array:
+        return offsets[:, :, None] * offsets[:, None]
+
+    @property
+    def variances(self) -> Array:
+        return self.covariances.diagonal(axis1=1, axis2=2)
+
+    @cached_property
+    def _cholesky(self) -> tuple[Array, Array]:
+        """The lower triangular L with L Lᵀ = Σ, and U = L⁻ᵀ."""
+        roots, factors = np.empty((2, *self.covariances.shape))
+        for k, covariance in enumerate(self.covariances):
+            root, failed = dpotrf(covariance.T)
+            if failed:
+                raise np.linalg.LinAlgError("A covariance is not positive definite.")
+            roots[k], factors[k] = root.T, dtrtri(root)[0]
+        return roots, factors
+
+    @property
+    def factors(self) -> Array:
+        return self._cholesky[1]
+
+    @property
+    def factor_diagonals(self) -> Array:
+        return self.factors.diagonal(axis1=1, axis2=2)
+
+    @property
+    def precisions(self) -> Array:
+        return self.factors @ self.factors.mT
+
+    @cached_property
+    def precision_diagonals(self) -> Array:
+        return np.vecdot(self.factors, self.factors)
+
+    @property
+    def n_covariance_parameters(self) -> int:
+        return len(self.covariances) * math.comb(self.means.shape[1] + 1, 2)
+
+    @property
+    def row_cost(self) -> float:
+        return 5 + len(self.weights) * (1 + 0.012 * (self.means.shape[1] + 4) ** 2)
+
+    def empty_summary(self) -> Array:
+        size = round_up(self.means.shape[1] + 1, SQUARE)
+        return np.zeros((len(self.weights), size, size))
+
+    def whiten(self, offsets: Array) -> Array:
+        return (offsets[:, None] @ self.factors)[:, 0]
+
+    def _colour(self, z: Array, k: int | slice) -> Array:
+        return z @ self._cholesky[0][k if len(self.covariances) > 1 else 0].mT
+
+    def _packed(self) -> Array:
+        return self.factors.reshape(len(self.factors), -1).take(
+            packing(self.means.shape[1]), axis=1
+        )
+
+    def _second_moments(self, moments: Array) -> Array:
+        return np.where(_triangle_and_identity(self.means.shape[1])[0], moments, moments.mT)
+
+    def _widened(self, least: Array) -> Self:
+        """In units of `least`, which may hold zeros, raise each eigenvalue below 1 to it."""
+        if (self.precision_diagonals @ least**2).max() <= 1:
+            return self
+        gridded = np.flatnonzero(least)
+        scaled = self.factors[:, gridded] * least[gridded, None]
+        precisions, vectors = np.linalg.eigh(scaled @ scaled.mT)
+        lack = least[gridded, None] * vectors * np.sqrt(1 - 1 / np.maximum(precisions, 1))[:, None]
+        covariances = self.covariances.copy()
+        covariances[:, gridded[:, None], gridded] += lack @ lack.mT
+        return replace(self, covariances=covariances)
+
+    @property
+    def _scale(self) -> Array | float:
+        return _ROOT_HALF * self._root_weights[:, None]
+
+    def _covariance_step(self, change: Array) -> Array:
+        return self.factors.mT @ change @ self.factors * self._scale
+
+    def _covariance_change(self, step: Array) -> Array:
+        roots = self._cholesky[0]
+        half = roots @ step @ roots.mT * (0.5 / self._scale)
+        return half + half.mT
+
+
+class Tied(Full):
+    """All components share one covariance matrix."""
+
+    @staticmethod
+    def public_shape(n_components: int, d: int) -> tuple[int, ...]:
+        return (d, d)
+
+    @classmethod
+    def pooled(cls, covariances: Array, weights: Array) -> Array:
+        return cls.scaled(covariances, weights).sum(axis=0, keepdims=True)
+
+    @property
+    def _scale(self) -> float:
+        return _ROOT_HALF
+
+    def summarise(self, X: Array, weights: Array, gaps: bool) -> tuple[float, Array]:
+        """Whiten each row once, and multiply out only its offset e from Σₖ p(k | x) μₖ.
+
+        The rest of Σₖ p(k | x)(x − μₖ)(x − μₖ)ᵀ follows from the products of the p(k | x).
+        """
+        (count, d), centre = self.means.shape, self.weights @ self.means
+        means = self.means - centre
+        whitened = self.whiten(means)
+        if gaps or count * d * d < 500 or np.abs(whitened).max() > NEAR:
+            return super().summarise(X, weights, gaps)
+        total, products, ones = 0.0, np.zeros((d + count, d + count)), np.ones((1, d))
+        for piece, tile, room in tiles(X, slice(0, len(X)), count + d + 1):
+            n, shares, z = piece.stop - piece.start, room[:count], room[count:-1]
+            used = round_up(n, PANEL)
+            tile[:, :used] -= centre[:, None]
+            np.matmul(self.factors[0].T, tile[:, :used], out=z[:, :used])
+            log_joint(z, n, whitened, ones, self._density[2], shares)
+            normalise(shares, n, NEGLIGIBLE, pad_line(room[-1], 1.0, n))
+            total += weights[piece] @ room[-1, :n]
+            np.subtract(tile[:, :n], means.T @ shares[:, :n], out=z[:, :n])
+            lines = room[:-1, :n] * np.sqrt(weights[piece])
+            products += lines @ lines.T
+        overlaps, summary = products[:count, :count], self.empty_summary()
+        summary[:, 0, 0] = overlaps.sum(axis=1)
+        np.fill_diagonal(overlaps, 0)
+        laplacian = np.diag(overlaps.sum(axis=1)) - overlaps
+        summary[:, 1 : d + 1, 0] = products[:count, count:] - laplacian @ means
+        summary[0, 1 : d + 1, 1 : d + 1] = products[count:, count:] + means.T @ laplacian @ means
+        return total, summary
+
+
+class Diagonal(Gaussians):
+    """Within a component, the columns are independent."""
+
+    @staticmethod
+    def public_shape(n_components: int, d: int) -> tuple[int, ...]:
+        return (n_components, d)
+
+    @classmethod
+    def from_public(cls, array: Array, d: int) -> Array:
+        return array
+
+    def to_public(self, array: Array) -> Array:
+        return array
+
+    @staticmethod
+    def inverse(array: Array) -> Array:
+        if not array.min() > 0:
+            raise np.linalg.LinAlgError("A variance is not positive.")
+        return 1 / array
+
+    @staticmethod
+    def diagonal(variances: Array) -> Array:
+        return variances
+
+    @staticmethod
+    def outer(offsets: Array) -> Array:
+        return offsets**2
+
+    @property
+    def variances(self) -> Array:
+        return self.covariances
+
+    @cached_property
+    def factors(self) -> Array:
+        return np.sqrt(self.precisions)
+
+    @property
+    def factor_diagonals(self) -> Array:
+        return self.factors
+
+    @cached_property
+    def precisions(self) -> Array:
+        return self.inverse(self.covariances)
+
+    @property
+    def precision_diagonals(self) -> Array:
+        return self.precisions
+
+    @property
+    def n_covariance_parameters(self) -> int:
+        return math.prod(self.public_shape(*self.means.shape))
+
+    @property
+    def row_cost(self) -> float:
+        return 5 + len(self.weights) * (1 + 0.08 * self.means.shape[1])
+
+    def empty_summary(self) -> Array:
+        return np.zeros((len(self.weights), self.means.shape[1] + 1, 2))
+
+    def whiten(self, offsets: Array) -> Array:
+        return offsets * self.factors
+
+    def _colour(self, z: Array, k: int | slice) -> Array:
+        return z / self.factors[k, None]
+
+    def _packed(self) -> Array:
+        return self.factors
+
+    def _second_moments(self, moments: Array) -> Array:
+        return moments[:, :, 0]
+
+    def _widened(self, least: Array) -> Self:
+        return replace(self, covariances=np.maximum(self.covariances, least**2))
+
+    def _covariance_step(self, change: Array) -> Array:
+        return change * self.precisions * (_ROOT_HALF * self._root_weights)
+
+    def _covariance_change(self, step: Array) -> Array:
+        return step * self.covariances / (_ROOT_HALF * self._root_weights)
+
+
+class Spherical(Diagonal):
+    """Each component has one variance for all columns."""
+
+    @staticmethod
+    def public_shape(n_components: int, d: int) -> tuple[int, ...]:
+        return (n_components,)
+
+    @classmethod
+    def from_public(cls, array: Array, d: int) -> Array:
+        return array[:, None].repeat(d, axis=1)
+
+    def to_public(self, array: Array) -> Array:
+        return array[:, 0]
+
+    @classmethod
+    def pooled(cls, covariances: Array, weights: Array) -> Array:
+        return cls.from_public(covariances.mean(axis=1), covariances.shape[1])
+
+    def _widened(self, least: Array) -> Self:
+        """It can collapse only in all columns at once, so the finest grid counts."""
+        return super()._widened(least.min(keepdims=True))
+
+
+@lru_cache(maxsize=1)
+def _triangle_and_identity(d: int) -> tuple[Array, Array]:
+    return np.tri(d, dtype=bool), np.eye(d, dtype=bool)
+
+
+FAMILIES: dict[str, type[Gaussians]] = {
+    "full": Full,
+    "tied": Tied,
+    "diag": Diagonal,
+    "spherical": Spherical,
+}

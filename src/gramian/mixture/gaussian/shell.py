@@ -1,0 +1,149 @@
+"""What the two Gaussian estimators share: starts, the floor, stored parameters and imputation."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from gramian.core.arrays import Array
+from gramian.core.blocks import for_rows
+from gramian.core.parts import Part, Parts
+from gramian.estimator import check_choice, check_number
+from gramian.mixture.attributes import check_shaped, refuse_infinity
+from gramian.mixture.base import MixtureEstimator
+from gramian.mixture.em import Family, MixtureFit, fit_mixture
+from gramian.mixture.gaussian.collapse import grid_steps
+from gramian.mixture.gaussian.covariances import FAMILIES, Full
+from gramian.mixture.gaussian.floor import lowered_floor
+from gramian.mixture.gaussian.gaussians import Gaussians, Restraint
+from gramian.mixture.gaussian.starts import starting_mixtures
+from gramian.mixture.groups import METHODS
+from gramian.mixture.pilot import pilot
+from gramian.mixture.sample import Sample
+
+FLOOR_ROUNDS = 3  # the most times that the default floor is lowered
+
+
+class GaussianShell(MixtureEstimator[Family]):
+    covariance_type: str
+    reg_covar: float | str
+    init_params: str
+
+    @abstractmethod
+    def _gaussians(self, mixture: Family) -> Gaussians:
+        """The components of a mixture, as its E-step takes them."""
+
+    @abstractmethod
+    def _with_floor(self, mixture: Family, floor: Array) -> Family: ...
+
+    def _family(self) -> type[Gaussians]:
+        return FAMILIES[check_choice("covariance_type", self.covariance_type, FAMILIES)]
+
+    @property
+    def _automatic(self) -> bool:
+        return isinstance(self.reg_covar, str) and self.reg_covar == "auto"
+
+    def _fit_parts(self, parts: Parts) -> Self:
+        try:
+            return super()._fit_parts(parts)
+        except np.linalg.LinAlgError as error:
+            raise ValueError(
+                "A component has collapsed, leaving a covariance that is not positive definite. "
+                "Use reg_covar='auto' or a larger value, or fewer components."
+            ) from error
+
+    def _pilot(self, sample: Sample, n_components: int) -> Part:
+        """The rows to start from, once the table has proved fit for a Gaussian."""
+        if not sample.seen.all():
+            j = int(sample.seen.argmin())
+            name = repr(self.feature_names_in_[j]) if hasattr(self, "feature_names_in_") else j
+            raise ValueError(f"Column {name} of X has no values: every cell is missing.")
+        if sample.n_given == 1:
+            raise ValueError("A variance cannot be estimated from 1 sample.")
+        shapes = 4 * n_components * sample.n_columns if self._family() is Full else 0
+        return pilot(sample, n_components, shapes)
+
+    def _restraint(self, sample: Sample, rows: Part) -> Restraint:
+        """An automatic floor is left at zero, to be chosen with the start."""
+        if self._automatic:
+            return Restraint(np.zeros(sample.n_columns), grid_steps(rows, sample.variances))
+        floor = check_number("reg_covar", self.reg_covar, at_least=0)
+        return Restraint(np.full(sample.n_columns, floor))
+
+    def _drawn_starts(
+        self, sample: Sample, rows: Part, n_components: int, means: Array | None = None
+    ) -> Iterator[Gaussians]:
+        return starting_mixtures(
+            self._family(),
+            sample,
+            rows,
+            n_components,
+            self._restraint(sample, rows),
+            self._automatic,
+            check_choice("init_params", self.init_params, METHODS),
+            check_random_state(self.random_state),
+            means,
+        )
+
+    def _climb(
+        self, start: Family, sample: Sample, tol: float, max_iter: int
+    ) -> tuple[MixtureFit[Family], float]:
+        found = fit_mixture(start, sample, tol, max_iter)
+        for _ in range(FLOOR_ROUNDS if self._automatic else 0):
+            floor = lowered_floor(self._gaussians(found.mixture))
+            if floor is None or not found.certificate.ok:
+                break
+            left = max_iter + 1 - len(found.history)
+            later = fit_mixture(self._with_floor(found.mixture, floor), sample, tol, left)
+            found = replace(later, history=found.history + later.history[1:])
+        return found, found.history[-1]
+
+    def _store_gaussians(self, mixture: Gaussians) -> None:
+        covariances, precisions, factors = (
+            mixture.to_public(array).copy()
+            for array in (mixture.covariances, mixture.precisions, mixture.factors)
+        )
+        self.means_, self.covariances_ = mixture.means.copy(), covariances
+        self.precisions_, self.precisions_cholesky_ = precisions, factors
+        self.reg_covar_, steps = mixture.floor.copy(), mixture.restraint.steps
+        self.grid_steps_ = np.zeros_like(mixture.floor) if steps is None else steps.copy()
+
+    def _stored_gaussians(self, weights: Array) -> Gaussians:
+        family, count, d = self._family(), len(weights), self.n_features_in_
+        covariances = check_shaped("covariances_", self.covariances_, family.public_shape(count, d))
+        steps = check_shaped("grid_steps_", self.grid_steps_, (d,))
+        floor = check_shaped("reg_covar_", self.reg_covar_, (d,))
+        return family(
+            weights,
+            check_shaped("means_", self.means_, (count, d)),
+            family.from_public(covariances, d),
+            Restraint(floor, steps if steps.any() else None),
+        )
+
+    def _draw(self, counts: Array, rng: np.random.RandomState) -> Array:
+        return self._gaussians(self._mixture()).draw(counts, rng)
+
+    def impute(self, X: Any, return_std: bool = False) -> Any:
+        """X with each NaN replaced by its mean, given the rest of its row.
+
+        With `return_std`, also each cell's standard deviation: zero where the cell was present.
+        To predict some columns from the others, pass them as NaN.
+        """
+        X = self._rows(X)
+        mixture, filled = self._gaussians(self._mixture()), np.array(X, np.float64, order="C")
+        solver, deviations = mixture.gap_solver, np.zeros(X.shape) if return_std else None
+
+        def fill(rows: slice) -> None:
+            refuse_infinity(X[rows], rows.start)
+            solver.impute(X, rows, filled, deviations)
+
+        for_rows(fill, len(X), 3 * mixture.row_cost)
+        return (filled, deviations) if return_std else filled
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags

@@ -1,0 +1,1 @@
+"""k-means: seeding, Lloyd's steps and the estimator."""
