@@ -4,6 +4,7 @@ from gramian.kernels.algebra import Constant, Power, Product, Sum, White
 from gramian.kernels.base import Definiteness, Kernel
 from gramian.kernels.functions import Brownian, Custom, Linear, Polynomial, Sigmoid
 from gramian.kernels.gram import Gram, LazyGram, StoredGram
+from gramian.kernels.landmarks import Landmarks
 from gramian.kernels.stationary import RBF, Matern, Periodic, RationalQuadratic
 
 __all__ = [
@@ -14,6 +15,7 @@ __all__ = [
     "Definiteness",
     "Gram",
     "Kernel",
+    "Landmarks",
     "LazyGram",
     "Linear",
     "Matern",

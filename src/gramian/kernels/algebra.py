@@ -25,6 +25,7 @@ class Constant(Kernel):
     variance: float = 1.0
 
     tunable = ("variance",)
+    stationary = True
 
     def __repr__(self) -> str:
         return super().__repr__() if self.fixed else f"Constant({self.variance:.4g})"
@@ -56,6 +57,7 @@ class White(Kernel):
     variance: float = 1.0
 
     tunable = ("variance",)
+    stationary = True
 
     def block(self, X: Any, centres: Any) -> Array:
         return np.zeros((X.shape[0], centres.shape[0]))
@@ -75,6 +77,9 @@ class White(Kernel):
     def linearise(self, X: Any, centres: Any) -> tuple[Block, Iterator[Block]]:
         return 0.0, iter([0.0] * len(self.free))
 
+    def noise_derivatives(self, X: Any) -> Array:
+        return np.full((len(self.free), X.shape[0]), self.variance)
+
 
 @dataclass(frozen=True, repr=False)
 class _Combination(Kernel):
@@ -92,6 +97,10 @@ class _Combination(Kernel):
     @property
     def smoothness(self) -> float:
         return min(part.smoothness for part in self.parts)
+
+    @property
+    def stationary(self) -> bool:
+        return all(part.stationary for part in self.parts)
 
     @property
     def theta(self) -> Array:
@@ -131,6 +140,9 @@ class Sum(_Combination):
     def linearise(self, X: Any, centres: Any) -> tuple[Block, Iterator[Block]]:
         values, derivatives = zip(*(part.linearise(X, centres) for part in self.parts), strict=True)
         return reduce(np.add, values), chain(*derivatives)
+
+    def noise_derivatives(self, X: Any) -> Array:
+        return np.vstack([part.noise_derivatives(X) for part in self.parts])
 
 
 def _row_products(A: Array, B: Array) -> Array:
@@ -214,6 +226,10 @@ class Power(Kernel):
     @property
     def smoothness(self) -> float:
         return self.base.smoothness
+
+    @property
+    def stationary(self) -> bool:
+        return self.base.stationary
 
     @property
     def theta(self) -> Array:

@@ -230,6 +230,11 @@ class Kernel(ABC):
         """How many derivatives the functions of this kernel's space have at every point."""
         return np.inf
 
+    @property
+    def stationary(self) -> bool:
+        """Whether a shift of both points is known to change nothing."""
+        return False
+
     # Hyperparameters, as logarithms.
 
     @property
@@ -254,11 +259,22 @@ class Kernel(ABC):
         that is full of it. None of these may be written to."""
 
         def derivatives() -> Iterator[Array]:
-            for step in STEP * np.eye(len(theta := self.theta)):
-                above, below = self.with_theta(theta + step), self.with_theta(theta - step)
+            for above, below in self._neighbours():
                 yield (above.block(X, centres) - below.block(X, centres)) / (2 * STEP)
 
         return self.block(X, centres), derivatives()
+
+    def noise_derivatives(self, X: Any) -> Array:
+        """Of `noise`, with a row for each of `theta`."""
+        out = np.zeros((len(self.theta), X.shape[0]))
+        if self.noise(X).any():
+            for row, (above, below) in zip(out, self._neighbours(), strict=True):
+                row[:] = (above.noise(X) - below.noise(X)) / (2 * STEP)
+        return out
+
+    def _neighbours(self) -> Iterator[tuple[Self, Self]]:
+        for step in STEP * np.eye(len(theta := self.theta)):
+            yield self.with_theta(theta + step), self.with_theta(theta - step)
 
 
 @dataclass(frozen=True, eq=False)

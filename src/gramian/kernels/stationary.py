@@ -39,6 +39,7 @@ class Stationary(Kernel):
     """A function of s = Σₖ ((xₖ − cₖ) / ℓₖ)² that is 1 at s = 0."""
 
     length_scale: Any
+    stationary = True
 
     @property
     def scales(self) -> Scales:
