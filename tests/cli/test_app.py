@@ -5,10 +5,12 @@ import os
 import subprocess
 import sys
 from dataclasses import replace
+from unittest.mock import Mock, call
 
 import pytest
 
 from gramian.cli.models import MODELS
+from gramian.cli.startup import defer
 
 GOOD = "size,town,price\n1,a,2\n2,b,1\n3,a,5\n4,b,4\n5,a,9\n"
 
@@ -60,7 +62,7 @@ def test_a_file_that_cannot_be_read(run, tmp_path, name):
 def test_a_failed_certificate_exits_with_3(run, penguins, monkeypatch):
     hurried = replace(MODELS["classify"]["svc"], settings={"max_iter": 1})
     monkeypatch.setitem(MODELS["classify"], "svc", hurried)
-    result = run("classify", penguins, "--target", "species", "--json")
+    result = run("classify", penguins, "--target", "species", "--cost", 1, "--json")
     assert result.exit_code == 3
     assert json.loads(result.stdout)["certificate"]["ok"] is False
     assert "not ok" in result.stderr
@@ -69,7 +71,7 @@ def test_a_failed_certificate_exits_with_3(run, penguins, monkeypatch):
 def test_summary_accounts_for_rows_and_columns(run, penguins):
     text = run("cluster", penguins).stdout
     assert "Used 342 of 344 rows and 4 columns" in text
-    assert "Left out 2 rows (5, 273): missing bill_length_mm." in text
+    assert "Left out 2 rows (5, 273): missing every column." in text
     assert "Left out species, island, sex: text" in text
     assert "Certificate ok" in text
 
@@ -98,3 +100,42 @@ def test_a_name_with_a_comma_can_be_chosen(findings, save):
     path = save(GOOD.replace("size", '"size, m"'))
     found = findings("regress", path, "--target", "PRICE", "--columns", "size, m")
     assert found["columns_used"] == ["size, m"]
+
+
+def test_learn_serves_or_exports_the_book(run, monkeypatch, tmp_path):
+    book = Mock()
+    monkeypatch.setitem(sys.modules, "gramian.book", book)
+    run("learn", "--port", 9000, "--no-browser")
+    run("learn", "--export", tmp_path)
+    assert book.mock_calls == [call.serve(port=9000, browser=False), call.export(tmp_path)]
+
+
+def test_learn_names_the_missing_extra(run, monkeypatch):
+    monkeypatch.setitem(sys.modules, "gramian.book", None)
+    result = run("learn")
+    assert (result.exit_code, "pip install 'gramian[book]'" in result.stderr) == (1, True)
+
+
+def test_a_deferred_package_runs_once_and_only_when_used(tmp_path, monkeypatch, capsys):
+    (tmp_path / "heavy").mkdir()
+    (tmp_path / "heavy/__init__.py").write_text("print('ran'); from heavy.part import answer")
+    (tmp_path / "heavy/part.py").write_text("answer = 42")
+    monkeypatch.syspath_prepend(tmp_path)
+    defer("heavy")
+    import heavy
+
+    assert capsys.readouterr().out == ""
+    from heavy.part import answer
+
+    assert (answer, heavy.answer, capsys.readouterr().out) == (42, 42, "ran\n")
+
+
+def test_a_real_process_reads_a_pipe_and_writes_one(save, tmp_path):
+    def gramian(*arguments):
+        command = [sys.executable, "-m", "gramian", *arguments]
+        return subprocess.run(
+            command, input=GOOD, capture_output=True, text=True, check=True
+        ).stdout
+
+    gramian("regress", "-", "--target", "price", "--out", tmp_path / "m")
+    assert len(gramian("predict", tmp_path / "m", "-").splitlines()) == len(GOOD.splitlines())

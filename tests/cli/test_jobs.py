@@ -1,11 +1,15 @@
 """Each command's figures, against statsmodels, scikit-learn or the way the data were made."""
 
+import io
+
 import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 from sklearn.linear_model import Ridge
+
+from gramian.cli.models import MODELS
 
 MEASURES = ["bill_length_mm", "bill_depth_mm", "flipper_length_mm", "body_mass_g"]
 
@@ -51,11 +55,11 @@ def test_ridge_does_not_depend_on_what_categories_are_called(findings, save, pen
     assert first["r_squared"] == pytest.approx(second["r_squared"], rel=1e-10)
 
 
-@pytest.mark.parametrize("model", ["linear", "ridge"])
+@pytest.mark.parametrize("model", ["linear", "ridge --alpha 2", "lasso --alpha 0.02", "bayes"])
 def test_weights_count_as_repeated_rows(findings, save, rng, model):
     frame = pd.DataFrame(rng.normal(size=(30, 3)), columns=["a", "b", "y"])
     counts = rng.integers(0, 4, size=30)
-    arguments = ("--target", "y", "--model", model)
+    arguments = ("--target", "y", "--model", *model.split())
     weighted = findings("regress", save(frame.assign(n=counts)), *arguments, "--weights", "n")
     repeated = findings("regress", save(frame.loc[frame.index.repeat(counts)]), *arguments)
     for name in ("estimate", "std_error"):
@@ -114,3 +118,40 @@ def test_cluster_finds_the_groups_that_were_made(findings, save, rng, model):
 def test_one_gaussian_is_one_cluster_though_small_or_rounded(findings, save, rng, n_rows, step):
     X = (rng.normal(size=(n_rows, 2)) / step).round()
     assert findings("cluster", save(pd.DataFrame(X, columns=["a", "b"])))["n_clusters"] == 1
+
+
+@pytest.mark.parametrize("model", MODELS["regress"])
+def test_every_regressor_finds_a_plane_in_the_users_units(
+    findings, run, save, rng, tmp_path, model
+):
+    frame = pd.DataFrame({"a": rng.uniform(1e6, 2e6, 120), "b": rng.uniform(0, 1e-3, 120)})
+    truth = 5e4 + 2e-3 * frame["a"] - 1e6 * frame["b"]
+    path = save(frame.assign(y=truth + rng.normal(0, 30, 120)))
+    found = findings("regress", path, "--target", "y", "--model", model, "--out", tmp_path / "m")
+    assert found.get("held_out", found)["r_squared"] > 0.95
+    if "coefficients" in found:
+        assert_allclose(field(found, "estimate"), [5e4, 2e-3, -1e6], rtol=0.1)
+    predicted = pd.read_csv(io.StringIO(run("predict", tmp_path / "m", path).stdout))
+    assert np.sqrt(np.mean((predicted["prediction"] - truth) ** 2)) < 0.15 * truth.std()
+    if "lower" in predicted:
+        assert 0.88 < predicted["y"].between(predicted["lower"], predicted["upper"]).mean() < 1
+
+
+@pytest.mark.parametrize("model", MODELS["classify"])
+def test_every_classifier_takes_svmlight(findings, run, save, rng, tmp_path, model):
+    y = rng.choice([-1, 1], 80)
+    path = save("".join(f"{c:+} {2 + c}:{rng.uniform(1, 2)} 7:{rng.normal()}\n" for c in y))
+    found = findings(
+        "classify", path, "--target", "label", "--model", model, "--out", tmp_path / "m"
+    )
+    assert (found["classes"], found["accuracy"]) == (["-1", "1"], 1)
+    predicted = pd.read_csv(io.StringIO(run("predict", tmp_path / "m", path).stdout))
+    assert predicted["prediction"].tolist() == y.tolist()
+
+
+def test_reduce_finds_the_rank_and_keeps_rows_with_gaps(findings, save, rng):
+    X = rng.normal(size=(200, 2)) @ rng.normal(size=(2, 8)) + rng.normal(0, 0.1, size=(200, 8))
+    X[rng.random(X.shape) < 0.1] = np.nan
+    found = findings("reduce", save(pd.DataFrame(X).add_prefix("x")))
+    assert (found["n_components"], found["rows_used"]) == (2, 200)
+    assert "2 components" in found["chosen_by"]

@@ -23,7 +23,11 @@ UNSAVABLE = {"StructuredSVM"}
 
 
 def public_estimators():
-    return [name for name in gramian.__all__ if name[0].isupper() and "Certificate" not in name]
+    return [
+        name
+        for name in gramian.__all__
+        if name[0].isupper() and not name.endswith(("Certificate", "Warning"))
+    ]
 
 
 def rows_for(name, X=X):

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import os
 import sys
 from datetime import date, datetime
 from decimal import Decimal
@@ -154,3 +155,12 @@ def test_damaged_bytes_give_a_matrix_or_a_table_error(table_of, rng, content):
         except TableError:
             refused += 1
     assert refused > 10
+
+
+def test_a_large_file_is_read_from_the_disk_unless_it_has_changed(table_of, tmp_path):
+    rows = "".join(f"{i},{i % 7}.5,{'x' * 40}\n" for i in range(30_000))
+    table = table_of(f'Title\na,b,c\n{rows}-1,2, "late, quoted"\n')
+    assert prepare(table).X[-2:].tolist() == [[29_999, 4.5, 0, 1], [-1, 2, 1, 0]]
+    os.utime(tmp_path / "table.csv", (0, 0))
+    with pytest.raises(TableError, match="has changed"):
+        prepare(table)

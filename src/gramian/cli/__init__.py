@@ -16,7 +16,8 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a terminal may lack users' letters
-    startup.hurry()
+    if sys.argv[1:2] != ["learn"]:  # which runs for hours
+        startup.hurry()
     try:
         app(prog_name="gramian")
     finally:

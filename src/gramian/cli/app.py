@@ -36,6 +36,10 @@ def _output(help: str, metavar: str) -> Any:
     return Option(help=help, metavar=metavar, rich_help_panel="Output", readable=False)
 
 
+def _tuning(help: str) -> Any:
+    return Option(help=help, metavar="NUMBER", rich_help_panel="Tuning")
+
+
 def _model(command: str) -> Any:
     return Option(help=f"One of: {', '.join(MODELS[command])}.", metavar="NAME")
 
@@ -43,6 +47,7 @@ def _model(command: str) -> Any:
 _KINDS = "CSV, TSV, Parquet, Excel or svmlight; - for standard input."
 File = Annotated[Path, Argument(help=_KINDS, metavar="TABLE", readable=False)]
 Target = Annotated[str, Option(help="The column to predict.", metavar="NAME")]
+Gamma = Annotated[float | None, _tuning("The narrowness of the kernel exp(−gamma·d²).")]
 Label = Annotated[str | None, _column("A column of labels, to leave out.", "NAME")]
 
 
@@ -126,7 +131,10 @@ def regress(
     table: File,
     target: Target,
     model: Annotated[str, _model("regress")] = "linear",
-    alpha: Annotated[float | None, Option(help="The ridge penalty; 1 if not given.")] = None,
+    alpha: Annotated[float | None, _tuning("The penalty; cross-validated if not given.")] = None,
+    quantile: Annotated[float | None, _tuning("For quantile; the median if not given.")] = None,
+    cost: Annotated[float | None, _tuning("For svr: C, the cost of errors.")] = None,
+    gamma: Gamma = None,
 ) -> None:
     """Explain a column of numbers: coefficients with standard errors."""
 
@@ -136,7 +144,10 @@ def classify(
     table: File,
     target: Target,
     model: Annotated[str, _model("classify")] = "svc",
-    cost: Annotated[float | None, Option(help="C, the cost of errors; 1 if not given.")] = None,
+    cost: Annotated[
+        float | None, _tuning("C, the cost of errors; svc tunes it if not given.")
+    ] = None,
+    gamma: Gamma = None,
 ) -> None:
     """Predict a column of classes: held-out accuracy and a confusion matrix."""
 
@@ -145,7 +156,9 @@ def classify(
 def reduce(
     table: File,
     model: Annotated[str, _model("reduce")] = "pca",
-    components: Annotated[int | None, Option(help="How many; up to 10 if not given.")] = None,
+    components: Annotated[
+        int | None, Option(help="How many; chosen from the data if not given.")
+    ] = None,
     target: Label = None,
 ) -> None:
     """Find the few directions in which the rows differ most."""
@@ -176,7 +189,7 @@ def predict(
 
 @app.command()
 def learn(
-    port: Annotated[int, Option(help="Any free port if not given.", min=0, max=65535)] = 0,
+    port: Annotated[int, Option(help="A free one if not given.", show_default=False)] = 0,
     no_browser: Annotated[bool, Option("--no-browser", help="Do not open a browser.")] = False,
     export: Annotated[
         Path | None, Option(help="Write the book to a folder instead.", metavar="DIR")

@@ -1,4 +1,4 @@
-"""What `--model` may name for each command."""
+"""What `--model` may name for each command. A model is one row of `MODELS`."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -14,53 +14,94 @@ class Model:
     Attributes:
         title: Its name in a summary.
         estimator: Its name in `gramian`, looked up only when it is needed.
+        options: The parameter that each of its command-line options sets.
+        settings: Parameters that are passed unless an option sets them.
+        tuner: The estimator that stands in, and tunes itself, when no option is given.
+        shuffled: Whether the tuner needs shuffled folds, since tables are often sorted.
+        when_saved: Parameters that only `gramian predict` has a use for.
         standardised: Whether it is given columns of mean 0 and variance 1.
         standardised_target: Whether the same goes for its target.
-        penalised: Whether it shrinks coefficients: then categories have no baseline.
+        baselines: Whether a first category is a baseline. Under a penalty the choice would matter.
         takes_gaps: Whether rows with missing cells are kept for it.
-        options: The parameter that each of its command-line options sets.
-        settings: Parameters that are always passed.
         continuous: Whether a column with only a few values would mislead it.
     """
 
     title: str
     estimator: str
-    standardised: bool = True
-    standardised_target: bool = False
-    penalised: bool = False
-    takes_gaps: bool = False
     options: Mapping[str, str] = field(default_factory=dict)
     settings: Mapping[str, Any] = field(default_factory=dict)
+    tuner: str | None = None
+    shuffled: bool = False
+    when_saved: Mapping[str, Any] = field(default_factory=dict)
+    standardised: bool = True
+    standardised_target: bool = False
+    baselines: bool = False
+    takes_gaps: bool = False
     continuous: bool = False
 
     def build(self, **options: Any) -> Any:
-        parameters = {self.options[name]: value for name, value in options.items()}
-        return getattr(gramian, self.estimator)(**self.settings, **parameters)
+        parameters = {**self.settings, **{self.options[k]: value for k, value in options.items()}}
+        if options or not self.tuner:
+            return getattr(gramian, self.estimator)(**parameters)
+        if self.shuffled:
+            from sklearn.model_selection import KFold
+
+            parameters["cv"] = KFold(5, shuffle=True, random_state=0)
+        return getattr(gramian, self.tuner)(**parameters)
 
 
+_ALPHA, _COST, _KERNEL_COST = {"alpha": "alpha"}, {"cost": "C"}, {"cost": "C", "gamma": "gamma"}
 _RESTARTS = {"n_init": 5, "random_state": 0}
 
 MODELS = {
     "regress": {
-        "linear": Model("Least squares", "LinearRegression", standardised=False),
-        "ridge": Model("Ridge regression", "Ridge", penalised=True, options={"alpha": "alpha"}),
+        "linear": Model("Least squares", "LinearRegression", standardised=False, baselines=True),
+        "ridge": Model("Ridge regression", "Ridge", _ALPHA, tuner="RidgeCV"),
+        "lasso": Model("Lasso", "Lasso", _ALPHA, tuner="LassoCV", shuffled=True),
+        "elastic-net": Model(
+            "Elastic net",
+            "ElasticNet",
+            _ALPHA,
+            tuner="ElasticNetCV",
+            shuffled=True,
+            standardised_target=True,
+        ),
+        "quantile": Model(
+            "Quantile regression",
+            "QuantileRegressor",
+            {"quantile": "quantile"},
+            {"alpha": 0},
+            baselines=True,
+        ),
+        "student": Model("Student-t regression", "StudentTRegressor", baselines=True),
+        "bayes": Model("Bayesian regression", "BayesianRidge"),
+        "svr": Model("Support vector regression", "SVR", _KERNEL_COST, standardised_target=True),
     },
     "classify": {
-        "svc": Model("Support vector classifier", "SVC", options={"cost": "C"}),
+        "svc": Model(
+            "Support vector classifier",
+            "SVC",
+            _KERNEL_COST,
+            {"random_state": 0},
+            tuner="SVCCV",
+            when_saved={"probability": True},
+        ),
+        "logistic": Model("Logistic regression", "LogisticRegression", _COST),
+        "linear-svm": Model("Linear support vector classifier", "LinearSVC", _COST),
     },
     "reduce": {
-        "pca": Model("Principal components", "PCA", options={"components": "n_components"}),
+        "pca": Model(
+            "Principal components", "PCA", {"components": "n_components"}, takes_gaps=True
+        ),
     },
     "cluster": {
         "gmm": Model(
             "Gaussian mixture",
             "GaussianMixture",
-            options={"clusters": "n_components"},
-            settings=_RESTARTS,
+            {"clusters": "n_components"},
+            takes_gaps=True,
             continuous=True,
         ),
-        "kmeans": Model(
-            "k-means", "KMeans", options={"clusters": "n_clusters"}, settings=_RESTARTS
-        ),
+        "kmeans": Model("k-means", "KMeans", {"clusters": "n_clusters"}, _RESTARTS),
     },
 }

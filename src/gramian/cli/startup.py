@@ -1,7 +1,8 @@
-"""Settings that only a process of our own may make. Together they halve the time of a command."""
+"""Settings that only a process of our own may make. They shorten a command's start."""
 
 import gc
 import sys
+from importlib.machinery import PathFinder
 from importlib.util import find_spec, module_from_spec
 from typing import Any
 
@@ -22,8 +23,11 @@ def defer(name: str) -> None:
 
     `importlib.util.LazyLoader` will not do: a second `import` statement sets it off.
     """
-    spec = None if name in sys.modules else find_spec(name)
-    if spec is None or spec.loader is None:
+    # Asked for a subpackage, `find_spec` would import its parent.
+    parent = name.rpartition(".")[0]
+    around = find_spec(parent) if parent else None
+    spec = PathFinder.find_spec(name, around.submodule_search_locations if around else None)
+    if name in sys.modules or spec is None or spec.loader is None:
         return
     loader, package = spec.loader, module_from_spec(spec)
     path = vars(package).pop("__path__")  # so that importing a part of it counts as a use

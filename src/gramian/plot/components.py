@@ -65,6 +65,7 @@ def biplot(
             ha="center",
             va="center",
             bbox=backing,
+            zorder=4,
             parse_math=False,
         )
         ax.update_datalim([(1.3 * x, height)])

@@ -40,6 +40,9 @@ def describe(
         raise ValueError("A report on a regressor or a classifier needs y.")
     kind = import_module(f"gramian.report.{model.task}")
     parts = kind.describe(model, data, held_out)
+    if held_out and not held_out.model.estimator.certificate_.ok:
+        doubt = "The fit behind the held-out figures is not certified, so they may be off."
+        parts["summary"].append(doubt)
     return Report(title or type(model.estimator).__name__, model, data, **parts)
 
 

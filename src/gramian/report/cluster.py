@@ -53,6 +53,6 @@ def _charts(model: TableModel, data: Dataset) -> Iterator[Chart]:
             "In two columns that tell them apart. Any ellipses hold 50% and 95% of a cluster.",
             plot("ellipses", model, data.X, columns=pair),
         )
-    if len(getattr(model.estimator, "lower_bounds_", ())) > 2:
+    if len(getattr(model.estimator, "lower_bounds_", ())) > 10:
         caption = "How far the mean log-likelihood was from its final value, step by step."
         yield Chart("Convergence", caption, plot("convergence", model))

@@ -35,24 +35,18 @@ def term_names(model: TableModel) -> list[str]:
 
 def settings(model: TableModel) -> tuple[dict[str, float], list[str]]:
     """The values that tune the fit, whether chosen or given, and a sentence that lists them."""
-    found = {}
-    for name in ("alpha", "l1_ratio", "quantile", "df", "C", "gamma", "epsilon"):
-        value = getattr(model.estimator, f"{name}_", getattr(model.estimator, name, None))
-        # A Bayesian model's alpha_ is the precision of its noise, and a GP's alpha a jitter.
-        if (
-            isinstance(value, int | float)
-            and np.isfinite(value)
-            and not (
-                name == "alpha"
-                and any(
-                    hasattr(model.estimator, n)
-                    for n in ("lambda_", "log_marginal_likelihood_value_")
-                )
-            )
-        ):
+    estimator, found = model.estimator, {}
+    # In a Bayesian model alpha is no penalty, but the noise's precision or variance.
+    bayesian = hasattr(estimator, "sample_y")
+    for name in (
+        () if bayesian else ("alpha", "l1_ratio", "quantile", "df", "C", "gamma", "epsilon")
+    ):
+        value = getattr(estimator, f"{name}_", getattr(estimator, name, None))
+        if isinstance(value, int | float) and 0 < value < np.inf:
             found[name] = value
+    how = ", after cross-validation" if type(estimator).__name__.endswith("CV") else ""
     listed = ", ".join(f"{name} {figure(value)}" for name, value in found.items())
-    return found, [f"Fitted with {listed}."] if found else []
+    return found, [f"Fitted with {listed}{how}."] if found else []
 
 
 def telling_pair(data: Dataset, labels: Array) -> tuple[int, int] | None:

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from gramian.core.certificate import Certificate
 from gramian.core.files import FilePath, replacing
 from gramian.tables import Dataset, TableModel
@@ -98,6 +100,12 @@ class Report:
         yield from (f"Left out {some(names)}: {reason}." for reason, names in by_reason.items())
         for reason, rows in data.rows_left_out.items():
             yield f"Left out {counted(len(rows), 'row')} ({some(rows)}): {reason}."
+        if (
+            self.model.takes_gaps
+            and isinstance(data.X, np.ndarray)
+            and (count := int(np.isnan(data.X).any(axis=1).sum()))
+        ):
+            yield f"Kept {counted(count, 'row')} with missing cells, which this model allows for."
         yield from (f"{name}: {note}." for name, note in data.notes.items())
 
     def html(self) -> str:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+import gramian
 from gramian.report.common import plot, sample, settings, term_names
 from gramian.report.content import Chart, Grid, Trial, counted, figure, some
 from gramian.tables import Dataset, TableModel
@@ -44,6 +45,8 @@ def describe(model: TableModel, data: Dataset, trial: Trial | None) -> dict[str,
             f"{figure(found['rms_error'])}, mean absolute error "
             f"{figure(found['mean_absolute_error'])}."
         )
+        if "quantile" in findings:
+            remarks.append(f"{found['share_below']:.1%} of those rows lie below the prediction.")
     return {
         "findings": findings,
         "headline": headline,
@@ -62,6 +65,7 @@ def _errors(model: TableModel, data: Dataset) -> dict[str, Any]:
         "rows": len(y),
         "r_squared": 1 - left / whole if whole else np.nan,
         "rms_error": unit * np.sqrt(left),
+        "share_below": np.average(errors < 0, weights=weights),
         "mean_absolute_error": unit * np.average(abs(errors), weights=weights),
     }
 
@@ -140,14 +144,27 @@ def _charts(model: TableModel, data: Dataset, trial: Trial | None) -> Iterator[C
             "The numbered rows move the fit most, by Cook's distance. Check them for mistakes.",
             plot("influence", *rows, data.weights, labels=data.rows),
         )
-    if linear and hasattr(estimator, "mse_path_"):
+    if hasattr(estimator, "alphas_") and linear and isinstance(data.X, np.ndarray):
         yield Chart(
             "Regularisation path",
             "How the coefficients, in the units fitted, shrink as the penalty grows. The dashed "
             "line is the penalty chosen.",
-            lambda ax: _path(model, data, ax),
+            plot("path", *_path(model, data), names=model.encoding.names, chosen=estimator.alpha_),
         )
 
 
-def _path(model: TableModel, data: Dataset, ax: Any) -> None:
-    pass
+def _path(model: TableModel, data: Dataset) -> tuple[Any, Any]:
+    """The penalties that a cross-validated model tried, and the coefficients at each."""
+    estimator, weights = model.estimator, data.weights
+    Z, y = model.scaled(data.X), model.target_scaling.apply(np.asarray(data.y, dtype=np.float64))
+    if estimator.fit_intercept:
+        Z, y = (values - np.average(values, axis=0, weights=weights) for values in (Z, y))
+    alphas = np.geomspace(np.max(estimator.alphas_), np.min(estimator.alphas_), 60)
+    if not hasattr(estimator, "mse_path_"):
+        found = gramian.ridge_path(Z, y, alphas, fit_intercept=False, sample_weight=weights)
+        return found.alphas, found.coef.T
+    shape = {name: getattr(estimator, name) for name in ("positive", "penalty_weights")}
+    ratio = getattr(estimator, "l1_ratio_", 1.0)
+    return gramian.enet_path(Z, y, l1_ratio=ratio, alphas=alphas, sample_weight=weights, **shape)[
+        :2
+    ]

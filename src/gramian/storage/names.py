@@ -17,6 +17,12 @@ ESTIMATORS = (
     *("GaussianMixture", "BayesianGaussianMixture", "BernoulliMixture", "MultinomialMixture"),
     *("KMeans", "SVC", "SVCCV", "SVR", "LinearSVC", "StructuredSVM"),
 )
+KERNELS = (
+    *("RBF", "Matern", "RationalQuadratic", "Periodic", "Linear", "Polynomial", "Sigmoid"),
+    *("Brownian", "Constant", "White", "Sum", "Product", "Power", "Custom"),
+)
+BASES = ("Monomials", "Legendre", "Fourier", "Haar", "BSplines", "Tensor", "Additive", "Span")
+SPACES = ("L2", "Sobolev", "Roughness")
 _SKLEARN = {
     "gaussian_process.kernels": (
         *("RBF", "Matern", "RationalQuadratic", "ExpSineSquared", "DotProduct", "ConstantKernel"),
@@ -33,6 +39,11 @@ _SKLEARN = {
 }
 CLASSES = {
     **{name: f"gramian:{name}" for name in ESTIMATORS},
+    **{f"{name} kernel": f"gramian.kernels:{name}" for name in KERNELS},
+    **{f"{name} basis": f"gramian.hilbert:{name}" for name in BASES},
+    **{f"{name} space": f"gramian.hilbert:{name}" for name in SPACES},
+    "expansion": "gramian.hilbert:Expansion",
+    "basis of combinations": "gramian.hilbert.functions:Combinations",
     **{
         f"sklearn {name}": f"sklearn.{module}:{name}"
         for module, classes in _SKLEARN.items()
@@ -51,6 +62,7 @@ CLASSES = {
     "least-squares factor": "gramian.regression.least_squares.factor:Factor",
     "least-squares ties": "gramian.regression.least_squares.ties:Ties",
     "weight posterior": "gramian.regression.bayesian.posterior:Posterior",
+    "calibration": "gramian.svm.calibration:Calibration",
 }
 
 

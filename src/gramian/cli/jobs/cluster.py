@@ -1,73 +1,81 @@
 """`gramian cluster`: groups of rows, as many as BIC favours unless the user says."""
 
-import math
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+import gramian
 from gramian.cli.jobs import steps
-from gramian.cli.models import Model
 from gramian.cli.request import Request
 from gramian.core.arrays import Array
-from gramian.report import Report, describe
+from gramian.report import Chart, Report, describe
+from gramian.report.common import plot, sample
 from gramian.report.content import counted
-from gramian.tables import Dataset, Scaling
+from gramian.tables import Dataset, Scaling, TableModel
 
 MOST_TRIED = 10
-PATIENCE = 3  # The search ends after this many counts in a row that are no better.
-SEARCH_ROWS = 20_000
+PATIENCE = 3  # The search of k-means ends after this many counts in a row that are no better.
+
+# For each shape of cluster, the BIC of each count.
+Scores = dict[str, dict[int, float]]
 
 
 def analyse(request: Request) -> Report:
-    data, chosen = steps.load_without_target(request), request.chosen
-    Z, count = Scaling.of(data).apply(data.X), request.options.get("clusters")
-    if count and count > len(Z):
-        raise ValueError(f"--clusters is {count}, but there are only {len(Z):,} usable rows.")
-    if chosen.continuous and len(Z) <= Z.shape[1]:
+    data, count = steps.load_without_target(request), request.options.get("clusters")
+    if count and count > len(data.rows):
         raise ValueError(
-            f"{len(Z):,} rows are too few to show the shape of a cluster in {Z.shape[1]:,} "
+            f"--clusters is {count}, but there are only {len(data.rows):,} usable rows."
+        )
+    choose = _mixture if request.chosen.estimator == "GaussianMixture" else _kmeans
+    model, scores = choose(request, data, count)
+    report = describe(model, data, title=request.chosen.title)
+
+    found, shape = report.findings["n_clusters"], getattr(model.estimator, "covariance_type", None)
+    verdict = counted(found, "cluster") + (f" with {shape} covariances" if shape else "")
+    if count:
+        return steps.with_choice(report, f"{verdict}. The count is as asked.", {"bic": scores})
+    most = max(map(max, scores.values()))
+    verdict += f": the lowest BIC of the counts up to {most}."
+    verdict += " More may fit better: try --clusters." if found == most else ""
+    caption = "BIC weighs the fit against the number of parameters. The lowest is chosen."
+    chart = Chart("How many clusters", caption, plot("bic", scores))
+    return steps.with_choice(report, verdict, {"bic": scores}, chart)
+
+
+def _mixture(request: Request, data: Dataset, count: int | None) -> tuple[TableModel, Scores]:
+    n_rows, n_columns = data.X.shape
+    if not isinstance(data.X, np.ndarray):
+        raise ValueError("A Gaussian mixture does not suit sparse columns. Use --model kmeans.")
+    if n_rows <= n_columns:
+        raise ValueError(
+            f"{n_rows:,} rows are too few to show the shape of a cluster in {n_columns:,} "
             "columns. Choose fewer with --columns, or use --model kmeans."
         )
-    bics, verdict = {}, "as asked"
-    if count is None:
-        bics = _search(chosen, Z, data)
-        count = min(bics, key=bics.__getitem__)
-        verdict = f"the lowest BIC of the counts up to {max(bics)}"
-        if len(Z) > SEARCH_ROWS:
-            verdict += f" on a sample of {SEARCH_ROWS:,} rows"
-        if count == max(bics):
-            verdict += ". More may fit better: try --clusters"
-    report = describe(steps.fit(request, data, clusters=count), data, title=chosen.title)
-    return replace(
-        report,
-        findings=report.findings | {"bic": bics},
-        summary=[f"{counted(count, 'cluster')}, {verdict}.", *report.summary],
-    )
+    scaling = Scaling.of(data)
+    choice = gramian.choose_mixture(scaling.apply(data.X), count, sample_weight=data.weights)
+    scores: Scores = {}
+    for each in sorted(choice.candidates, key=lambda each: each.n_components):
+        scores.setdefault(each.covariance_type, {})[each.n_components] = each.value
+    return TableModel(choice.model, data.encoding, scaling=scaling), scores
 
 
-def _search(chosen: Model, Z: Array, data: Dataset) -> dict[int, float]:
-    """BIC for each count of clusters tried."""
-    rng = np.random.default_rng(0)
-    rows = np.sort(rng.permutation(len(Z))[:SEARCH_ROWS])
-    Z, weights = Z[rows], data.take(rows).weights
-    # A cluster needs more rows than columns to have a shape, and two rows to have a width.
-    fewest = Z.shape[1] + 1 if chosen.continuous else 2
-    most = max(1, min(MOST_TRIED, len(np.unique(Z, axis=0)) // fewest))
-    # Rounding piles rows onto a grid, and BIC would give each pile a cluster: spread them again.
-    Z = Z + rng.uniform(-0.5, 0.5, Z.shape) * [_rounding_step(column) for column in Z.T]
+def _kmeans(request: Request, data: Dataset, count: int | None) -> tuple[TableModel, Scores]:
+    if count:
+        return steps.fit(request, data), {}
+    few, rng = sample(data), np.random.default_rng(0)
+    Z = steps.fit(request, few, clusters=1).scaled(few.X)
+    most = min(MOST_TRIED, len(few.rows) // 2)
+    if isinstance(Z, np.ndarray):
+        most = max(1, min(most, len(np.unique(Z, axis=0)) // 2))
+        # Rounding piles rows onto a grid, and BIC would give each pile a cluster: spread them.
+        Z = Z + rng.uniform(-0.5, 0.5, Z.shape) * [_rounding_step(column) for column in Z.T]
     bics: dict[int, float] = {}
-    for count in range(1, most + 1):
-        model = chosen.build(clusters=count).fit(Z, sample_weight=weights)
-        if not hasattr(model, "bic"):
-            bics[count] = _bic(model, weights)
-        elif count > 1 and np.bincount(model.predict(Z), minlength=count).min() < fewest:
-            bics[count] = math.inf  # On so few rows a Gaussian's likelihood has no bound.
-        else:
-            bics[count] = model.bic(Z, weights)
-        if count - min(bics, key=bics.__getitem__) >= PATIENCE:
+    for k in range(1, most + 1):
+        model = request.chosen.build(clusters=k).fit(Z, sample_weight=few.weights)
+        bics[k] = _bic(model, few.weights)
+        if k - (count := min(bics, key=bics.__getitem__)) >= PATIENCE:
             break
-    return bics
+    return steps.fit(request, data, clusters=count), {"spherical": bics}
 
 
 def _rounding_step(column: Array) -> float:

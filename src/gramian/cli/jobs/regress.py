@@ -10,8 +10,7 @@ from gramian.tables import Column
 
 def analyse(request: Request) -> Report:
     chosen = request.chosen
-    # Under a penalty, the choice of a baseline would change the fit.
-    data = steps.load(request, baselines=not chosen.penalised)
+    data = steps.load(request)
     assert data.target is not None
     _check_target(data.target)
     model = steps.fit(request, data)

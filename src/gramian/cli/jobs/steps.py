@@ -8,10 +8,10 @@ from typing import Any
 import gramian
 from gramian import tables
 from gramian.cli.request import Request
-from gramian.report import Trial
+from gramian.report import Chart, Report, Trial
 from gramian.tables import Dataset, TableModel
 
-FEWEST_HELD_OUT = 2
+FEWEST_HELD_OUT = 3
 
 
 def load(request: Request, **choices: Any) -> Dataset:
@@ -32,6 +32,7 @@ def load(request: Request, **choices: Any) -> Dataset:
             columns=names(request.columns),
             ignore=names(request.ignore),
             categorical=names(request.categorical),
+            baselines=request.chosen.baselines,
             keep_gaps=request.chosen.takes_gaps,
             **choices,
         )
@@ -48,11 +49,22 @@ def load_without_target(request: Request) -> Dataset:
 
 def fit(request: Request, data: Dataset, **options: Any) -> TableModel:
     chosen = request.chosen
+    estimator = chosen.build(**request.options | options)
     return TableModel.fit(
-        chosen.build(**request.options | options),
+        estimator.set_params(**chosen.when_saved) if request.out else estimator,
         data,
         standardise=chosen.standardised,
         standardise_target=chosen.standardised_target,
+    )
+
+
+def with_choice(report: Report, verdict: str, findings: dict[str, Any], *charts: Chart) -> Report:
+    """`report`, led by how the size of its model was chosen."""
+    return replace(
+        report,
+        findings=report.findings | {"chosen_by": verdict} | findings,
+        summary=[verdict, *report.summary],
+        charts=lambda: [*report.charts(), *charts],
     )
 
 
@@ -61,4 +73,4 @@ def trial(request: Request, data: Dataset) -> Trial | None:
     fitted, held_out = data.split()
     if len(held_out.rows) < FEWEST_HELD_OUT:
         return None
-    return Trial(fit(request, fitted), held_out, len(fitted.rows))
+    return Trial(fit(replace(request, out=None), fitted), held_out, len(fitted.rows))
