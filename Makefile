@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PENGUINS := examples/penguins.csv
 
-.PHONY: demo run-demo test lint bench
+.PHONY: demo run-demo learn test lint bench
 
 demo: $(VENV)/.has-gramian
 	@$(MAKE) --no-print-directory run-demo
@@ -18,6 +18,9 @@ run-demo:
 	$(BIN)/gramian reduce $(PENGUINS) --ignore year
 	@echo
 	$(BIN)/gramian cluster $(PENGUINS)
+
+learn: $(VENV)/.has-book
+	$(BIN)/gramian learn $(ARGS)
 
 test: $(VENV)/.has-test
 	$(BIN)/pytest $(ARGS)
@@ -40,6 +43,6 @@ $(VENV)/.has-gramian: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable .
 	@touch $@
 
-$(VENV)/.has-test $(VENV)/.has-lint $(VENV)/.has-bench: $(VENV)/.has-%: pyproject.toml | $(BIN)/python
+$(addprefix $(VENV)/.has-,book test lint bench): $(VENV)/.has-%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[$*]'
 	@touch $@ $(VENV)/.has-gramian

@@ -1,5 +1,6 @@
 """LinearRegression and Ridge, and least squares with its table of standard errors."""
 
+import warnings
 from functools import partial
 
 import numpy as np
@@ -55,8 +56,9 @@ def fit_contest(name, alpha, make):
     makers = {
         "gramian": getattr(gramian, name),
         "scikit-learn": getattr(linear_model, name),
-        # intelex forms the d × d matrix whatever the shape, which takes minutes at 20,000 columns.
-        "intelex": peer(f"sklearnex.linear_model.{name}") if d < 5000 else None,
+        # intelex forms the d × d matrix whatever the shape, which takes minutes on a wide table.
+        # Such a ratio would drown the others in the mean.
+        "intelex": peer(f"sklearnex.linear_model.{name}") if d < n else None,
     }
 
     def gradient(model):
@@ -91,6 +93,26 @@ def summary_contest(d, covariance):
     return Contest(contenders, lambda found: np.abs(found[1] / want - 1).max())
 
 
+def ridge_cv_contest(make, cv):
+    (X, y), alphas = make(), np.geomspace(1e-4, 1e8, 40)
+
+    def fit(library):
+        with warnings.catch_warnings(action="ignore", category=gramian.GridEdgeWarning):
+            return library.RidgeCV(alphas, cv=cv).fit(X, y)
+
+    contenders = {"gramian": partial(fit, gramian), "scikit-learn": partial(fit, linear_model)}
+    return Contest(contenders, lambda model: -model.best_score_)
+
+
+def bayes_contest(make):
+    X, y = make()
+    contenders = {
+        "gramian": lambda: gramian.BayesianRidge().fit(X, y),
+        "scikit-learn": lambda: linear_model.BayesianRidge().fit(X, y),
+    }
+    return Contest(contenders, lambda model: 1 - model.score(X, y))
+
+
 FIRST_CALL = (
     "import numpy as np; from gramian import LinearRegression",
     "X = np.random.rand(2000, 200); LinearRegression().fit(X[:, :9], X[:, 9]).predict(X[:, :9])",
@@ -115,5 +137,29 @@ SUITES = [
         },
         error="error of std. errors",
         target=5,
+    ),
+    Suite(
+        "RidgeCV, 40 penalties",
+        {
+            "100,000 × 100": partial(ridge_cv_contest, partial(generated, 100_000, 100), None),
+            "300,000 × 10": partial(ridge_cv_contest, partial(generated, 300_000, 10), None),
+            "100,000 × 30, one-hot": partial(ridge_cv_contest, partial(one_hot, 100_000, 20), None),
+            "mnist_5k": partial(ridge_cv_contest, partial(real, "mnist_5k"), None),
+            "500 × 10,000": partial(ridge_cv_contest, partial(generated, 500, 10_000), None),
+            "casp_protein": partial(ridge_cv_contest, partial(table, "casp_protein"), None),
+            "casp_protein, 5 folds": partial(ridge_cv_contest, partial(table, "casp_protein"), 5),
+        },
+        error="−score",
+        target=15,
+    ),
+    Suite(
+        "BayesianRidge",
+        {
+            "100,000 × 50": partial(bayes_contest, partial(generated, 100_000, 50)),
+            "300 × 3,000": partial(bayes_contest, partial(generated, 300, 3000)),
+            "casp_protein": partial(bayes_contest, partial(table, "casp_protein")),
+        },
+        error="1 − R²",
+        target=2,
     ),
 ]

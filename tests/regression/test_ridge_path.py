@@ -102,6 +102,18 @@ def test_huge_weights_do_not_spoil_the_coefficients(rng):
     assert not found.verify(X, y, weights)
 
 
+@pytest.mark.parametrize("shape", SHAPES)
+def test_bad_input_is_named(rng, shape):
+    X, y = noisy(rng, shape)
+    with pytest.raises(ValueError, match="spread of y is too extreme"):
+        RidgeCV().fit(X, y * 1e-170)
+    with pytest.raises(ValueError, match="spread of X is too extreme"):
+        RidgeCV().fit(X * 1e170, y)
+    X[3, 1] = np.inf
+    with pytest.raises(ValueError, match="infinity at row 3, column 1"):
+        RidgeCV().fit(X, y, np.arange(len(y)) != 3)
+
+
 def test_groups_reach_the_splitter(rng):
     (X, y), groups = noisy(rng, (40, 5)), np.arange(40) % 4
     splits = list(GroupKFold(2).split(X, y, groups))

@@ -6,7 +6,7 @@ from scipy.linalg import lapack
 from gramian.core.arrays import Array
 from gramian.core.threads import interruptible
 
-PLAIN_CONDITION = 1e4
+PLAIN_CONDITION = 1e6  # up to which the plain SVD keeps 10 digits of each value
 
 
 def graded_svd(A: Array) -> tuple[Array, Array]:

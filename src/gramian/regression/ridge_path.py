@@ -20,7 +20,6 @@ from gramian.estimator import certified_fit, check_choice, check_number
 from gramian.regression.least_squares import Problem
 from gramian.regression.least_squares.estimators import LeastSquares, Ridge
 from gramian.regression.least_squares.leave_one_out import Residuals
-from gramian.regression.least_squares.reduced import Reduced
 from gramian.regression.least_squares.spectrum import Spectrum, spectrum_of
 
 
@@ -138,7 +137,7 @@ class RidgeCV(LeastSquares):
         residuals = Residuals(spectrum, self.alphas_)
         if self.scoring is None and not self.store_cv_results:
             return -residuals.left_out_mean_squares(rows)
-        errors = residuals.left_out(rows)
+        errors = residuals.table(rows, leave_out=True)
         if self.scoring is None:
             results = errors**2 * (1 if rows.weights is None else rows.weights[:, None, None])
             scores = -results.sum(axis=0) / spectrum.problem.tally.observations
@@ -200,8 +199,7 @@ class RidgeCV(LeastSquares):
         else:
             self.alphas_ = _grid(self.alphas, spectrum, at_least=0)
             self._choose(self._folds(problem, y, groups))
-        tall = isinstance(spectrum.problem, Reduced) and np.size(self.alpha_) == 1
-        self._solve(spectrum.problem if tall else problem, flat=problem.Y.shape[1] == 1)
+        self._solve(spectrum.problem, flat=problem.Y.shape[1] == 1, route=spectrum.solver)
         if y.ndim == 2 and self.fit_intercept:
             self.intercept_ = np.atleast_1d(self.intercept_)
         return self

@@ -100,7 +100,8 @@ class BayesianRidge(LinearModel):
     def _update(self, summary: Summary, source: Parts | None = None) -> Self:
         evidence, problem = self._evidence(summary, source)
         self.alpha_, self.lambda_, self.n_iter_ = evidence.maximise()
-        solution = solve_least_squares(replace(problem, alpha=self.lambda_ / self.alpha_))
+        route = evidence.spectrum.solver if isinstance(problem, Reduced) else None
+        solution = solve_least_squares(replace(problem, alpha=self.lambda_ / self.alpha_), route)
         self.coef_, self.intercept_ = solution.coef[0], float(solution.intercept[0])
         self.X_offset_, self.X_scale_ = evidence.spectrum.mean, np.ones(len(self.coef_))
         score = evidence.log_evidence(np.array([self.alpha_]), np.array([self.lambda_]))

@@ -36,7 +36,7 @@ class Posterior:
         return cls(
             spectrum.coefficients(np.diag(deviation)).T,
             deviation / spectrum.s,
-            spectrum.ties if isinstance(spectrum, ColumnSpectrum) else None,
+            spectrum.unpenalised.ties if isinstance(spectrum, ColumnSpectrum) else None,
             1 / lam,
             problem.fit_intercept / (alpha * problem.weight),
             float(kept.sum()),

@@ -67,12 +67,18 @@ def _root_weights(problem: Problem) -> Array:
     return np.ones(len(problem.Y)) if problem.weights is None else np.sqrt(problem.weights)
 
 
-def factor_rows(problem: Problem) -> RowFactor | None:
-    """The fast route for wide data with positive weights, or None if it cannot vouch for itself."""
-    X, n = problem.X, len(problem.Y)
-    mean = column_means(X, problem.weights) if problem.fit_intercept else None
-    K = row_gram(X, mean, problem.weights)
-    squared_norm = float(K.trace())
+def gram_of_rows(problem: Problem) -> tuple[Array | None, Array]:
+    """The column means, if they are taken out, and AAᵀ."""
+    mean = column_means(problem.X, problem.weights) if problem.fit_intercept else None
+    return mean, row_gram(problem.X, mean, problem.weights)
+
+
+def factor_rows(problem: Problem, mean: Array | None, K: Array) -> RowFactor | None:
+    """The fast route for wide data with positive weights, or None if it cannot vouch for itself.
+
+    Overwrites K.
+    """
+    n, squared_norm = len(K), float(K.trace())
     if not 0 < squared_norm < np.inf:
         return None
     padding, offset_ratio = 0.0, 1.0

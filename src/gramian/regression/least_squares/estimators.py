@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -28,6 +29,7 @@ from gramian.regression.least_squares.leave_one_out import Residuals
 from gramian.regression.least_squares.problem import NO_FACTOR, Factorisation
 from gramian.regression.least_squares.reduced import Reduced, add_rows, reduce_problem
 from gramian.regression.least_squares.sample import Sample
+from gramian.regression.least_squares.solve import Route
 from gramian.regression.least_squares.spectrum import spectrum_of
 from gramian.regression.linear_model import LinearModel
 
@@ -61,9 +63,9 @@ class LeastSquares(MultiOutputMixin, LinearModel):
         groups = ((alphas == alpha, float(alpha)) for alpha in np.unique(alphas))
         return [(group, replace(problem.of_targets(group), alpha=a)) for group, a in groups]
 
-    def _solve(self, problem: Problem, *, flat: bool) -> Sample:
+    def _solve(self, problem: Problem, *, flat: bool, route: Route | None = None) -> Sample:
         """Set the fitted attributes, with no axis of targets if `flat`."""
-        solve = solve_positive if self.positive else solve_least_squares
+        solve = solve_positive if self.positive else partial(solve_least_squares, route=route)
         n_targets, solutions = problem.Y.shape[1], []
         coef, intercept = np.empty((n_targets, problem.X.shape[1])), np.empty(n_targets)
         for targets, penalised in self._by_penalty(problem):
@@ -248,6 +250,6 @@ class Ridge(_Incremental):
         alphas = self._alphas(problem.Y.shape[1])
         if self.positive or not alphas.all():
             raise ValueError("Dual coefficients need alpha > 0 and positive=False.")
-        path = Residuals(spectrum_of(problem), alphas).fitted(Part(X, y, weights))
+        path = Residuals(spectrum_of(problem), alphas).table(Part(X, y, weights), leave_out=False)
         dual = path.diagonal(axis1=1, axis2=2) / alphas
         return (dual if weights is None else dual * weights[:, None]).reshape(y.shape)

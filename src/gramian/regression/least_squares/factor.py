@@ -150,9 +150,8 @@ def _refactor(factor: Factor, R: Array, alpha: float, ties: Ties) -> Factor:
     return replace(factor, ties=ties, scale=scale, W=W, condition=condition)
 
 
-def factor_by_qr(problem: Problem) -> Factor:
-    """The careful route, for any shape and rank."""
-    mean, R = problem.triangle()
+def reveal_rank(problem: Problem, mean: Array, R: Array) -> Factor:
+    """Decide the rank and the ties from the R of `problem.triangle`, whatever the penalty."""
     spread = norms(R, axis=0)
     noise = np.maximum(_noise(problem, mean, spread), np.finfo(float).tiny)
     pivoted, order = interruptible(
@@ -166,13 +165,24 @@ def factor_by_qr(problem: Problem) -> Factor:
     vagueness = float(row_norms(W) @ noise[basis])
     ties = make_ties(basis, order[rank:], _relate(W, pivoted[:, rank:], noise, order)[0], scale)
     contraction = min(1.0, 10 * vagueness)
-    factor = Factor(mean, spread, ties, scale[basis], W, condition, contraction, vagueness, "qr")
+    return Factor(mean, spread, ties, scale[basis], W, condition, contraction, vagueness, "qr")
+
+
+def penalise(problem: Problem, factor: Factor, R: Array) -> Factor:
+    """Complete what `reveal_rank` began, with the penalty and the sharing among tied columns."""
+    ties = factor.ties
     if not problem.alpha and not len(ties.tied):
         return factor
     shared = _refactor(factor, R, problem.alpha, ties)
-    exposure = (noise * scale) @ norms(shared.coefficients(np.eye(rank)), axis=0)
-    if exposure <= max(0.01, 10 * vagueness):
+    reach = norms(shared.coefficients(np.eye(factor.rank)), axis=0)
+    if _noise(problem, factor.mean, factor.spread) @ reach <= max(0.01, 10 * factor.vagueness):
         return shared
     # Columns that fade into rounding, as high powers do, are tied only vaguely. The shortest
     # solution would lean on their rounding errors, so the dependent ones are left out instead.
     return _refactor(factor, R, problem.alpha, replace(ties, share=0 * ties.share))
+
+
+def factor_by_qr(problem: Problem) -> Factor:
+    """The careful route, for any shape and rank."""
+    mean, R = problem.triangle()
+    return penalise(problem, reveal_rank(problem, mean, R), R)

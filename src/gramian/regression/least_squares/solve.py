@@ -1,7 +1,8 @@
 """Choose the route: the columns' Gram matrix, the rows', QR, or iteration."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 from scipy.sparse import issparse
@@ -9,7 +10,7 @@ from scipy.sparse import issparse
 from gramian.core.arrays import Array
 from gramian.core.errors import require_finite
 from gramian.core.moments import moments
-from gramian.regression.least_squares.dual import DualSolver, factor_rows
+from gramian.regression.least_squares.dual import DualSolver, factor_rows, gram_of_rows
 from gramian.regression.least_squares.factor import factor_by_gram, factor_by_qr
 from gramian.regression.least_squares.iterative import IterativeSolver
 from gramian.regression.least_squares.primal import PrimalSolver
@@ -21,8 +22,11 @@ ALWAYS_FACTOR, ALWAYS_FACTOR_PENALISED = 2000, 500
 LARGEST_DENSE_FACTOR = 25e6  # entries
 MAX_STEPS = 100_000
 
+Solver = PrimalSolver | DualSolver | IterativeSolver
+Route = Callable[[Problem], Solver | None]
 
-def _solvers(problem: Problem) -> Iterator[PrimalSolver | DualSolver | IterativeSolver]:
+
+def _solvers(problem: Problem) -> Iterator[Solver]:
     """The routes that suit the problem, cheapest first. One that cannot vouch is passed over."""
     X, weights, (n, d) = problem.X, problem.weights, problem.X.shape
     if isinstance(problem, Reduced):
@@ -38,7 +42,7 @@ def _solvers(problem: Problem) -> Iterator[PrimalSolver | DualSolver | Iterative
         if weights is not None and not weights.all():
             require_finite(X)
         present = problem.without_weightless_rows()
-        if row_factor := factor_rows(present):
+        if row_factor := factor_rows(present, *gram_of_rows(present)):
             yield DualSolver(present, row_factor)
     elif order**2 <= room:
         centre = problem.fit_intercept
@@ -60,11 +64,14 @@ def _in_moderate_units(problem: Problem) -> tuple[Problem, Array]:
     return problem.in_units(unit), unit
 
 
-def solve_least_squares(problem: Problem) -> Solution:
-    """The solution of least norm. X need not have been checked for NaN and infinity."""
+def solve_least_squares(problem: Problem, route: Route | None = None) -> Solution:
+    """The solution of least norm. X need not have been checked for NaN and infinity.
+
+    `route` is tried first, by a caller who has done some of its work already.
+    """
     problem, unit = _in_moderate_units(problem)
-    for solver in _solvers(problem):
-        if (found := solver.solve()).certificate.ok:
+    for solver in chain([route(problem) if route else None], _solvers(problem)):
+        if solver and (found := solver.solve()).certificate.ok:
             break
     with np.errstate(over="ignore"):
         rss = found.rss * unit * unit

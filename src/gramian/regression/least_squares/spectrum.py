@@ -10,17 +10,18 @@ import numpy as np
 from scipy.sparse import issparse
 
 from gramian.core.arrays import Array
-from gramian.core.errors import require_finite
 from gramian.core.memory import require_memory
 from gramian.core.moments import row_gram
 from gramian.core.parts import Part
-from gramian.core.products import back_project, column_means, project
+from gramian.core.products import back_project, project
 from gramian.core.svd import graded_svd
 from gramian.core.threads import interruptible
-from gramian.regression.least_squares.factor import factor_by_qr
+from gramian.regression.least_squares.dual import DualSolver, factor_rows, gram_of_rows
+from gramian.regression.least_squares.factor import Factor, penalise, reveal_rank
+from gramian.regression.least_squares.primal import PrimalSolver
 from gramian.regression.least_squares.problem import Problem, norms
 from gramian.regression.least_squares.reduced import Reduced, reduce_problem
-from gramian.regression.least_squares.ties import Ties
+from gramian.regression.least_squares.solve import Solver
 from gramian.regression.least_squares.triangular import GRAM_CONDITION
 
 NULL_SHARE = 1e-13  # of the largest eigenvalue of AAᵀ, below which one is only rounding
@@ -43,6 +44,10 @@ class Spectrum(ABC):
     @abstractmethod
     def scores(self, part: Part, rows: slice) -> Array:
         """Those rows of U, without their weights."""
+
+    @abstractmethod
+    def solver(self, problem: Problem) -> Solver | None:
+        """A route to the exact solution at one penalty, which reuses the work done here."""
 
     def kept(self, alphas: Array) -> Array:
         """s² / (s² + α): the share of each direction (row) that each penalty (column) keeps."""
@@ -74,7 +79,7 @@ class ColumnSpectrum(Spectrum):
     """`basis` is V / s, so that U = A·basis."""
 
     basis: Array
-    ties: Ties
+    unpenalised: Factor
 
     def coefficients(self, fitted: Array) -> Array:
         return fitted.T @ self.basis.T
@@ -82,12 +87,17 @@ class ColumnSpectrum(Spectrum):
     def scores(self, part: Part, rows: slice) -> Array:
         return project(part.X[rows], self.mean, self.basis)
 
+    def solver(self, problem: Problem) -> Solver:
+        factor = penalise(problem, self.unpenalised, problem.X)
+        return PrimalSolver(problem, factor, problem.Y.T @ problem.X)
+
 
 @dataclass(frozen=True, eq=False)
 class RowSpectrum(Spectrum):
     """For a wide X, where V would be as large as the data. `Z` is U without the rows' weights."""
 
     Z: Array
+    gram: Array
 
     def coefficients(self, fitted: Array) -> Array:
         dual = self.Z @ (fitted / self.s[:, None] ** 2)
@@ -95,6 +105,12 @@ class RowSpectrum(Spectrum):
 
     def scores(self, part: Part, rows: slice) -> Array:
         return self.Z[rows]
+
+    def solver(self, problem: Problem) -> Solver | None:
+        if isinstance(problem, Reduced) or problem.tally.rows < len(self.gram):
+            return None
+        factor = factor_rows(problem, _centre(problem, self.mean), self.gram.copy())
+        return factor and DualSolver(problem, factor)
 
 
 def _centre(problem: Problem, mean: Array) -> Array | None:
@@ -106,8 +122,14 @@ def _combine_rows(problem: Problem, mean: Array, dual: Array) -> Array:
     return back_project(problem.X, _centre(problem, mean), weighted)
 
 
+@np.errstate(over="ignore")
+def _squares(residuals: Array) -> Array:
+    return norms(residuals, axis=0) ** 2
+
+
 def _by_columns(problem: Reduced) -> ColumnSpectrum:
-    factor = factor_by_qr(problem)
+    revealed = reveal_rank(problem, *problem.triangle())
+    factor = penalise(problem, revealed, problem.X)
     # A·L has orthonormal columns, so the singular values of L are the reciprocals of A's.
     L = factor.coefficients(np.eye(factor.rank))
     reciprocals, rotation = graded_svd(L.T)
@@ -115,20 +137,27 @@ def _by_columns(problem: Reduced) -> ColumnSpectrum:
     U = problem.X @ basis
     c = U.T @ problem.Y
     c += U.T @ (problem.Y - U @ c)
-    rss = norms(problem.Y - U @ c, axis=0) ** 2
-    return ColumnSpectrum(problem, factor.mean, 1 / reciprocals, c, rss, basis, factor.ties)
+    rss = _squares(problem.Y - U @ c)
+    return ColumnSpectrum(problem, factor.mean, 1 / reciprocals, c, rss, basis, revealed)
+
+
+def _is_null(problem: Problem, mean: Array, Z: Array, chosen: Array) -> bool:
+    """Ask each column, since beside a huge one all that the others hold would look null."""
+    probes = np.random.default_rng(0).normal(size=(len(Z), 4))
+    images = _combine_rows(problem, mean, np.c_[Z[:, chosen] @ probes[chosen], Z @ probes])
+    null, every = np.abs(images).reshape(len(mean), 2, 4).max(axis=2).T
+    floor = 100 * problem.noise[0] * np.sqrt(problem.weight) * np.abs(mean)
+    return bool(np.all(null <= 1e-6 * every + floor))
 
 
 def _by_rows(problem: Problem) -> RowSpectrum | None:
     """From AAᵀ, or None if that cannot tell weak directions from null ones."""
     X, weights, (n, d) = problem.X, problem.weights, problem.X.shape
     if isinstance(problem, Reduced):
-        mean, Y = problem.means[0], problem.Y
+        mean, Y, K = problem.means[0], problem.Y, row_gram(X, None)
     else:
-        require_finite(X)
-        mean = column_means(X, weights) if problem.fit_intercept else np.zeros(d)
-        Y = problem.Y - problem.y_mean
-    K = row_gram(X, _centre(problem, mean), weights)
+        (centre, K), Y = gram_of_rows(problem), problem.Y - problem.y_mean
+        mean = np.zeros(d) if centre is None else centre
     if not 1e-280 < K.trace() < np.inf:
         return None
     values, U = interruptible(lambda: np.linalg.eigh(K), 9 * n**3)
@@ -137,16 +166,13 @@ def _by_rows(problem: Problem) -> RowSpectrum | None:
         return None
     root = np.ones((n, 1)) if weights is None else np.sqrt(weights)[:, None]
     Z = np.divide(U, root, out=np.zeros_like(U), where=root > 0)
-    # Beside one huge column, all that the others hold would look null.
-    probes = np.random.default_rng(0).normal(size=(n, 4))
-    null, every = Z[:, ~real] @ probes[~real], Z @ probes
-    seen = np.abs(_combine_rows(problem, mean, np.c_[null, every])).reshape(d, 2, 4).max(axis=2)
-    floor = 100 * problem.noise[0] * np.sqrt(problem.weight) * np.abs(mean)
-    if np.any(seen[:, 0] > 1e-6 * seen[:, 1] + floor):
+    if real.sum() < problem.tally.rows - problem.fit_intercept and not _is_null(
+        problem, mean, Z, ~real
+    ):
         return None
     c = U.T @ (root * Y)
-    rss = norms(c[~real], axis=0) ** 2
-    return RowSpectrum(problem, mean, np.sqrt(values[real]), c[real], rss, Z[:, real])
+    rss = _squares(c[~real])
+    return RowSpectrum(problem, mean, np.sqrt(values[real]), c[real], rss, Z[:, real], K)
 
 
 def spectrum_of(problem: Problem) -> Spectrum:
@@ -156,4 +182,8 @@ def spectrum_of(problem: Problem) -> Spectrum:
         work = f"Factoring a sparse {n:,} × {d:,} matrix"
         require_memory(40.0 * min(n, d) ** 2, work, "Ridge fits it without, one penalty at a time.")
     on_rows = 0 < n < d and not (isinstance(problem, Reduced) and problem.tally.rows > d)
-    return (on_rows and _by_rows(problem)) or _by_columns(reduce_problem(problem))
+    found = (on_rows and _by_rows(problem)) or _by_columns(reduce_problem(problem))
+    for name, sizes in (("X", found.s), ("y", norms(found.c, axis=0))):
+        if not np.all((sizes == 0) | ((sizes > 1e-130) & (sizes < 1e130))):
+            raise ValueError(f"The spread of {name} is too extreme to square. Change its units.")
+    return found
