@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 from scipy.sparse.linalg import aslinearoperator
 
-from gramian.linalg import markov, pagerank, power_iteration, stationary_distribution
+from gramian.linalg import balance, pagerank, power_iteration, stationary_distribution
 
 
 def walk_on(weights):
@@ -74,9 +74,9 @@ def test_a_weak_link_is_solved_or_reported(rng, monkeypatch):
     weights = sparse.block_diag([k * ring_with_chords(rng, 400, 8) for k in (1, 3)], "lil")
     weights[0, 400] = 1e-15
     P, expected = walk_on(weights)
-    monkeypatch.setattr(markov, "_DENSE_STATES", 100)
+    monkeypatch.setattr(balance, "_DENSE_STATES", 100)
     assert_allclose(stationary_distribution(P).probabilities, expected, rtol=1e-11)
-    monkeypatch.setattr(markov, "_MOST_DENSE_STATES", 100)
+    monkeypatch.setattr(balance, "_MOST_DENSE_STATES", 100)
     assert not stationary_distribution(P).certificate.ok
 
 
@@ -101,3 +101,14 @@ def test_pagerank_solves_the_google_matrix():
     found = pagerank(sparse.csr_array(links), teleport=10 * jump)
     assert found.certificate.ok
     assert_allclose(found.probabilities, expected, atol=1e-12, rtol=0)
+
+
+@pytest.mark.parametrize("n", [4000, 100_000])
+def test_two_wells_joined_by_states_too_rare_for_floats(n):
+    up = np.where(np.arange(n) < n // 2, 0.25, 0.75)
+    stay = np.r_[0.75, np.zeros(n - 2), 0.75]
+    found = stationary_distribution(
+        sparse.diags_array([1 - up[1:], stay, up[:-1]], offsets=[-1, 0, 1])
+    )
+    assert found.certificate.ok
+    assert_allclose(found.probabilities[[0, 1, -1]], [1 / 3, 1 / 9, 1 / 3], rtol=1e-9)

@@ -126,9 +126,12 @@ def test_a_few_triplets_of_a_larger_matrix(rng, form, tail, unit):
     assert_allclose(best.operator_error / unit, tail, rtol=1e-5)
 
 
-def test_repeated_singular_values_are_all_found():
-    best = la.low_rank(sparse.diags_array(np.r_[np.full(4, 2.0), np.linspace(0, 1, 300)]), 3)
-    assert_allclose([*best.s, best.operator_error], 2)
+@pytest.mark.parametrize("k", [5, 11, 13])
+def test_repeated_singular_values_are_all_found(rng, k):
+    s = np.r_[np.repeat([3.0, 2, 1.95], [6, 6, 2]), np.linspace(1.9, 0, 486)]
+    best = la.low_rank(sparse.diags_array(rng.permutation(s)), k)
+    assert_allclose([*best.s, best.operator_error], s[: k + 1])
+    assert_allclose(best.U.T @ best.U, np.eye(k), atol=1e-12)
     assert not best.unique
 
 
@@ -180,3 +183,11 @@ def test_small_singular_values_are_not_lost_to_squaring(rng, form):
     best = la.low_rank(form(U * s @ V.T), 4)
     assert_allclose([*best.s, best.operator_error], s[:5], rtol=1e-4)
     assert_allclose(best.frobenius_error, np.linalg.norm(s[4:]), rtol=1e-4)
+
+
+@pytest.mark.parametrize("k", [0, 1, 3])
+@pytest.mark.parametrize("A", [np.zeros((40, 50)), np.ones((50, 40)), np.diag([2] + [0] * 49)])
+def test_more_terms_than_the_rank(A, k):
+    best = la.low_rank(sparse.csr_array(A), k)
+    assert_allclose(best.matrix, A * (k > 0), atol=1e-12)
+    assert_allclose(best.operator_error, np.linalg.norm(A) * (k == 0), atol=1e-12)

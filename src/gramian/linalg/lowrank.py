@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import svds
+from scipy.sparse.linalg import LinearOperator, aslinearoperator, svds
 
 from gramian.core.arrays import EPS, Array
 from gramian.core.threads import interruptible
@@ -68,7 +68,7 @@ def low_rank(A: Any, k: int) -> LowRank:
         U, s, Vh = interruptible(lambda: np.linalg.svd(dense, full_matrices=False))
         lost = float(lengths(s[k:]))
     else:
-        U, s, Vh = _leading_triplets(matrix, k + 1, total)
+        U, s, Vh = _leading_triplets(matrix, k, level * total)
         lost = _frobenius_error(matrix, U[:, :k] * s[:k], Vh[:k], total)
     following = float(s[k]) if k < shorter else 0.0
     tied = k > 0 and following > level * total and s[k - 1] - following <= level * total
@@ -77,10 +77,30 @@ def low_rank(A: Any, k: int) -> LowRank:
     return LowRank(U, unit * s[:k], Vh, unit * lost, unit * following, energy, not tied)
 
 
-def _leading_triplets(A: Any, k: int, total: float) -> tuple[Array, Array, Array]:
-    if not total:  # Lanczos cannot start
+def _leading_triplets(A: Any, k: int, rounding: float) -> tuple[Array, Array, Array]:
+    """The first k + 1, by Lanczos.
+
+    One run can miss copies of a repeated singular value. So the last triplet comes from a fresh
+    run on what the first k leave, and takes a place among them for as long as it is larger.
+    """
+    rng, whole = np.random.default_rng(0), aslinearoperator(A)
+    U, s, Vh = _lanczos(whole, k, rng)
+    while True:
+        kept = aslinearoperator(U[:, :k] * s[:k]) @ aslinearoperator(Vh[:k])
+        u, following, vh = _lanczos(whole - kept, 1, rng)
+        U, s, Vh = np.hstack([U[:, :k], u]), np.r_[s[:k], following], np.vstack([Vh[:k], vh])
+        if not k or s[k] <= s[k - 1] + rounding:
+            return U, s, Vh
+        order = np.argsort(-s)
+        U, s, Vh = U[:, order], s[order], Vh[order]
+
+
+def _lanczos(A: LinearOperator, k: int, rng: np.random.Generator) -> tuple[Array, Array, Array]:
+    start = rng.standard_normal(min(A.shape))
+    tall = A if A.shape[0] >= A.shape[1] else A.H
+    if not (k and (tall.H @ (tall @ start)).any()):  # nothing to find, and no way to begin
         return np.eye(A.shape[0], k), np.zeros(k), np.eye(k, A.shape[1])
-    U, s, Vh = svds(A, k, rng=np.random.default_rng(0))
+    U, s, Vh = svds(A, k, v0=start)
     order = np.argsort(-s)
     return U[:, order], s[order], Vh[order]
 

@@ -1,0 +1,140 @@
+"""The stationary weights of an irreducible chain, given by its moves between different states.
+
+States are eliminated without subtraction (Grassmann, Taksar and Heyman). Weights are carried with
+exponents of their own, since a state too rare for a float may be the only way to a common one.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy import linalg, sparse
+
+from gramian.core import progress
+from gramian.core.arrays import Array
+
+TOLERANCE = 1e-12
+_FEW_STATES = 200
+_DENSE_STATES = 2000  # up to here, dense elimination takes under a second
+_MOST_DENSE_STATES = 10_000
+_CHEAP_FILL = 4  # the growth in entries that is allowed before iterating is tried
+_MOST_ENTRIES = 30_000_000
+_MOST_STEPS = 2000
+_RAREST_MOVE = 1e-280  # clear of underflow
+
+Wide = tuple[Array, Array]  # mantissas and exponents of two
+
+
+def balance(moves: Any) -> tuple[Array, float]:
+    """π, and the error left where the chain had to be iterated instead."""
+    core, rounds = _reduce(moves, _CHEAP_FILL * moves.nnz, least_share=0.02)
+    n = core.shape[0]
+    pi, error = _iterate(core) if n > _DENSE_STATES else (np.ones(n), math.inf)
+    mantissas, exponents = np.frexp(pi)
+    if error > TOLERANCE:
+        smaller, further = _reduce(core, _MOST_ENTRIES, least_share=0.002)
+        if smaller.shape[0] <= _MOST_DENSE_STATES and (solved := _eliminate(smaller.toarray())):
+            (mantissas, exponents), error, rounds = solved, 0.0, rounds + further
+    for gone, entering in reversed(rounds):
+        sources = entering.indices
+        found = _sums(mantissas[sources] * entering.data, exponents[sources], entering.indptr[:-1])
+        places = np.argsort(np.argsort(gone, kind="stable"))
+        mantissas, exponents = (
+            np.r_[mantissas, found[0]][places],
+            np.r_[exponents, found[1]][places],
+        )
+    pi = np.ldexp(mantissas, exponents - exponents.max())
+    return pi / pi.sum(), error
+
+
+def without_diagonal(A: Any) -> Any:
+    return sparse.csr_array(A - sparse.diags_array(A.diagonal()))
+
+
+def _sums(factors: Array, exponents: Array, starts: Array) -> Wide:
+    """Σ factor · 2^exponent over each run of terms."""
+    mantissas, shifts = np.frexp(factors)
+    exponents = exponents + shifts
+    tops = np.maximum.reduceat(exponents, starts)
+    terms = np.ldexp(mantissas, exponents - np.repeat(tops, np.diff(starts, append=len(factors))))
+    mantissas, shifts = np.frexp(np.add.reduceat(terms, starts))
+    return mantissas, tops + shifts
+
+
+def _reduce(moves: Any, budget: int, least_share: float) -> tuple[Any, list[tuple[Array, Any]]]:
+    """Watched only outside some states, a chain is a smaller one with the same proportions.
+
+    Each round records which states went, and the time spent in them per visit to the others.
+    """
+    rounds, rng = [], np.random.default_rng(0)
+    while moves.shape[0] > _FEW_STATES and moves.nnz < moves.shape[0] ** 2 / 20:
+        progress.report(f"{moves.shape[0]:,} states left")
+        gone = _removable_states(moves, rng)
+        if gone.mean() < least_share:
+            break
+        leaving, staying = moves[gone][:, ~gone], moves[~gone]
+        entering = (staying[:, gone] @ sparse.diags_array(1 / leaving.sum(axis=1))).tocsc()
+        if moves.nnz + np.diff(entering.indptr).astype(float) @ np.diff(leaving.indptr) > budget:
+            break
+        rounds.append((gone, entering))
+        moves = without_diagonal(staying[:, ~gone] + entering @ leaving)
+    return moves, rounds
+
+
+def _removable_states(moves: Any, rng: np.random.Generator) -> Array:
+    """A mask of states with no move between them, few links, and no path that underflows."""
+    links = sparse.csr_array(moves + moves.T)
+    out, into = (np.minimum.reduceat(A.data, A.indptr[:-1]) for A in (moves, moves.tocsc()))
+    safe = into * (out / moves.sum(axis=1)) >= _RAREST_MOVE
+    cost = np.where(safe, np.diff(links.indptr) + rng.random(len(safe)), np.inf)
+    return cost < np.minimum.reduceat(cost[links.indices], links.indptr[:-1])
+
+
+@np.errstate(all="ignore")
+def _eliminate(moves: Array) -> Wide | None:
+    """π of a dense chain by LU of its generator, or None if a needed move underflows."""
+    n, G = len(moves), -moves
+    try:
+        _factor(G[:-1, :-1], moves[:-1, -1].copy())
+        G[-1, :-1] = -linalg.solve_triangular(G[:-1, :-1], moves[-1, :-1], trans="T")
+    except ValueError:  # a pivot of zero, or an overflow
+        return None
+    mantissas, exponents = np.frexp(np.ones(n))
+    for k in reversed(range(n - 1)):
+        sources = k + 1 + np.flatnonzero(G[k + 1 :, k])
+        if not len(sources):
+            return None
+        terms = -G[sources, k] * mantissas[sources]
+        (mantissas[k],), (exponents[k],) = _sums(terms, exponents[sources], np.zeros(1, int))
+    return (mantissas, exponents) if np.isfinite(mantissas).all() else None
+
+
+def _factor(G: Array, exits: Array) -> None:
+    """LU in place of a matrix whose row sums are `exits`, from its off-diagonal entries (≤ 0)."""
+    if len(G) <= 1:
+        G[:] = exits
+        return
+    a, b = slice(len(G) // 2), slice(len(G) // 2, None)
+    _factor(G[a, a], exits[a] - G[a, b].sum(axis=1))
+    right = np.column_stack([G[a, b], exits[a]])
+    right = linalg.solve_triangular(G[a, a], right, lower=True, unit_diagonal=True)
+    G[a, b], G[b, a] = right[:, :-1], linalg.solve_triangular(G[a, a], G[b, a].T, trans="T").T
+    G[b, b] -= G[b, a] @ G[a, b]
+    _factor(G[b, b], exits[b] - G[b, a] @ right[:, -1])
+
+
+def _iterate(moves: Any) -> tuple[Array, float]:
+    """Run the chain, made lazy so that it cannot cycle, from two starts until they agree.
+
+    One run alone looks settled while a weak link has yet to carry any weight.
+    """
+    rates, arriving = moves.sum(axis=1)[:, None], moves.T.tocsr()
+    pi = np.column_stack([np.ones(len(rates)), np.random.default_rng(0).random(len(rates))])
+    for step in range(_MOST_STEPS):
+        previous, pi = pi, (pi + 3 * (arriving @ pi) / rates) / 4
+        pi /= pi.sum(axis=0)
+        error = max(np.abs(pi[:, 0] - pi[:, 1]).sum(), np.abs(pi - previous).sum())
+        if error <= TOLERANCE / 100:
+            break
+        progress.report(f"step {step}, error {error:.1e}")
+    return pi[:, 0], float(error)
