@@ -5,15 +5,13 @@ from functools import partial
 
 import numpy as np
 from sklearn import cluster, mixture
-from threadpoolctl import ThreadpoolController
 
 from benchmarks.harness import Contest, Suite
 from benchmarks.inputs import peer, table
-from gramian import CertificateWarning, GaussianMixture, KMeans
+from gramian import BayesianGaussianMixture, CertificateWarning, GaussianMixture, KMeans
 
 STEPS = 20
 SEEDS = range(3)
-SERIAL = "scikit-learn, serial BLAS"
 MIXTURES = {"gramian": GaussianMixture, "scikit-learn": mixture.GaussianMixture}
 
 
@@ -31,16 +29,15 @@ def real(name, standardise=True):
     return table(name, standardise=standardise)[0]
 
 
-def mixture_contenders(fit):
-    """scikit-learn runs twice, because the BLAS pools of NumPy and SciPy can slow each other."""
+def mixture_contenders(fit, ours=GaussianMixture):
+    theirs = getattr(mixture, ours.__name__)
+    return {"gramian": partial(fit, ours), "scikit-learn": partial(fit, theirs)}
 
-    pools = ThreadpoolController()
 
-    def serial():
-        with pools.limit(limits=1, user_api="blas"):
-            return fit(mixture.GaussianMixture)
-
-    return {name: partial(fit, m) for name, m in MIXTURES.items()} | {SERIAL: serial}
+def stopped_early(model, X):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", CertificateWarning)
+        return model.fit(X)
 
 
 def em_steps(load, n_components, kind="full"):
@@ -64,12 +61,41 @@ def em_steps(load, n_components, kind="full"):
         "tol": 0,
     }
 
-    def fit(model):
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", CertificateWarning)  # stopped early on purpose
-            return model(n_components, **options).fit(X)
+    contenders = mixture_contenders(lambda model: stopped_early(model(n_components, **options), X))
+    return Contest(contenders, lambda fitted: -fitted.score(X))
 
-    return Contest(mixture_contenders(fit), lambda fitted: -fitted.score(X))
+
+def variational_steps(load, n_components):
+    X = load()
+    options = {"init_params": "k-means++", "reg_covar": 1e-6, "max_iter": STEPS, "tol": 0}
+
+    def fit(model):
+        return stopped_early(model(n_components=n_components, random_state=0, **options), X)
+
+    return Contest(mixture_contenders(fit, BayesianGaussianMixture), lambda found: -found.score(X))
+
+
+def missing_cells(load, n_components):
+    """Steps with a fifth of the cells missing, beside as many on the complete table.
+
+    The error is that of imputing those cells, over the error of the column means.
+    """
+    X = load()
+    gaps = np.random.default_rng(1).random(X.shape) < 0.2
+    holed = np.where(gaps, np.nan, X)
+    start = GaussianMixture(n_components, random_state=0).fit(holed[:5000])
+
+    def fit(table):
+        model = start
+        for _ in range(3):
+            model = model.em_step(table)
+        return model
+
+    def error(model):
+        ours, plain = model.impute(holed) - X, np.nanmean(holed, axis=0) - X
+        return np.linalg.norm(ours[gaps]) / np.linalg.norm(plain[gaps])
+
+    return Contest({"gramian": partial(fit, holed), "complete table": partial(fit, X)}, error)
 
 
 def fit_each_seed(model, X, size):
@@ -129,6 +155,14 @@ def measured(contest, name, size, standardise=True):
     return {f"{name}, K = {size}": partial(contest, partial(real, name, standardise), size)}
 
 
+def predictions(kind, *methods, shapes=((1, 8), (100_000, 32))):
+    return {
+        f"{method}, {n:,} × {d}": partial(prediction, kind, method, n, d)
+        for method in methods
+        for n, d in shapes
+    }
+
+
 def first_call(model):
     imports = f"import numpy as np\nfrom gramian import {model}"
     data = "X = np.random.default_rng(0).normal(size=(500, 4))"
@@ -150,7 +184,6 @@ SUITES = [
         | measured(em_steps, "satimage", 6),
         error="−log-likelihood",
         target=15,
-        against=("scikit-learn",),
         first_call=first_call("GaussianMixture"),
     ),
     Suite(
@@ -162,7 +195,23 @@ SUITES = [
         | generated(mixture_fits, 500, 4, 3)
         | generated(mixture_fits, 50_000, 8, 5, separation=12),
         error="−log-likelihood",
-        target=1,
+        target=3,
+    ),
+    Suite(
+        f"BayesianGaussianMixture, {STEPS} steps",
+        generated(variational_steps, 50_000, 3, 10)
+        | generated(variational_steps, 20_000, 16, 10, separation=12)
+        | measured(variational_steps, "magic", 8),
+        error="−score",
+        target=10,
+    ),
+    Suite(
+        "GaussianMixture, EM steps with 20% of cells missing",
+        generated(missing_cells, 100_000, 20, 5, separation=30)
+        | generated(missing_cells, 100_000, 20, 8)
+        | measured(missing_cells, "satimage", 6),
+        error="imputation error",
+        target=0.1,
     ),
     Suite(
         f"KMeans, default fits from {len(SEEDS)} seeds",
@@ -179,16 +228,15 @@ SUITES = [
         first_call=first_call("KMeans"),
     ),
     Suite(
-        "GaussianMixture and KMeans, prediction",
-        {
-            f"{kind}.{method}, {n:,} × {d}": partial(prediction, kind, method, n, d)
-            for kind, methods in [
-                ("GaussianMixture", ["predict_proba", "score"]),
-                ("KMeans", ["predict", "transform"]),
-            ]
-            for method in methods
-            for n, d in [(1, 8), (100_000, 32)]
-        },
+        "GaussianMixture, prediction",
+        predictions("GaussianMixture", "predict_proba", "score")
+        | predictions("GaussianMixture", "predict", "score_samples", shapes=[(100_000, 4)]),
+        error="difference",
+        target=10,
+    ),
+    Suite(
+        "KMeans, prediction",
+        predictions("KMeans", "predict", "transform"),
         error="difference",
         target=1,
     ),

@@ -9,7 +9,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_limits
 
 from gramian import CertificateWarning, GaussianMixture
-from tests.mixture.test_kmeans import groups
+from tests.mixture.tables import groups, matrices
 
 KINDS = ["full", "tied", "diag", "spherical"]
 each_kind = pytest.mark.parametrize("kind", KINDS)
@@ -18,13 +18,6 @@ each_kind = pytest.mark.parametrize("kind", KINDS)
 def fit(X, k, kind="full", sample_weight=None, **options):
     model = GaussianMixture(k, covariance_type=kind, **{"random_state": 0, **options})
     return model.fit(X, sample_weight=sample_weight)
-
-
-def matrices(model):
-    k, d = model.means_.shape
-    if model.covariance_type in ("full", "tied"):
-        return np.broadcast_to(model.covariances_, (k, d, d))
-    return model.covariances_.reshape(k, -1, 1) * np.eye(d)
 
 
 def peer_from(model, **options):

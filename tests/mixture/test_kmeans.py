@@ -10,11 +10,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_limits
 
 from gramian import CertificateWarning, KMeans
-
-
-def groups(rng, n=600, d=3, n_groups=4, separation=2.0):
-    centres = separation * rng.normal(size=(n_groups, d))
-    return rng.normal(size=(n, d)) + centres[np.arange(n) % n_groups]
+from tests.mixture.tables import groups
 
 
 @parametrize_with_checks([KMeans(3), KMeans(2, init="random", n_init=2)])

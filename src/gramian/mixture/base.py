@@ -17,7 +17,7 @@ from gramian.core.certificate import Certificate
 from gramian.core.parts import Part, Parts
 from gramian.core.threads import serial_blas
 from gramian.estimator import Estimator, certified_fit, check_features, check_number, check_weights
-from gramian.mixture.attributes import check_shares
+from gramian.mixture.attributes import check_columns, check_shares
 from gramian.mixture.em import Family, MixtureFit, certify_mixture, fit_mixture
 from gramian.mixture.expectation import (
     expect,
@@ -86,6 +86,15 @@ class MixtureEstimator(DensityMixin, Estimator, Generic[Family]):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         warm = self.warm_start and self.__sklearn_is_fitted__()
         return self._fit_parts(self._part(X, sample_weight, fitting=not warm))
+
+    @certified_fit
+    def fit_parts(self, parts: Parts) -> Self:
+        """`fit`, for rows that arrive in parts."""
+        if self.warm_start and self.__sklearn_is_fitted__():
+            check_columns(self, parts)
+        self.n_features_in_ = parts.n_columns
+        vars(self).pop("feature_names_in_", None)
+        return self._fit_parts(parts)
 
     def _fit_parts(self, parts: Parts) -> Self:
         n_components = check_number("n_components", self.n_components, at_least=1, integer=True)
@@ -184,9 +193,11 @@ class MixtureEstimator(DensityMixin, Estimator, Generic[Family]):
 
     def verify(self, X: Any, y: Any = None, sample_weight: Any = None) -> Certificate:
         """Take a few EM steps from the fitted model, and estimate how far the rest would go."""
-        return self._verify_parts(self._part(X, sample_weight))
+        return self.verify_parts(self._part(X, sample_weight))
 
-    def _verify_parts(self, parts: Parts) -> Certificate:
+    def verify_parts(self, parts: Parts) -> Certificate:
+        """`verify`, for rows that arrive in parts."""
+        check_columns(self, parts)
         sample, tol = self._sample(parts), check_number("tol", self.tol, at_least=0)
         try:
             with serial_blas():

@@ -10,11 +10,23 @@ import numpy as np
 from gramian.core.arrays import Array
 from gramian.core.blocks import for_rows
 from gramian.core.jit import kernel
-from gramian.core.simd import PANEL, exp, fma, lane_sum, load, maximum, splat, store, where_less
+from gramian.core.simd import (
+    LANES,
+    PANEL,
+    exp,
+    fma,
+    lane_sum,
+    load,
+    maximum,
+    splat,
+    store,
+    where_less,
+)
 from gramian.mixture.attributes import TRACE
 from gramian.mixture.sample import Sample
 
 NEGLIGIBLE = 1e-17  # a responsibility below this is lost beside the row's others
+WIDE = 6 * LANES  # lanes enough to hide the latency of exp's polynomial
 _ROOTS = np.array([[2.0**p, 2.0**-p, p * math.log(2)] for p in (16, 8, 4, 2, 1, 0.5)])
 _SERIES = 2 / np.arange(21.0, 0, -2)
 
@@ -66,16 +78,24 @@ def normalise(joint: Array, n: int, cutoff: float, weights: Array) -> float:
 
     Shares below `cutoff` of the row's largest become zero. Returns Σ weight × log p(x).
     """
-    width, weighted = joint.shape[1], splat(0.0, PANEL)
+    width, weighted, peaks = joint.shape[1], splat(0.0, PANEL), np.empty(joint.shape[1])
     for t in range(0, n, PANEL):
-        peak, total = splat(-1e308, PANEL), splat(0.0, PANEL)
+        peak = splat(-1e308, PANEL)
         for k in range(len(joint)):
             peak = maximum(peak, load(joint, k * width + t, PANEL))
+        store(peaks, t, peak)
+    whole = n - n % WIDE
+    for start in range(0, joint.size, width):
+        for t in range(0, whole, WIDE):
+            wide = exp(load(joint, start + t, WIDE) - load(peaks, t, WIDE))
+            store(joint, start + t, where_less(wide, cutoff, 0.0, wide))
+        for t in range(whole, n + -n % PANEL, LANES):
+            share = exp(load(joint, start + t, LANES) - load(peaks, t, LANES))
+            store(joint, start + t, where_less(share, cutoff, 0.0, share))
+    for t in range(0, n, PANEL):
+        peak, total = load(peaks, t, PANEL), splat(0.0, PANEL)
         for k in range(len(joint)):
-            share = exp(load(joint, k * width + t, PANEL) - peak)
-            share = where_less(share, cutoff, 0.0, share)
-            store(joint, k * width + t, share)
-            total += share
+            total += load(joint, k * width + t, PANEL)
         weight = load(weights, t, PANEL)
         scale = weight / total
         for k in range(len(joint)):

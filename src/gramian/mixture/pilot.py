@@ -16,8 +16,9 @@ from gramian.core.parts import Part
 from gramian.mixture.sample import Sample, live_rows, weights_of
 from gramian.mixture.tiles import tiles
 
-CELLS = 8192
-CELLS_PER_CENTRE = 32
+CELLS = 4096
+NUMBERS = 2**20  # a wide table has fewer cells
+CELLS_PER_CENTRE = 64
 LIGHT = 1 / 64  # of the mean weight; heavier rows count alike, so that weights equal repeats
 # Values are rounded before hashing, so that a change of units changes no cell. One wild value can
 # squeeze all others into a few cells, and then they are hashed unrounded.
@@ -82,7 +83,7 @@ def _collect(blanks: bool, part: Part) -> list[tuple[Array, Array]]:
 
 def pilot(sample: Sample, n_centres: int, least: int = 0) -> Part:
     """Rows with positive weights that stand for the sample: for a small one, all of its rows."""
-    size = max(CELLS, CELLS_PER_CENTRE * n_centres, least)
+    size = max(min(CELLS, NUMBERS // sample.n_columns), CELLS_PER_CENTRE * n_centres, least)
     if sample.n_rows <= 2 * size:
         pieces = sample.parts.summarise(partial(_collect, sample.has_blanks))
         X, weights = map(np.concatenate, zip(*pieces, strict=True)) if pieces[1:] else pieces[0]

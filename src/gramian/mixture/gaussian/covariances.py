@@ -9,13 +9,13 @@ import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrtri
 
 from gramian.core.arrays import Array
-from gramian.core.simd import PANEL
-from gramian.mixture.expectation import NEGLIGIBLE, normalise
 from gramian.mixture.gaussian.gaussians import Gaussians
-from gramian.mixture.gaussian.kernels import SQUARE, log_joint, packing
-from gramian.mixture.tiles import pad_line, round_up, tiles
+from gramian.mixture.gaussian.kernels import SQUARE, packing
+from gramian.mixture.gaussian.tied import add_tied_block
+from gramian.mixture.tiles import round_up
 
 NEAR = 1e4  # deviations from a common centre within which rows may be measured from it
+WORTH_SHARING = 5  # components and columns from which on a tied pass of its own is quicker
 _ROOT_HALF = math.sqrt(0.5)
 
 
@@ -75,7 +75,7 @@ class Full(Gaussians):
     def precisions(self) -> Array:
         return self.factors @ self.factors.mT
 
-    @cached_property
+    @property
     def precision_diagonals(self) -> Array:
         return np.vecdot(self.factors, self.factors)
 
@@ -146,34 +146,12 @@ class Tied(Full):
         return _ROOT_HALF
 
     def summarise(self, X: Array, weights: Array, gaps: bool) -> tuple[float, Array]:
-        """Whiten each row once, and multiply out only its offset e from Σₖ p(k | x) μₖ.
-
-        The rest of Σₖ p(k | x)(x − μₖ)(x − μₖ)ᵀ follows from the products of the p(k | x).
-        """
-        (count, d), centre = self.means.shape, self.weights @ self.means
+        centre, summary = self.weights @ self.means, self.empty_summary()
         means = self.means - centre
-        whitened = self.whiten(means)
-        if gaps or count * d * d < 500 or np.abs(whitened).max() > NEAR:
+        if gaps or min(means.shape) < WORTH_SHARING or np.abs(self.whiten(means)).max() > NEAR:
             return super().summarise(X, weights, gaps)
-        total, products, ones = 0.0, np.zeros((d + count, d + count)), np.ones((1, d))
-        for piece, tile, room in tiles(X, slice(0, len(X)), count + d + 1):
-            n, shares, z = piece.stop - piece.start, room[:count], room[count:-1]
-            used = round_up(n, PANEL)
-            tile[:, :used] -= centre[:, None]
-            np.matmul(self.factors[0].T, tile[:, :used], out=z[:, :used])
-            log_joint(z, n, whitened, ones, self._density[2], shares)
-            normalise(shares, n, NEGLIGIBLE, pad_line(room[-1], 1.0, n))
-            total += weights[piece] @ room[-1, :n]
-            np.subtract(tile[:, :n], means.T @ shares[:, :n], out=z[:, :n])
-            lines = room[:-1, :n] * np.sqrt(weights[piece])
-            products += lines @ lines.T
-        overlaps, summary = products[:count, :count], self.empty_summary()
-        summary[:, 0, 0] = overlaps.sum(axis=1)
-        np.fill_diagonal(overlaps, 0)
-        laplacian = np.diag(overlaps.sum(axis=1)) - overlaps
-        summary[:, 1 : d + 1, 0] = products[:count, count:] - laplacian @ means
-        summary[0, 1 : d + 1, 1 : d + 1] = products[count:, count:] + means.T @ laplacian @ means
-        return total, summary
+        U, constants = self.factors[0], self._density[2]
+        return add_tied_block(X, weights, centre, means, U, constants, summary), summary
 
 
 class Diagonal(Gaussians):

@@ -17,10 +17,9 @@ from gramian.core.arrays import EPS, Array
 from gramian.mixture.attributes import TRACE, refuse_infinity
 from gramian.mixture.expectation import moved_weights
 from gramian.mixture.gaussian.gaps import GapSolver
-from gramian.mixture.gaussian.kernels import add_block, add_moments, log_joint
+from gramian.mixture.gaussian.kernels import BLOCK_ROWS, add_block, add_moments, log_joint
 from gramian.mixture.tiles import cached_room, tiles
 
-BLOCK_ROWS = 384  # in a tile of the fused pass
 _HALF_LOG_TAU = math.log(math.tau) / 2
 
 
@@ -53,6 +52,9 @@ class Gaussians(ABC):
     covariances: Array
     restraint: Restraint
     tilt: Array | float = 0.0
+
+    def __post_init__(self) -> None:
+        self._root_weights = np.sqrt(self.weights)[:, None]
 
     @staticmethod
     @abstractmethod
@@ -162,14 +164,10 @@ class Gaussians(ABC):
     def n_parameters(self) -> int:
         return len(self.weights) - 1 + self.means.size + self.n_covariance_parameters
 
-    @cached_property
+    @property
     def log_heights(self) -> Array:
         """The log-density of each covariance's Gaussian at its mean."""
         return np.log(self.factor_diagonals).sum(axis=1) - self.means.shape[1] * _HALF_LOG_TAU
-
-    @cached_property
-    def _root_weights(self) -> Array:
-        return np.sqrt(self.weights)[:, None]
 
     @cached_property
     def _density(self) -> tuple[Array, Array, Array]:
@@ -190,7 +188,8 @@ class Gaussians(ABC):
 
     def penalties(self) -> Array:
         """½ tr(Σ⁻¹ floor): with this taken off the log-density, the floored M-step is exact."""
-        return np.full(len(self.weights), 0.5) * (self.precision_diagonals @ self.floor)
+        each = 0.5 * self.precision_diagonals.dot(self.floor)
+        return each if len(each) == len(self.weights) else each.repeat(len(self.weights))
 
     def log_prior(self) -> float:
         if not self.restraint.prior_share:

@@ -16,6 +16,7 @@ from gramian.core.simd import LANES, PANEL, fma, lane_sum, load, splat, store, w
 from gramian.mixture.expectation import NEGLIGIBLE, normalise
 from gramian.mixture.tiles import GROUP, fill_from
 
+BLOCK_ROWS = 384  # in a tile of the fused pass
 SQUARE = 3  # nine sums and their six factors fit the 16 registers of AVX2
 
 

@@ -99,8 +99,9 @@ def reassign(
                     continue
                 for side in range(2 if old >= 0 else 1):
                     cluster, sign = np.uintp(old if side else new), 1.0 - 2.0 * side
+                    sums, x, centre = change[cluster], X[row], centres[cluster]
                     for j in range(d):
-                        change[cluster, j] += sign * weight * (X[row, j] - centres[cluster, j])
+                        sums[j] += sign * weight * (x[j] - centre[j])
                     change[cluster, d] += sign * weight
                     change[cluster, d + 1] += sign
     return n_measured, inertia

@@ -22,7 +22,7 @@ from gramian.estimator import (
     check_number,
     check_weights,
 )
-from gramian.mixture.attributes import check_shaped
+from gramian.mixture.attributes import check_columns, check_shaped
 from gramian.mixture.fixed_point import MINI_BATCH_ADVICE, batch_fraction, unproven
 from gramian.mixture.kmeans.lloyd import (
     Clustering,
@@ -36,7 +36,7 @@ from gramian.mixture.kmeans.seeding import Seeder
 from gramian.mixture.pilot import pilot
 from gramian.mixture.sample import Sample
 
-PILOT_SAVING = 6  # for each time the table has so many times its pilot's rows, one rough run
+PILOT_SAVING = 3  # for each time the table has so many times its pilot's rows, one rough run
 PILOT_TRIES = 3
 PILOT_STEPS = 30
 
@@ -93,6 +93,13 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         X = check_features(self, X, fitting=True, finite=False)
         return self._fit_parts(Part(X, None, check_weights(sample_weight, len(X))))
+
+    @certified_fit
+    def fit_parts(self, parts: Parts) -> Self:
+        """`fit`, for rows that arrive in parts. It sets no `labels_`."""
+        self.n_features_in_ = parts.n_columns
+        vars(self).pop("feature_names_in_", None)
+        return self._fit_parts(parts)
 
     def _fit_parts(self, parts: Parts) -> Self:
         n_clusters = check_number("n_clusters", self.n_clusters, at_least=1, integer=True)
@@ -183,9 +190,11 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
     def verify(self, X: Any, y: Any = None, sample_weight: Any = None) -> Certificate:
         """Take a few steps from `cluster_centers_`, and estimate how far all the rest would go."""
         X = check_features(self, X, fitting=False, finite=False)
-        return self._verify_parts(Part(X, None, check_weights(sample_weight, len(X))))
+        return self.verify_parts(Part(X, None, check_weights(sample_weight, len(X))))
 
-    def _verify_parts(self, parts: Parts) -> Certificate:
+    def verify_parts(self, parts: Parts) -> Certificate:
+        """`verify`, for rows that arrive in parts."""
+        check_columns(self, parts)
         tol = check_number("tol", self.tol, at_least=0)
         return certify_centres(_complete_sample(parts), self._centres(), tol)
 
