@@ -18,7 +18,8 @@ from gramian.piecewise.problem import Problem, Solution, centred
 FEWEST_PASSES = 150  # with less to spend, it is not worth starting
 MOST_PASSES = 3000
 ENTRIES_PER_CALL = 5e7  # Ctrl-C is heard between calls
-STIFFNESS = 0.1  # of the constraint, beside the mean squared length of a row
+OVERSHOOT = 1.4  # over-relaxation: any factor below 2 still climbs
+STIFFNESS = 0.03  # of the constraint, beside the mean squared length of a row
 
 
 @kernel(REORDER)
@@ -59,7 +60,8 @@ def _descend(
                 kept += 1
             if violation > 0:
                 worst, bend = max(worst, violation), norms[i] + stiffness + softness[i] + 1e-300
-                free, flat = a[i] + r / bend, epsilon / bend
+                reach = settings[5] / bend
+                free, flat = a[i] + r * reach, epsilon * reach
                 new = min(max(free - min(max(free, -flat), flat), lower[i]), upper[i])
                 total, step, a[i] = total + (new - a[i]), (new - a[i]) * give, new
                 if dense:
@@ -109,7 +111,7 @@ def descend(problem: Problem, tol: float, max_iter: int) -> Solution | None:
     goal, allowed = tol / 2 * min(1.0, abs(rows[0]).max()), min(passes, 10 * max_iter) * one_pass
     while state[2] < allowed and goal > 1e-16:
         limit = min(allowed, state[2] + ENTRIES_PER_CALL)
-        settings = np.array([p.epsilon, 1 / p.ridge, stiffness, goal, limit])
+        settings = np.array([p.epsilon, 1 / p.ridge, stiffness, goal, limit, OVERSHOOT])
         progress.report(f"pass {state[2] / one_pass:.0f}")
         if _descend(X, rows, settings, order, a, w, state):
             b, balanced = float(state[0] + level - origin @ w), p.balanced(a)

@@ -15,14 +15,16 @@ from gramian.core.arrays import Array
 from gramian.core.jit import REORDER, kernel
 from gramian.piecewise.gap import certify
 from gramian.piecewise.pieces import Pieces
-from gramian.piecewise.problem import Problem, Solution
+from gramian.piecewise.problem import Problem, Solution, centred
 from gramian.piecewise.systems import Step
 
 EXACT = 1e-13  # a relative gap that leaves nothing to gain
+SETTLED = 1e-24  # a correction that leaves nothing to gain: the square of an error
 NEAR = 1e-4  # the relative gap from which a finish is worth trying
-TO_BOUNDARY = 0.9995
+CLEARANCE = 0.05
 REFINEMENTS = 8
-LARGEST_CAREFUL = 1500  # columns for which a failed run is repeated with QR
+FAR = 10.0  # an offset, beside the summed deviations of some 16 rows
+CAREFUL_WORK = 1e10  # the most rows × columns² for which a failed run is repeated with QR
 PATIENCE = 6  # finishes that may fail to improve on the best
 
 
@@ -59,7 +61,9 @@ def _start(pieces: Pieces) -> tuple[Array, Array, Array]:
     size = pieces.typical(pieces.target) or 1.0
     beta = pieces.factorise(pieces.theta(size))(np.zeros(len(pieces.curvature)), pieces.target)[0]
     r = pieces.residual(beta)
-    size = max(pieces.typical(r), 1e-3 * size)
+    size = max(
+        pieces.typical(r), size * (0.3 if pieces.problem.ridge or pieces.problem.l1 else 1e-3)
+    )
     a = np.where((lower < 0) & (upper > 0), 0.0, (lower + upper) / 2)
     a /= 1 + pieces.softness * abs(a) / size
     r -= pieces.softness * a
@@ -67,10 +71,13 @@ def _start(pieces: Pieces) -> tuple[Array, Array, Array]:
     return beta, a, np.array([s, v, centre / s - r.clip(max=0), centre / v + r.clip(min=0)])
 
 
-def _finish(pieces: Pieces, step: Step, beta: Array, a: Array, side: Array) -> tuple[Array, Array]:
+def _finish(
+    pieces: Pieces, step: Step, beta: Array, a: Array, side: Array
+) -> tuple[Array, Array, float]:
     """Put multipliers on the bound that `side` names, and make the other residuals vanish.
 
-    The last Newton system already weighs the free pieces far above the rest, so it serves as is.
+    Any Newton system that weighs the free pieces far above the rest will serve. The number returned
+    is the size of the last correction, in units of the objective.
     """
     free, last = side == 0, np.inf
     a = np.where(free, a, np.where(side > 0, pieces.upper, pieces.lower))
@@ -91,14 +98,27 @@ def _finish(pieces: Pieces, step: Step, beta: Array, a: Array, side: Array) -> t
         r, side = pieces.residual(beta)[: pieces.n_losses], side[: pieces.n_losses]
         if side.min() < side.max():
             beta[-1] += (r[side > 0].min() + r[side < 0].max()) / 2
-    return beta, a.clip(pieces.lower, pieces.upper)
+    return beta, a.clip(pieces.lower, pieces.upper), size
 
 
 def interior_point(problem: Problem, tol: float, max_iter: int) -> Solution:
     """The solution to rounding, or the best found. Every cost must be finite and above 0."""
+    origin, first = problem.origin(), slice(None, None, 1 + len(problem.target) // 16)
+    spread = abs(centred(problem.X[first], origin)).sum(axis=0)
+    if (abs(origin) > FAR * spread).any():
+        # The rounding that a certificate must allow for out there would hide an unfinished answer.
+        found = _best_path(replace(problem, X=centred(problem.X, origin)), tol, max_iter)
+        b = float(found.b - origin @ found.w)
+        certificate = certify(problem, found.w, b, found.multipliers, tol)
+        return replace(found, b=b, certificate=certificate)
+    return _best_path(problem, tol, max_iter)
+
+
+def _best_path(problem: Problem, tol: float, max_iter: int) -> Solution:
     found = _follow_path(Pieces(problem, careful=False), tol, max_iter)
-    left = max_iter - found.iterations
-    if found.gap > min(tol, 1e-10) and left and 0 < problem.X.shape[1] <= LARGEST_CAREFUL:
+    (n, d), left = problem.X.shape, max_iter - found.iterations
+    work = (n + d) * d * d * (100 if found.certificate.ok else 1)
+    if found.gap > min(tol, 1e-10) and left and 0 < work <= CAREFUL_WORK:
         again = _follow_path(Pieces(problem, careful=True), tol, left)
         best = again if again.gap < found.gap else found
         return replace(best, iterations=found.iterations + again.iterations)
@@ -121,7 +141,23 @@ def _follow_path(pieces: Pieces, tol: float, max_iter: int) -> Solution:
         (w, b), a = pieces.function(beta), problem.balanced(pieces.by_row(a))
         return Solution(w, b, a, certify(problem, w, b, a, tol), iteration)
 
-    best = None
+    def finished(
+        step: Step, beta: Array, a: Array, sides: Array, spent: bool, objective: float
+    ) -> Solution:
+        end_beta, end_a, unsettled = _finish(pieces, step, beta, a, sides)
+        found = judged(end_beta, end_a)
+        # At a degenerate solution, θ parts the free pieces from the rest too little or too much.
+        for reach in (pieces.typical(pieces.upper - pieces.lower) / (pieces.typical(a) or 1), 1):
+            done = found.gap <= goal and unsettled <= SETTLED * objective
+            if done or not pieces.system.exact or not (spent or found.gap < 1e-9):
+                break
+            step = pieces.factorise(pieces.theta(size * reach * np.where(sides, 1e3, 1e-6)))
+            end_beta, end_a, unsettled = _finish(pieces, step, beta, a, sides)
+            if (again := judged(end_beta, end_a)).gap <= max(found.gap, goal):
+                found = again
+        return found
+
+    best, gaps = None, []
     while iteration < max_iter and failures < PATIENCE:
         iteration += 1
         r, g = pieces.residual(beta) - pieces.softness * a, pieces.imbalance(beta, a)
@@ -135,18 +171,16 @@ def _follow_path(pieces: Pieces, tol: float, max_iter: int) -> Solution:
             break
         progress.report(f"step {iteration}, gap {gap / objective:.1e}")
 
-        spent = gap < 1e-11 * objective + floor
+        gaps.append(gap)
+        stuck = gap < 1e-6 * objective and iteration > 6 and gap > gaps[-6] / 2
+        spent = stuck or gap < 1e-11 * objective + floor
         if spent or gap < NEAR * objective:
             # Of s and z, the one that a full step would shrink the more is the one that ends at 0.
             before, sides = sides, (da > v / 2).astype(np.int8) - (da < -s / 2)
             if spent or gap < 1e-8 * objective or np.array_equal(before, sides):
-                found = judged(*_finish(pieces, step, beta, a, sides))
+                found = finished(step, beta, a, sides, spent, objective)
                 if not found.certificate.ok and (spent or not pieces.system.exact):
                     found = min(found, judged(beta, a), key=rank)
-                if spent and found.gap > goal and pieces.system.exact:
-                    # By now θ may span too many powers of ten for a degenerate solution.
-                    mild = pieces.factorise(pieces.theta(size * np.where(sides, 1e3, 1e-6)))
-                    found = min(found, judged(*_finish(pieces, mild, beta, a, sides)), key=rank)
                 if best is None or rank(found) < rank(best) / 2:
                     best = found
                 elif spent:
@@ -163,7 +197,10 @@ def _follow_path(pieces: Pieces, tol: float, max_iter: int) -> Solution:
         da *= min(1.0, 10 * min(box, split))
         aims[0], aims[1] = centre - da * dz, centre + da * dy
         change, da = step(g, r + aims[0] / s - aims[1] / v)
-        box, split = (min(1.0, TO_BOUNDARY * x) for x in _direction(state, aims, da, dz, dy))
+        box, split = _direction(state, aims, da, dz, dy)
+        # A short step is a sign of a point far from the centre, which needs more clearance.
+        share = 1 - max(CLEARANCE * (1 - min(box, split, 1.0)), 5e-4)
+        box, split = min(1.0, share * box), min(1.0, share * split)
         if problem.ridge or problem.softness is not None:
             box = split = min(box, split)
         if not np.isfinite(da.sum()):

@@ -169,5 +169,5 @@ def solve_pinned(
         shares = small.multipliers[k:] / np.where(total == 0, 1, total)
         a = shares @ _pooled_bounds(p, guess.place(p)[0])
         a[band.positions] = small.multipliers[:k]
-    gap = objective - small.objective * (1 - min(small.gap, 1))
+    gap = objective - small.bound
     return Solution(found.w, found.b, a, gap_certificate(gap, objective, tol), iterations)

@@ -19,8 +19,7 @@ from scipy import sparse
 from gramian.core.arrays import Array
 from gramian.core.blocks import for_rows
 from gramian.core.certificate import Certificate
-from gramian.core.products import column_means, typical_row
-from gramian.core.sparse import shift_filled
+from gramian.core.products import typical_row
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,10 +118,13 @@ class Problem:
         weights = None if counted.all() else counted.astype(np.float64)
         if not sparse.issparse(self.X):
             return typical_row(self.X, weights)
-        if 2 * np.bincount(self.X.indices, minlength=1).max() <= counted.sum():
-            return np.zeros(self.X.shape[1])
-        mean = column_means(self.X, weights)
-        return mean - shift_filled(self.X, mean, weights)[1]
+        # Only a column with almost no zeros can lie far from 0, beside its spread.
+        X = self.X if weights is None else self.X[counted]
+        counts = np.bincount(X.indices, minlength=X.shape[1])
+        filled = counts > 0.95 * X.shape[0]
+        if not filled.any():
+            return np.zeros(X.shape[1])
+        return filled * typical_row(X[:: 1 + X.shape[0] // 9].toarray(), None)
 
     def balanced(self, a: Array) -> Array:
         """Multipliers near `a` that sum to 0. Those at a kink or a bound stay, if they can."""
@@ -153,6 +155,11 @@ class Solution:
     @property
     def objective(self) -> float:
         return self.certificate.details["objective"]
+
+    @property
+    def bound(self) -> float:
+        """What no objective can be below."""
+        return self.objective * (1 - self.gap) if self.gap < 1 else 0.0
 
 
 def centred(X: Any, origin: Array) -> Any:

@@ -1,6 +1,7 @@
 """Choose a route by the shape of the problem, and reduce special cases to the plain one."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy.sparse import issparse
@@ -9,7 +10,7 @@ from gramian.core.arrays import Array
 from gramian.core.certificate import Certificate
 from gramian.core.parts import Part, Parts
 from gramian.core.threads import serial_blas
-from gramian.piecewise.basis import solve_unpenalised
+from gramian.piecewise.basis import solve_in_row_space, solve_unpenalised
 from gramian.piecewise.coordinate import descend
 from gramian.piecewise.gap import certify, gap_certificate, total_loss
 from gramian.piecewise.interior import interior_point
@@ -17,8 +18,10 @@ from gramian.piecewise.newton import is_squared_hinge, newton, suits_newton
 from gramian.piecewise.pinning import solve_pinned, worth_pinning
 from gramian.piecewise.problem import Problem, Solution, centred
 from gramian.piecewise.sampling import Pose
+from gramian.piecewise.selection import solve_selecting
 
 MAX_ITER = 300
+WILD = 1e4  # median deviations of a target
 NEWTON_STEPS = 80  # beyond these the margin is nearly hard, which suits the interior point
 
 
@@ -39,10 +42,8 @@ def solve(problem: Problem, tol: float = 1e-9, max_iter: int = MAX_ITER) -> Solu
             problem = problem.capped(2 * np.sqrt(2 * (at_zero or 1.0) / problem.softness))
         elif np.isinf(problem.width).any():
             return _solve_hard(problem, tol, max_iter)
-        elif worth_pinning(*problem.X.shape):
-            found = solve_pinned(Part(problem.X), lambda _: problem, solve, tol, max_iter)
-            if found.certificate.ok or found.iterations >= max_iter:
-                return found
+        else:
+            return _solve_clipped(problem, tol, max_iter) or _solve_straight(problem, tol, max_iter)
         return _solve_whole(problem, tol, max_iter)
 
 
@@ -83,27 +84,51 @@ def check(parts: Parts, pose: Pose, w: Array, b: float, tol: float) -> Certifica
     with serial_blas():
         loss, penalties, count = parts.summarise(work)
     objective = loss + penalties / count
-    return gap_certificate(objective - found.objective * (1 - min(found.gap, 1)), objective, tol)
+    return gap_certificate(objective - found.bound, objective, tol)
+
+
+def _solve_clipped(problem: Problem, tol: float, max_iter: int) -> Solution | None:
+    """Draw in wild targets, whose loss would hide all else in a relative gap.
+
+    A row that stays on its side of the fit pulls the same however far off it is. None if there are
+    no such targets, or if the fit follows them.
+    """
+    target = problem.target
+    some = np.sort(target[:: 1 + len(target) // 500])
+    middle = some[len(some) // 2]
+    away = np.sort(abs(some - middle)[some != middle])
+    reach = WILD * (away[len(away) // 2] + problem.epsilon) if len(away) else np.inf
+    clipped = target.clip(middle - reach, middle + reach)
+    if not len(wild := np.flatnonzero(clipped != target)):
+        return None
+    found = _solve_straight(replace(problem, target=clipped), tol, max_iter)
+    cut = (target - clipped)[wild]
+    pulls = np.where(cut > 0, problem.upper[wild], problem.lower[wild])
+    if (
+        not found.certificate.ok
+        or (abs(found.multipliers[wild] - pulls) > 1e-12 * abs(pulls)).any()
+    ):
+        return None
+    details = {"objective": found.objective + pulls @ cut}
+    return replace(found, certificate=replace(found.certificate, details=details))
+
+
+def _solve_straight(problem: Problem, tol: float, max_iter: int) -> Solution:
+    if worth_pinning(*problem.X.shape):
+        found = solve_pinned(Part(problem.X), lambda _: problem, solve, tol, max_iter)
+        if found.certificate.ok or found.iterations >= max_iter:
+            return found
+    return _solve_whole(problem, tol, max_iter)
 
 
 def _solve_whole(problem: Problem, tol: float, max_iter: int) -> Solution:
     if problem.l1:
-        return _solve_screened(problem, tol, max_iter)
+        return solve_selecting(problem, tol, max_iter)
     if not problem.ridge:
         return solve_unpenalised(problem, tol, max_iter)
-    return descend(problem, tol, max_iter) or interior_point(problem, tol, max_iter)
-
-
-def _solve_screened(problem: Problem, tol: float, max_iter: int) -> Solution:
-    """Leave out the columns that no multipliers could pull hard enough to leave 0."""
-    reach = np.maximum(problem.upper, -problem.lower) @ abs(centred(problem.X, problem.origin()))
-    live = reach > problem.l1
-    if live.all():
-        return interior_point(problem, tol, max_iter)
-    found = interior_point(replace(problem, X=problem.X[:, live]), tol, max_iter)
-    w = np.zeros(len(live))
-    w[live] = found.w
-    return replace(found, w=w, certificate=certify(problem, w, found.b, found.multipliers, tol))
+    exactly = partial(interior_point, tol=tol, max_iter=max_iter)
+    found = solve_in_row_space(problem, exactly) or descend(problem, tol, max_iter)
+    return found or exactly(problem)
 
 
 def _solve_hard(problem: Problem, tol: float, max_iter: int) -> Solution:
@@ -118,7 +143,7 @@ def _solve_hard(problem: Problem, tol: float, max_iter: int) -> Solution:
         if not attempt:
             # With no penalty, the least loss on the hard rows is 0 just if they can all be met.
             loose = solve(replace(problem.capped(1.0).take(hard), ridge=0.0, l1=0.0), tol, max_iter)
-            if loose.certificate.ok and loose.objective > 1e-6:
+            if loose.bound > 1e-6 * np.ptp(np.append(problem.target, 0)):
                 raise InseparableError(
                     "The classes cannot be separated by a hyperplane (or, in regression, no "
                     "linear function fits within epsilon), so C=inf has no solution: "

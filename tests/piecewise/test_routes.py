@@ -1,0 +1,111 @@
+"""Each quicker route gives what the plain interior point gives."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from threadpoolctl import threadpool_limits
+
+from gramian.core.parts import Part
+from gramian.piecewise import Problem, certify, check, solve, solve_parts, systems
+from gramian.piecewise.coordinate import descend
+from gramian.piecewise.interior import interior_point
+from gramian.piecewise.pinning import solve_pinned
+from tests.piecewise.references import noisy_line, objective, uneven_stream
+from tests.piecewise.test_solve import KINDS, RIDGED
+
+
+def poser(kind):
+    return lambda part: KINDS[kind](part.X, part.y, part.weights)
+
+
+def plain(problem):
+    problem = problem.take(problem.upper > problem.lower).capped(1e4)
+    return interior_point(problem, 1e-9, 100)
+
+
+def text(n, d, seed=0):
+    rng = np.random.default_rng(seed)
+    X = sparse.random_array((n, d), density=12 / d, rng=rng, format="csr")
+    return X, X @ rng.normal(size=d) + rng.normal(0, 0.3, n)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+def test_tall_problems_in_memory_and_in_parts(kind, store, rng):
+    X, y = noisy_line(12_000, 3)
+    X[:, 2] = 0
+    X[:5, 2] = 1  # a column that a sample is likely to miss
+    X, weights = store(X + np.array([1e4, 0, 0])), rng.integers(0, 4, len(y)).astype(float)
+    weights[0] = 0
+    pose, stream = poser(kind), uneven_stream(X, y, weights)
+    problem = pose(whole := Part(X, y, weights))
+    least = plain(problem).objective
+    for parts in (whole, stream):
+        found = solve_parts(parts, pose)
+        assert found.certificate.ok
+        assert_allclose(objective(problem, found.w, found.b), least, rtol=1e-10)
+    assert check(stream, pose, found.w, found.b, 1e-9)
+    assert not check(stream, pose, found.w, found.b + 0.01, 1e-9)
+
+
+@pytest.mark.parametrize("kind", ["hinge", "insensitive", "quantile"])
+@pytest.mark.parametrize("ties", [False, True])
+def test_pinning_alone_proves_its_answer_from_few_rows(kind, ties):
+    X, y = noisy_line(40_000, 2)
+    X, y = (X, np.round(y / 20) + 0.5) if ties and kind != "hinge" else (X, y)
+    problem, sizes = KINDS[kind](X, y, np.ones(len(y))), []
+
+    def watched(small, *effort):
+        sizes.append(len(small.target))
+        return solve(small, *effort)
+
+    found = solve_pinned(Part(X), lambda _: problem, watched, 1e-9, 100)
+    assert certify(problem, found.w, found.b, found.multipliers, 1e-9)
+    assert max(sizes) < len(y) / 3
+
+
+@pytest.mark.parametrize("kind", ["squared", "quantile"])
+def test_threads_change_no_bit(kind):
+    X, y = noisy_line(40_000, 8)
+    part = Part(X, y, np.ones(len(y)))
+    with threadpool_limits(1):
+        alone = solve_parts(part, poser(kind))
+    assert_array_equal(solve_parts(part, poser(kind)).w, alone.w)
+
+
+@pytest.mark.parametrize("kind", RIDGED)
+def test_coordinate_descent(kind):
+    X, y = text(600, 1500)
+    problem = RIDGED[kind](X, y, np.ones(600))
+    found, exact = descend(problem, 1e-7, 1000), plain(problem)
+    assert certify(problem, found.w, found.b, found.multipliers, 1e-7)
+    assert_allclose([*found.w, found.b], [*exact.w, exact.b], atol=1e-5)
+
+
+def test_coordinate_descent_gives_way_on_a_large_column():
+    X, y = text(600, 1500)
+    X = sparse.hstack([X, 1e6 * np.cos(np.arange(600))[:, None]], "csr")
+    problem = RIDGED["hinge"](X, y, np.ones(600))
+    assert descend(problem, 1e-7, 1000) is None
+    assert solve(problem).certificate.ok
+
+
+@pytest.mark.parametrize("kind", ["hinge", "quantile, l1"])
+def test_conjugate_gradients(kind, monkeypatch):
+    X, y = text(300, 60)
+    problem = KINDS[kind](X * np.logspace(0, 5, 60), y, np.ones(300))
+    problem = replace(problem, X=problem.X.tocsr())
+    least = plain(problem).objective
+    monkeypatch.setattr(systems, "LARGEST_FACTOR", 10)
+    found = interior_point(problem, 1e-6, 100)
+    assert found.certificate.ok
+    assert_allclose(objective(problem, found.w, found.b), least, rtol=1e-6)
+
+
+def test_a_short_stream_is_solved_whole():
+    X, y = noisy_line(300, 3)
+    found = solve_parts(uneven_stream(X, y, np.ones(300)), poser("quantile"))
+    assert_allclose(found.w, solve(Problem.quantile(X, y, np.ones(300), 0.3)).w)
