@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import svm
-from sklearn.metrics.pairwise import laplacian_kernel
+from sklearn.metrics.pairwise import laplacian_kernel, rbf_kernel
 from sklearn.model_selection import cross_val_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -18,7 +18,7 @@ from tests.svm.problems import blobs
 KERNELS = ["linear", "poly", "rbf", "sigmoid", "precomputed", laplacian_kernel]
 
 
-@parametrize_with_checks([SVC(), SVC(kernel="linear")])
+@parametrize_with_checks([SVC(), SVC(kernel="linear", multi_class="ovr")])
 def test_estimator_contract(estimator, check):
     check(estimator)
 
@@ -70,12 +70,43 @@ def test_large_problems_agree_with_scikit_learn(d, k, options, rng):
     assert_allclose(ours.verify(X, y).value, ours.certificate_.value, rtol=0, atol=1e-9)
 
 
+def test_one_against_rest_is_a_classifier_for_each_class(rng):
+    X, y = blobs(rng, 120, k=4)
+    options = {"gamma": 0.3, "tol": 1e-8}
+    model = SVC(multi_class="ovr", **options).fit(X, y)
+    want = np.array([svm.SVC(**options).fit(X, y == c).decision_function(X) for c in range(4)])
+    assert_allclose(model.decision_function(X), want.T, rtol=0, atol=1e-3)
+    assert_array_equal(model.predict(X), want.argmax(0))
+    assert model.verify(X, y).ok
+
+
+@pytest.mark.parametrize(
+    ("kernel", "n", "d", "k"),
+    [(kernel, 120, 40, 3) for kernel in ("linear", "poly", "rbf", "sigmoid", rbf_kernel)]
+    + [("rbf", 2100, 200, 2), ("linear", 400, 600, 2)],
+)
+def test_sparse_input_agrees_with_scikit_learn(kernel, n, d, k, rng):
+    X, y = blobs(rng, n, d, k)
+    X *= rng.random(X.shape) < 0.1
+    options = {"kernel": kernel, "gamma": 1 / d, "coef0": 0.1, "tol": 1e-6}
+    options["decision_function_shape"] = "ovo"
+    model = SVC(**options).fit(S := sparse.csr_array(X), y)
+    want = svm.SVC(**options).fit(X if callable(kernel) else sparse.csr_matrix(X), y)
+    for form in (sparse.csc_matrix, np.asarray):
+        got = model.decision_function(form(X[:100]))
+        assert_allclose(got, want.decision_function(X[:100]), rtol=0, atol=1e-3)
+    assert sparse.issparse(model.support_vectors_)
+    assert model.verify(S, y).ok
+    assert model.verify(X, y).ok
+
+
 def test_gamma_keeps_its_meanings(rng):
     X, y = blobs(rng, 40)
     X += [0, 10, 500]
     want = {"variance": 1 / X.var(0).sum(), "scale": 1 / (3 * X.var()), "auto": 1 / 3, 0.7: 0.7}
     for gamma, value in want.items():
-        assert_allclose(SVC(gamma=gamma).fit(X, y).gamma_, value, rtol=1e-12)
+        for form in (np.asarray, sparse.csr_array):
+            assert_allclose(SVC(gamma=gamma).fit(form(X), y).gamma_, value, rtol=1e-12)
     assert SVC().gamma == "variance"
 
 
@@ -109,12 +140,14 @@ def test_a_refit_forgets_linear_weights(rng):
     ("options", "cause"),
     [
         ({"C": 0}, "C must be"),
-        ({"C": np.inf}, "C must be a finite"),
+        ({"C": np.nan}, "C must be"),
         ({"kernel": "RBF"}, "kernel must be one of"),
         ({"gamma": "large"}, "gamma must be one of"),
         ({"gamma": -1}, "gamma must be"),
         ({"degree": 2.5}, "degree must be an integer"),
-        ({"probability": True}, "CalibratedClassifierCV"),
+        ({"probability": "yes"}, "probability must be"),
+        ({"multi_class": "all"}, "multi_class must be"),
+        ({"multi_class": "ovr", "decision_function_shape": "ovo"}, "needs multi_class"),
         ({"class_weight": {"0": 2}}, "class_weight names"),
         ({"class_weight": {0: -2}}, "class weight must be"),
         ({"class_weight": {0: 0}}, "at least 2 classes"),
@@ -133,8 +166,6 @@ def test_bad_parameters_are_refused_with_the_cause(options, cause, rng):
 
 def test_bad_data_is_refused_with_the_cause(rng):
     X, y = blobs(rng, 30)
-    with pytest.raises(TypeError, match="toarray"):
-        SVC().fit(sparse.csr_array(X), y)
     for unit in (1e-200, 1e200):
         with pytest.raises(ValueError, match="rescale X"):
             SVC().fit(X * unit, y)

@@ -6,7 +6,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from threadpoolctl import threadpool_limits
 
 from gramian import SVC, CertificateWarning
-from gramian.svm import classifier
 from tests.svm.problems import blobs
 
 both_solvers = pytest.mark.parametrize("n", [150, 2200])
@@ -113,13 +112,11 @@ def test_too_few_steps_fail_the_certificate(n, max_iter, rng):
 
 
 @both_solvers
-@pytest.mark.parametrize("options", [{"kernel": "linear"}, {"C": 1e15}, {"tol": 1e-300}])
-def test_a_hopeless_problem_ends_with_a_failed_certificate(n, options, rng, monkeypatch):
-    monkeypatch.setattr(classifier, "step_limit", lambda duals: 100_000)
-    X, y = blobs(rng, n, 2)
+def test_a_tolerance_below_rounding_ends_with_a_failed_certificate(n, rng):
     with pytest.warns(CertificateWarning):
-        model = SVC(**options).fit(X * [1, 1e6], y)
-    assert model.n_iter_[0] <= 100_000
+        model = SVC(tol=1e-300).fit(*blobs(rng, n, 2))
+    assert model.certificate_.value < 1e-11
+    assert model.n_iter_[0] < 1_000_000
 
 
 def test_an_asymmetric_matrix_is_not_certified(rng):

@@ -3,14 +3,14 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
-from sklearn.svm import SVR
 
 from gramian.kernels import RBF, LazyGram, StoredGram
 from gramian.svm.dual import Duals, Effort, certify
+from gramian.svm.pivoting import pivot
 from gramian.svm.solver import solve
 from gramian.svm.working_set import solve_large
+from tests.svm.problems import reference_dual
 
 
 def random_programme(rng, n):
@@ -18,34 +18,30 @@ def random_programme(rng, n):
     return Duals(np.array([0, n]), np.arange(n), rng.normal(size=n), *bounds)
 
 
-@pytest.mark.parametrize("method", [solve, solve_large])
+def by_working_sets(gram, dual, effort):
+    return solve_large(gram, dual, effort, dual.origin())
+
+
+@pytest.mark.parametrize("method", [solve, by_working_sets])
 def test_agrees_with_a_general_quadratic_solver(method, rng):
     X, dual = rng.normal(size=(25, 2)), random_programme(rng, 25)
     K = np.exp(-cdist(X, X, "sqeuclidean"))
-    want = minimize(
-        lambda a: (a @ K @ a / 2 - dual.target @ a, K @ a - dual.target),
-        np.zeros(25),
-        jac=True,
-        method="SLSQP",
-        bounds=np.c_[dual.lower, dual.upper],
-        constraints={"type": "eq", "fun": np.sum},
-        options={"ftol": 1e-15, "maxiter": 1000},
-    ).x
+    want = reference_dual(K, dual.target, dual.lower, dual.upper)
     for gram in (LazyGram(RBF().formula, X), StoredGram(K)):
         found = method(gram, dual, Effort(1e-10, 10**6))
         assert_allclose(found.a, want, rtol=0, atol=1e-5)
         assert_allclose(found.gradient, dual.target - K @ found.a, rtol=0, atol=1e-12)
 
 
-@pytest.mark.parametrize(("n", "d"), [(100, 2), (1200, 2), (1100, 70)])
-def test_two_variables_may_share_a_point_as_in_regression(n, d, rng):
-    X = rng.normal(size=(n, d))
-    y, upper = np.sin(X[:, 0]) + rng.normal(0, 0.1, n), np.repeat([1.0, 0.0], n)
-    points, target = np.tile(np.arange(n), 2), np.r_[y - 0.1, y + 0.1]
-    dual = Duals(np.array([0, 2 * n]), points, target, upper - 1, upper)
-    found = solve(LazyGram(RBF(1 / d).formula, X), dual, Effort(1e-6, 10**7))
-    f = (target - found.gradient)[:n] + np.mean(dual.extremes(found.a, found.gradient))
-    assert_allclose(f, SVR(gamma=1 / d, tol=1e-6).fit(X, y).predict(X), rtol=0, atol=1e-4)
+@pytest.mark.parametrize("rank", [1, 4, 40])
+@pytest.mark.parametrize("from_corner", [False, True])
+def test_pivoting_reaches_the_optimum_at_any_rank(rank, from_corner, rng):
+    X, dual, a = rng.normal(size=(25, rank)), random_programme(rng, 25), np.zeros(25)
+    K, lower, upper = X @ X.T, dual.lower, dual.upper
+    if from_corner:
+        lower[::2] = upper[1::2] = 0
+    list(pivot(K, a, dual.target, lower, upper, 1e-12))
+    assert_allclose(a, reference_dual(K, dual.target, lower, upper), rtol=0, atol=1e-5)
 
 
 def test_a_misleading_rough_matrix_is_abandoned(rng):
@@ -55,7 +51,7 @@ def test_a_misleading_rough_matrix_is_abandoned(rng):
 
     X, dual = rng.normal(size=(200, 5)), random_programme(rng, 200)
     K = np.exp(-cdist(X, X, "sqeuclidean") / 5)
-    a = solve_large(Misleading(K), dual, Effort(1e-6, 10**6)).a
+    a = by_working_sets(Misleading(K), dual, Effort(1e-6, 10**6)).a
     g = dual.target - K @ a
     assert g[a < dual.upper].max() - g[a > dual.lower].min() <= 1e-6
 

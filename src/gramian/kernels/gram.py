@@ -7,12 +7,15 @@ import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array, issparse
 
 from gramian.core.arrays import Array, frozen
 from gramian.core.blocks import for_rows, summarise_rows
 from gramian.core.jit import kernel
+from gramian.kernels import sparse
 from gramian.kernels.lanes import padded
 from gramian.kernels.rows import RowSource
 from gramian.kernels.tiles import POWER, Formula, evaluate
@@ -40,8 +43,8 @@ class Gram(ABC):
         """K[rows][:, columns] @ weights."""
 
     @abstractmethod
-    def row_source(self) -> RowSource:
-        """What a compiled loop needs to get rows of K in float64."""
+    def row_source(self) -> RowSource | None:
+        """What a compiled loop needs to get rows of K in float64, unless that takes much memory."""
 
     def rough(self, largest_error: float) -> "Gram":
         """A faster float32 version if its entries should be that near, or else the same matrix."""
@@ -57,11 +60,11 @@ class LazyGram(Gram):
     """Entries computed from the points whenever they are needed."""
 
     formula: Formula
-    X: Array
+    X: Any  # dense or CSR
     dtype: type = np.float64
 
     def __len__(self) -> int:
-        return len(self.X)
+        return int(self.X.shape[0])
 
     def fill(self, rows: Array, out: Array) -> None:
         evaluate(self.formula, self.X, rows, self.X[rows], dtype=self.dtype, out=out)
@@ -72,14 +75,19 @@ class LazyGram(Gram):
         )
         return sums[0, : len(rows)]
 
-    def row_source(self) -> RowSource:
+    def row_source(self) -> RowSource | None:
+        return self._row_source
+
+    @cached_property
+    def _row_source(self) -> RowSource | None:
         n, d = self.X.shape
-        if d < 2 * WIDE or n > FEW_POINTS:
-            return RowSource(frozen(self.X), False, self.formula)
-        # With many columns, the whole matrix by tiles costs less than some of it by rows.
-        return RowSource(
-            frozen(evaluate(self.formula, self.X, np.arange(n), self.X)), True, self.formula
-        )
+        if d >= 2 * WIDE and n <= FEW_POINTS:
+            # With many columns, the whole matrix by tiles costs less than some of it by rows.
+            K = evaluate(self.formula, self.X, np.arange(n), self.X)
+            return RowSource(frozen(K), True, self.formula)
+        if d >= 2 * WIDE and sparse.is_thin(self.X):
+            return None
+        return RowSource(frozen(sparse.as_dense(self.X)), False, self.formula)
 
     def rough(self, largest_error: float) -> Gram:
         single, error = self._single
@@ -87,29 +95,43 @@ class LazyGram(Gram):
 
     def focus(self, rows: Array, cache_bytes: float) -> Gram:
         fits = len(rows) ** 2 * np.dtype(self.dtype).itemsize <= cache_bytes
-        return _CachedGram(self, rows) if fits and self.X.shape[1] >= WIDE else self
+        return _CachedGram(self, rows) if fits and sparse.breadth(self.X) >= WIDE else self
 
     @cached_property
     def _single(self) -> tuple["LazyGram", float]:
         """The matrix of float32 points in the kernel's own units, and the rounding of an entry."""
         shape, scale, offset, degree = self.formula
-        n, d = self.X.shape
-        sample = self.X[:: 1 + n // 64]
-        origin = sample.mean(0, np.float64) if shape < POWER else np.zeros(d)
-        points = np.empty((n, d), np.float32)
-
-        def convert(rows: slice) -> float:
-            with np.errstate(over="ignore"):
-                points[rows] = (self.X[rows] - origin) * math.sqrt(abs(scale))
-                return float(np.einsum("ij,ij->i", points[rows], points[rows]).max())
-
-        reach = summarise_rows(convert, n, 2.0 * d, max)
+        points, reach = _narrowed(self.X, math.sqrt(abs(scale)), may_shift=shape < POWER)
         with np.errstate(over="ignore"):
             largest = np.float64(reach + abs(offset)) ** degree if shape == POWER else 1.0
         if not (reach < ROUGH_REACH**2 and largest > ROUGH_REACH**-2):
             return self, math.inf
         formula = self.formula._replace(scale=math.copysign(1.0, scale))
         return LazyGram(formula, points, np.float32), largest * float(np.finfo(np.float32).eps)
+
+
+def _narrowed(X: Any, factor: float, may_shift: bool) -> tuple[Any, float]:
+    """factor·(X − some origin) in float32, sparse if that pays, and its largest squared norm."""
+    if not issparse(X) and (origin := sparse.thin_origin(X, may_shift)) is not None:
+        X = sparse.thinned(X, origin)
+    if sparse.is_thin(X):
+        with np.errstate(over="ignore"):
+            values = np.multiply(X.data, factor, dtype=np.float64).astype(np.float32)
+        thin, squares = (
+            csr_array((values, X.indices, X.indptr), X.shape),
+            np.empty(X.shape[0], np.float32),
+        )
+        sparse.row_squares(sparse.as_compressed(thin, np.float32), squares)
+        return thin, float(squares.max())
+    (n, d), points = X.shape, np.empty(X.shape, np.float32)
+    centre = sparse.as_dense(X[:: 1 + n // 64]).mean(0, np.float64) if may_shift else np.zeros(d)
+
+    def convert(rows: slice) -> float:
+        with np.errstate(over="ignore"):
+            points[rows] = (sparse.as_dense(X[rows]) - centre) * factor
+            return float(np.einsum("ij,ij->i", points[rows], points[rows]).max())
+
+    return points, summarise_rows(convert, n, 2.0 * d, max)
 
 
 @kernel()
@@ -176,11 +198,11 @@ class _CachedGram(StoredGram):
     def __len__(self) -> int:
         return len(self._lazy)
 
-    def row_source(self) -> RowSource:
+    def row_source(self) -> Any:
         return self._lazy.row_source()
 
     def _locate(self, rows: Array, columns: Array) -> tuple[Array, Array]:
-        if len(new := columns[self._source[columns] < 0]):
+        if len(new := np.unique(columns[self._source[columns] < 0])):
             lazy, start = self._lazy, self._filled
             self._filled += len(new)
             self._source[new] = np.arange(start, self._filled)

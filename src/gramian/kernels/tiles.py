@@ -4,19 +4,24 @@ Points lie in the vector lanes. A tile of inner products or squared distances is
 registers, turned into kernel values in the first-level cache, and used at once.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.sparse import issparse
 
 from gramian.core.arrays import Array, frozen
 from gramian.core.blocks import for_rows
 from gramian.core.jit import kernel
 from gramian.core.simd import LANES, PANEL, exp, fma, lane_sum, load, minimum, splat, store
+from gramian.core.sparse import Compressed
+from gramian.kernels import sparse
 from gramian.kernels.lanes import lanes_like, padded, panel_width, square_root
 
 GAUSSIAN, MATERN, POWER, TANH = range(4)  # those before POWER are functions of a distance
 TILE = 48  # centres, a multiple of the six that are summed together
 FEW = 4  # for up to this many points, a panel would be mostly padding
+WORTH_THINNING = 512  # points and centres, for a search for zeros in dense input
 LIFT_REACH = 32  # the largest gamma·‖c − o‖², and so the roundings lost, in an expanded distance
 
 
@@ -107,6 +112,22 @@ def transform(formula: Formula, values: Array, stop: int, step: int) -> None:
             store(values, t, power)
 
 
+@kernel(inline="always")
+def _spend(
+    tile: Array, first: int, size: int, group: int, weights: Array, out: Array, column: int
+) -> None:
+    """Write to a panel of `out` the values of `size` centres, or add their weighted sums."""
+    width, n_weights, stride = lanes_like(out, PANEL), len(weights), out.shape[1]
+    for j in range(0 if n_weights else size):
+        store(out, (first + j) * stride + column, load(tile, j * width, width))
+    for r in range(n_weights):
+        place = (group * n_weights + r) * stride + column
+        total = splat(out.dtype.type(0), width)
+        for j in range(size):
+            total = fma(load(tile, j * width, width), weights[r, first + j], total)
+        store(out, place, load(out, place, width) + total)
+
+
 @kernel()
 def _sweep(
     formula: Formula,
@@ -151,14 +172,45 @@ def _sweep(
                     _compare_few(distance, X, rows[start:], centres[begin : begin + size], tile)
                 step = lanes if count > lanes else width  # skips lanes that hold no point
                 transform(formula, tile[0], size * width, step)
-                for j in range(0 if n_weights else size):
-                    store(out, (begin + j) * stride + first + start, load(tile, j * width, width))
-                for r in range(n_weights):
-                    place = (group * n_weights + r) * stride + first + start
-                    total = splat(out.dtype.type(0), width)
-                    for j in range(size):
-                        total = fma(load(tile, j * width, width), weights[r, begin + j], total)
-                    store(out, place, load(out, place, width) + total)
+                _spend(tile, begin, size, group, weights, out, first + start)
+
+
+@kernel()
+def _sweep_sparse(
+    formula: Formula,
+    X: Compressed,
+    rows: Array,
+    centres: Compressed,
+    centre_squares: Array,
+    groups: Array,
+    weights: Array,
+    out: Array,
+    first: int,
+    scratch: Array,
+    place: Array,
+) -> None:
+    """As `_sweep`. `place` has a zero for each column."""
+    width, lanes = lanes_like(out, PANEL), lanes_like(out, LANES)
+    squares, panel = scratch[TILE], scratch[TILE + 1 :]
+    harmless = LIFT_REACH / -formula.scale if formula.shape == GAUSSIAN else -1.0
+    for start in range(0, len(rows), width):
+        points = rows[start : start + width]
+        sparse.scatter(X, points, place, panel, squares)
+        for r in range((len(groups) - 1) * len(weights)):
+            store(out, r * out.shape[1] + first + start, splat(out.dtype.type(0), width))
+        for group in range(len(groups) - 1):
+            for begin in range(groups[group], groups[group + 1], TILE):
+                tile = scratch[: min(TILE, groups[group + 1] - begin)]
+                sparse.inner_products(place, panel, centres, begin, tile)
+                if formula.shape < POWER:
+                    sparse.to_distances(
+                        X, points, squares, centres, begin, centre_squares, harmless, tile
+                    )
+                transform(formula, tile[0], tile.size, lanes if len(points) > lanes else width)
+                _spend(tile, begin, len(tile), group, weights, out, first + start)
+        for row in points:
+            for q in range(X.starts[row], X.starts[row + 1]):
+                place[X.indices[q]] = 0
 
 
 def _lift(formula: Formula, centres: Array, n_points: int) -> tuple[Array, Array]:
@@ -186,11 +238,56 @@ def _lift(formula: Formula, centres: Array, n_points: int) -> tuple[Array, Array
     return np.empty(0, centres.dtype), centres
 
 
+def _dense_sweeper(
+    formula: Formula,
+    X: Any,
+    n_points: int,
+    centres: Array,
+    groups: Array,
+    weights: Array,
+    out: Array,
+) -> Callable[[Array, int], None]:
+    dtype = out.dtype.type
+    origin, centres = (frozen(x, dtype) for x in _lift(formula, frozen(centres, dtype), n_points))
+    in_place = not issparse(X) and X.dtype == dtype and X.flags.c_contiguous
+    X = X.tocsr() if issparse(X) else X
+
+    def sweep(rows: Array, first: int) -> None:
+        points, rows = (X, rows) if in_place else (sparse.as_dense(X[rows]), np.arange(len(rows)))
+        points, rows = frozen(points, dtype), frozen(rows, np.intp)
+        scratch = padded(TILE + X.shape[1] + 2, panel_width(dtype), dtype)
+        _sweep(formula, points, rows, origin, centres, groups, weights, out, first, scratch)
+
+    return sweep
+
+
+def _sparse_sweeper(
+    formula: Formula, X: Any, centres: Any, groups: Array, weights: Array, out: Array
+) -> Callable[[Array, int], None]:
+    dtype, d, width = out.dtype.type, X.shape[1], panel_width(out.dtype)
+    points, others = sparse.as_compressed(X, dtype), sparse.as_compressed(centres, dtype)
+    squares = np.empty(centres.shape[0], dtype)
+    sparse.row_squares(others, squares)
+
+    def sweep(rows: Array, first: int) -> None:
+        longest = (points.starts[rows + 1] - points.starts[rows]).max(initial=0)
+        scratch, place = (
+            padded(TILE + 2 + min(d, width * longest), width, dtype),
+            np.zeros(d, np.uint32),
+        )
+        rows = frozen(rows, np.intp)
+        _sweep_sparse(
+            formula, points, rows, others, squares, groups, weights, out, first, scratch, place
+        )
+
+    return sweep
+
+
 def evaluate(
     formula: Formula,
-    X: Array,
+    X: Any,
     rows: Array,
-    centres: Array,
+    centres: Any,
     weights: Array | None = None,
     groups: Array | None = None,
     dtype: type = np.float64,
@@ -199,26 +296,33 @@ def evaluate(
     """Kernel values or their weighted sums: a `padded` matrix with a column for each of X[rows].
 
     Without `weights`, row j is k(cⱼ, ·). With R rows of weights, row g·R + r is the sum of
-    weights[r, j]·k(cⱼ, ·) over groups[g] ≤ j < groups[g + 1]. The caller vouches for the shapes.
+    weights[r, j]·k(cⱼ, ·) over groups[g] ≤ j < groups[g + 1]. Either matrix may be sparse.
+    The caller vouches for the shapes.
     """
-    n_centres, d = centres.shape
+    n_centres = centres.shape[0]
     bounds = frozen(np.array([0, n_centres]) if groups is None else groups, np.intp)
     n_outputs = n_centres if weights is None else (len(bounds) - 1) * len(weights)
     factors = frozen(np.empty((0, 0)) if weights is None else weights, dtype)
-    origin, centres = (frozen(x, dtype) for x in _lift(formula, frozen(centres, dtype), len(rows)))
     out, width = padded(n_outputs, len(rows), dtype) if out is None else out, panel_width(dtype)
-    in_place = X.dtype == dtype and X.flags.c_contiguous
-
-    def sweep(panels: slice) -> None:
-        first = panels.start * width
-        points, chosen = X, rows[first : panels.stop * width]
-        if not in_place:
-            points, chosen = X[chosen], np.arange(len(chosen))
-        points, chosen = frozen(points, dtype), frozen(chosen, np.intp)
-        scratch = padded(TILE + d + 2, width, dtype)
-        _sweep(formula, points, chosen, origin, centres, bounds, factors, out, first, scratch)
+    if min(n_centres, len(rows)) >= WORTH_THINNING and not (issparse(X) or issparse(centres)):
+        origin = sparse.thin_origin(centres, may_shift=formula.shape < POWER)
+        if origin is not None:
+            X, rows = (X, rows) if 2 * len(rows) > len(X) else (X[rows], np.arange(len(rows)))
+            X, centres = sparse.thinned(X, origin), sparse.thinned(centres, origin)
+    if sparse.is_thin(centres) or (not n_centres and issparse(X)):
+        sweep = _sparse_sweeper(formula, X, centres, bounds, factors, out)
+    else:
+        sweep = _dense_sweeper(
+            formula, X, len(rows), sparse.as_dense(centres), bounds, factors, out
+        )
 
     # A quarter of the true cost: these calls come in quick succession, so fewer blocks pay.
-    nanoseconds = 0.15 * (n_centres + 32) * (d + 20 + len(factors))
-    for_rows(sweep, out.shape[1] // width, nanoseconds)
+    nanoseconds = 0.15 * (n_centres + 32) * (sparse.breadth(centres) + 20 + len(factors))
+    for_rows(
+        lambda panels: sweep(
+            rows[panels.start * width : panels.stop * width], panels.start * width
+        ),
+        out.shape[1] // width,
+        nanoseconds,
+    )
     return out

@@ -163,7 +163,7 @@ class KernelMachine(Estimator):
         self.n_iter_: Any = found.steps
         self.fit_status_ = int(not self.certificate_.ok)
         for name in ("coef_", "feature_coef_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         if machine.coef is not None:
             name = "coef_" if isinstance(space.kernel, Linear) else "feature_coef_"
             setattr(self, name, machine.coef)

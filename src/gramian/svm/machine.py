@@ -12,6 +12,7 @@ from gramian.core.blocks import row_blocks
 from gramian.core.errors import require_finite
 from gramian.core.threads import parallel_map
 from gramian.kernels import Kernel, Linear
+from gramian.kernels.sparse import as_dense
 from gramian.svm.schemes import Scheme
 from gramian.svm.task import Task
 
@@ -19,14 +20,10 @@ BATCH_VALUES = 2**20  # intermediate values that a thread holds at once
 SUM_ERROR = 1e-11  # of Σ aⱼφ(xⱼ), as a share of the sizes of its terms
 
 
-def dense(X: Any) -> Array:
-    return X.toarray() if issparse(X) else X
-
-
 def call_kernel(function: Callable[[Any, Any], Any], X: Any, centres: Any) -> Array:
     """The matrix that a user's kernel function returns, checked."""
     X, centres = (A.astype(np.float64, copy=False) for A in (X, centres))
-    K = np.asarray(dense(function(X, centres)), np.float64)
+    K = np.asarray(as_dense(function(X, centres)), np.float64)
     if K.shape != (shape := (X.shape[0], centres.shape[0])):
         raise ValueError(f"The kernel must return a matrix of shape {shape}, not {K.shape}.")
     require_finite(K, "kernel matrix")
@@ -35,7 +32,7 @@ def call_kernel(function: Callable[[Any, Any], Any], X: Any, centres: Any) -> Ar
 
 def features(kernel: Kernel, X: Any) -> Any:
     """φ(X), where k(x, c) = ⟨φ(x), φ(c)⟩."""
-    return X if isinstance(kernel, Linear) else kernel.features(dense(X))
+    return X if isinstance(kernel, Linear) else kernel.features(as_dense(X))
 
 
 @dataclass(eq=False)
@@ -117,7 +114,7 @@ class Machine:
             sums = self.kernel.group_sums(X, self.vectors, self.dual_coef, self.n_support)
             return self.scheme.combine(sums)
         if self.kernel is None:
-            return self._weigh(self.dual_coef, dense(X).take(self.support, 1).T)
+            return self._weigh(self.dual_coef, as_dense(X).take(self.support, 1).T)
         if not len(self.support):
             return np.zeros((self.scheme.n_functions, X.shape[0]))
         return self._weigh(self.dual_coef, call_kernel(self.kernel, X, self.vectors).T)

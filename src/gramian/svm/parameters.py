@@ -13,7 +13,7 @@ from gramian.core.sparse import shift_filled
 from gramian.core.tiles import shifted_tiles
 from gramian.estimator import check_choice, check_number
 from gramian.kernels import RBF, Kernel, Linear, Polynomial, Sigmoid
-from gramian.svm.machine import dense
+from gramian.kernels.sparse import as_dense
 
 # Each takes gamma, degree and coef0.
 KERNELS: dict[str, Callable[[float, int, float], Kernel]] = {
@@ -52,7 +52,7 @@ def choose_gamma(gamma: Any, X: Any, weights: Array) -> float:
         total = weights / weights.sum() @ squares + (
             len(mean) * mean.var() if gamma == "scale" else 0
         )
-    if not total and not dense(X[weights > 0].max(0) - X[weights > 0].min(0)).any():
+    if not total and not as_dense(X[weights > 0].max(0) - X[weights > 0].min(0)).any():
         return 1.0
     if not 1e-290 < total < 1e290:
         raise ValueError("The squares of the values in X are beyond float64: rescale X.")

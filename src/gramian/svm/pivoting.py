@@ -143,7 +143,7 @@ def pivot(K: Array, a: Array, g: Array, lower: Array, upper: Array, goal: float)
     lift = float(np.median(abs(K.diagonal()))) or 1.0
     start = np.flatnonzero((lower < a) & (a < upper))
     if not len(start):
-        start = np.where(a < upper, g, -np.inf).argmax(keepdims=True)
+        start = np.where(a < upper, g, -np.inf).argmax(0, keepdims=True)
     block = K[np.ix_(start, start)] + lift
     np.fill_diagonal(block, (abs(K[start, start]) + lift) * (1 + RIDGE))
     factor, order, m, _ = lapack.dpstrf(block.T, overwrite_a=True)

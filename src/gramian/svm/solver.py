@@ -62,7 +62,7 @@ def solve(gram: Gram, duals: Duals, effort: Effort, start: Solution | None = Non
             if solved.all():
                 return found
             parts = [found.part(own, p, p + 1) for p in range(len(own))]
-            for p in np.flatnonzero(~solved):
+            for p in np.flatnonzero(~solved).tolist():
                 parts[p] = solve_large(gram, own.part(p, p + 1), effort, parts[p])
         return Solution.join(parts)
 

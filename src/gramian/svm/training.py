@@ -15,8 +15,9 @@ from gramian.core.products import column_means
 from gramian.core.sparse import shift_filled
 from gramian.core.threads import parallel_map
 from gramian.kernels import Gram, Kernel, Linear, Polynomial, StoredGram
+from gramian.kernels.sparse import as_dense, breadth
 from gramian.svm.dual import Duals, Effort, Solution
-from gramian.svm.machine import Machine, call_kernel, dense, features
+from gramian.svm.machine import Machine, call_kernel, features
 from gramian.svm.solver import solve
 from gramian.svm.task import Task
 
@@ -48,7 +49,7 @@ class Space:
         if isinstance(self.kernel, Kernel):
             return self.kernel.gram(self.X)
         if self.kernel is None:
-            return StoredGram(dense(self.X))
+            return StoredGram(as_dense(self.X))
         n = self.X.shape[0]
         advice = "A kernel from gramian.kernels, such as Custom, needs no matrix."
         require_memory(8.0 * n * n, f"The matrix of a kernel function on {n:,} rows", advice)
@@ -56,12 +57,12 @@ class Space:
 
     def shared(self, task: Task, cache_bytes: float) -> "Space":
         """The best form for many fits to the same points: their matrix, where that pays."""
-        n, d = self.X.shape
+        n = self.X.shape[0]
         if self.kernel is None or self.is_explicit(task):
             return self
         if not isinstance(self.kernel, Kernel):
             return Space(None, call_kernel(self.kernel, self.X, self.X))
-        if 8 * n * n <= cache_bytes and (n <= 1024 or d >= 64):
+        if 8 * n * n <= cache_bytes and (n <= 1024 or breadth(self.X) >= 64):
             return Space(None, np.ascontiguousarray(self.kernel(self.X, self.X)))
         return self
 

@@ -132,11 +132,12 @@ class _Search:
             if effort.shrinking:  # set aside what is part of no violating pair
                 keep = np.flatnonzero((urge[0] >= fall) | (urge[1] >= -rise) | chosen)
                 if len(keep) < 0.9 * len(active):
-                    active, points, free, chosen = (x[keep] for x in (active, points, free, chosen))
+                    active, points = active[keep], points[keep]
+                    free, chosen = free[keep], chosen[keep]
                     distinct, spread = _distinct(points, len(gram))
             gram = gram.focus(distinct, effort.cache_bytes)
             whole = len(active) <= 1.5 * np.count_nonzero(chosen)
-            places, n_free = np.flatnonzero(chosen | whole), np.count_nonzero(free)
+            places, n_free = np.flatnonzero(chosen | whole), int(np.count_nonzero(free))
 
             members, K = active[places], padded(len(places), len(places), gram.dtype, room)
             gram.fill(points[places], K)
