@@ -1,0 +1,1 @@
+"""The mathematics of Gaussian process regression: likelihood, its maximum, and posteriors."""

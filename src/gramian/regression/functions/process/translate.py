@@ -1,0 +1,98 @@
+"""scikit-learn's kernels as ours, with the same hyperparameters in the same order."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.gaussian_process import kernels as theirs
+
+from gramian import kernels as ours
+from gramian.core.arrays import Array
+
+DEFAULT_BOUNDS = np.log([1e-5, 1e5])
+
+
+@dataclass(frozen=True, repr=False)
+class _Bias(ours.Kernel):
+    """The constant σ² of `DotProduct`, which is tuned as σ."""
+
+    sigma: float
+
+    tunable = ("sigma",)
+
+    def block(self, X: Any, centres: Any) -> Array:
+        return np.full((len(X), len(centres)), self.sigma**2)
+
+    def diagonal(self, X: Any) -> Array:
+        return np.full(len(X), self.sigma**2)
+
+
+@dataclass(frozen=True, repr=False)
+class _Foreign(ours.Custom):
+    """A kernel that we have no twin of. It is called as it is, and differentiated numerically."""
+
+    function: Any
+
+    def noise(self, X: Any) -> Array:
+        return np.maximum(self.function.diag(X) - self.diagonal(X), 0)
+
+    @property
+    def theta(self) -> Array:
+        return self.function.theta
+
+    def with_theta(self, theta: Array) -> Self:
+        return replace(self, function=self.function.clone_with_theta(theta))
+
+
+def translate(kernel: Any, n_columns: int) -> ours.Kernel:
+    if isinstance(kernel, ours.Kernel):
+        return kernel
+    if not isinstance(kernel, theirs.Kernel):
+        raise TypeError(
+            "kernel must come from gramian.kernels or sklearn.gaussian_process.kernels, not "
+            f"{kernel!r}. Wrap a function in gramian.kernels.Custom."
+        )
+
+    def options(**names: str) -> dict[str, Any]:
+        """Our parameters from those that they name, and which of them are fixed."""
+        fixed = [a for a, b in names.items() if isinstance(getattr(kernel, f"{b}_bounds"), str)]
+        return {"fixed": tuple(fixed), **{a: getattr(kernel, b) for a, b in names.items()}}
+
+    kind, scale = type(kernel), {"length_scale": "length_scale"}  # a subclass may compute anything
+    if kind in (theirs.Sum, theirs.Product):
+        combination = ours.Sum if kind is theirs.Sum else ours.Product
+        return combination.of(translate(kernel.k1, n_columns), translate(kernel.k2, n_columns))
+    if kind is theirs.Exponentiation and kernel.exponent >= 1 and kernel.exponent % 1 == 0:
+        return translate(kernel.kernel, n_columns) ** int(kernel.exponent)
+    if kind is theirs.ConstantKernel:
+        return ours.Constant(**options(variance="constant_value"))
+    if kind is theirs.WhiteKernel:
+        return ours.White(**options(variance="noise_level"))
+    if kind is theirs.RBF or (kind is theirs.Matern and kernel.nu == np.inf):
+        return ours.RBF(**options(**scale))
+    if kind is theirs.Matern and kernel.nu <= 30:
+        return ours.Matern(nu=kernel.nu, **options(**scale))
+    if kind is theirs.RationalQuadratic:
+        return ours.RationalQuadratic(**options(alpha="alpha", **scale))
+    if kind is theirs.ExpSineSquared and n_columns == 1:
+        return ours.Periodic(**options(period="periodicity", **scale))
+    if kind is theirs.DotProduct:
+        bias = options(sigma="sigma_0") | {"sigma": max(abs(kernel.sigma_0), 1e-150)}
+        return _Bias(**bias) + ours.Linear()
+    return _Foreign(kernel)
+
+
+def bounds_of(kernel: Any, natural: Array) -> Array:
+    """The user's own bounds hold. Those left at their default grow to take in the data's scale."""
+    if isinstance(kernel, ours.Kernel):
+        return natural
+    given = kernel.bounds.reshape(-1, 2)
+    wide = np.column_stack([np.minimum(given, natural)[:, 0], np.maximum(given, natural)[:, 1]])
+    return np.where((given == DEFAULT_BOUNDS).all(1, keepdims=True), wide, given)
+
+
+def with_theta(kernel: Any, theta: Array) -> Any:
+    """A copy of the user's kernel, of the user's kind."""
+    if isinstance(kernel, ours.Kernel):
+        return kernel.with_theta(theta)
+    return kernel.clone_with_theta(theta)

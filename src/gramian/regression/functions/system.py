@@ -1,0 +1,194 @@
+"""The equations of kernel ridge, by conjugate gradients with the best preconditioner that fits.
+
+A direct solve is the case in which the preconditioner is exact. The products with K are always in
+float64 and store no matrix, so no preconditioner can spoil the answer.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from gramian.core import progress
+from gramian.core.arrays import EPS, Array
+from gramian.core.certificate import Certificate
+from gramian.core.memory import fits_in_memory, require_memory
+from gramian.core.threads import interruptible
+from gramian.kernels import Kernel, Landmarks
+from gramian.linalg.scaling import largest, lengths, nonzero, unit_of
+from gramian.regression.functions.factors import LowRank, factor_exactly, noise_floor
+
+Inverse = Callable[[Array], Array]
+
+SINGLE_FROM = 2500  # rows, from which a float32 factor pays for its refinement
+LANDMARKS_FROM = 5000
+LARGEST_FACTOR = 1.2e9  # bytes
+MOST_LANDMARKS = 3000
+EIGEN_UP_TO = 3000
+MARGIN = 100  # the iteration aims this far inside the tolerance
+ADVICE = "Raise alpha, standardise the columns, or raise max_iter."
+
+
+@dataclass(frozen=True, eq=False)
+class System:
+    """(K + alpha·W⁻¹)a + b = y for each column y of Y, with Σa = 0 or, with no intercept, b = 0."""
+
+    kernel: Kernel
+    X: Any
+    Y: Array
+    weights: Array
+    alpha: float
+    fit_intercept: bool
+
+    @cached_property
+    def noise(self) -> Array:
+        return self.alpha / self.weights
+
+    def times(self, a: Array) -> Array:
+        return self.kernel.times(self.X, self.X, a) + self.noise[:, None] * a
+
+    def level(self, R: Array) -> Array:
+        """The intercept that suits these residuals."""
+        if not self.fit_intercept:
+            return np.zeros(R.shape[1])
+        return R[0] + self.weights / self.weights.sum() @ (R - R[0])
+
+    def size(self, R: Array) -> Array:
+        return lengths(np.sqrt(self.weights)[:, None] * R)
+
+    @cached_property
+    def y_size(self) -> Array:
+        """About the intercept, but no less than its rounding would blur."""
+        return nonzero(np.maximum(self.size(self.Y - self.level(self.Y)), 1e-8 * self.size(self.Y)))
+
+    def certify(self, a: Array, residual: Array, tolerance: float) -> Certificate:
+        """For a positive definite kernel, the fitted values err by no more than the residual."""
+        value = (self.size(residual) / self.y_size).max()
+        if self.fit_intercept:
+            value = np.max([value, *(np.abs(a.sum(0)) / nonzero(np.abs(a).sum(0)))])
+        return Certificate("relative residual", value, tolerance, ADVICE)
+
+    def check(self, a: Array, b: Array, tolerance: float) -> Certificate:
+        return self.certify(a, self.Y - b - self.times(a), tolerance)
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    a: Array
+    b: Array
+    certificate: Certificate
+    route: str
+    steps: int
+
+
+def _conjugate_gradients(
+    system: System, inverse: Inverse, goal: float, max_steps: int, impatient: bool
+) -> tuple[Array, int]:
+    """If `impatient`, give up as soon as the pace shows that `max_steps` will not do."""
+    R = system.Y - system.level(system.Y)
+    unit = unit_of(largest(R, 0))
+    R, wanted = R / unit, goal * system.y_size / unit
+    a, direction, product = np.zeros(R.shape), np.zeros(R.shape), np.zeros(R.shape[1])
+    ones = inverse(np.ones((len(R), 1))) if system.fit_intercept else None
+    history: list[float] = []
+
+    def ratio(top: Array, bottom: Array) -> Array:
+        return np.divide(top, bottom, out=np.zeros(len(top)), where=bottom != 0)
+
+    for step in range(max_steps + 1):
+        excess = system.size(R - system.level(R)) / wanted
+        history.append(math.log(max(excess.max(), 1.0)))
+        pace = (history[step // 2] - min(history)) / max(step - step // 2, 1)
+        hopeless = impatient and step >= 5 and history[-1] > 1.5 * pace * (max_steps - step)
+        if not excess.max() > 1 or step == max_steps or hopeless:
+            break
+        progress.report(f"step {step + 1}, residual {excess.max() * goal:.1e}")
+        Z = inverse(R)
+        if ones is not None:  # keep to Σa = 0
+            shift = ratio(Z.sum(0), np.full(len(product), ones.sum()))
+            R, Z = R - shift, Z - ones * shift
+        before, product = product, np.einsum("ij,ij->j", R, Z) * (excess > 1)
+        direction = Z + ratio(product, before) * direction
+        image = system.times(direction)
+        length = ratio(product, np.einsum("ij,ij->j", direction, image))
+        a, R = a + length * direction, R - length * image
+    return a * unit, step
+
+
+def _by_cholesky(system: System, diagonal: Array, dtype: type) -> Inverse:
+    noise = np.maximum(system.noise, noise_floor(len(diagonal)) * diagonal)
+    unit = float(unit_of(np.max(diagonal + noise)))
+    factor = factor_exactly(system.kernel, system.X, noise, dtype, unit)
+
+    def inverse(R: Array) -> Array:
+        scale = unit_of(largest(R, 0))
+        return factor.solve(R / scale) * (scale / unit)
+
+    return inverse
+
+
+def _by_eigenvalues(system: System) -> Inverse:
+    """For a matrix that is singular, or not positive."""
+    n, root = len(system.Y), np.sqrt(system.weights)[:, None]
+    A = system.kernel(system.X, system.X) * root * root.T + system.alpha * np.eye(n)
+    values, V = interruptible(lambda: np.linalg.eigh(A), 9 * n**3)
+    kept = np.abs(values) > math.sqrt(n) * EPS * largest(values)
+    V, values = root * V[:, kept], values[kept, None]
+    return lambda R: V @ (V.T @ R / values)
+
+
+def _by_landmarks(system: System, count: int) -> Inverse:
+    landmarks = Landmarks.choose(system.kernel, system.X, count)
+    if not len(landmarks):
+        raise np.linalg.LinAlgError("The kernel is zero on these rows.")
+    return LowRank.of(landmarks, system.X, system.noise).solve
+
+
+def _routes(system: System) -> Iterator[tuple[str, Callable[[], Inverse], int | None]]:
+    """Preconditioners, cheapest first, each with the steps it is worth (None: all there are)."""
+    (n, d), diagonal = system.X.shape, system.kernel.diagonal(system.X)
+    if not np.isfinite(diagonal).all():
+        raise ValueError("The kernel overflows float64: rescale X, or lower gamma or degree.")
+    # In float32, noise must stand clear of the rounding of K.
+    clear = np.all(system.noise >= 4 * math.sqrt(n) * np.finfo(np.float32).eps * diagonal)
+    single = bool(clear) and n >= SINGLE_FROM
+    factor_bytes = (4.0 if single else 8.0) * n * n
+    direct = factor_bytes <= LARGEST_FACTOR and fits_in_memory(1.3 * factor_bytes)
+    products = int(factor_bytes / n / (40 * (d + 25)))  # with K, in the time of a factorisation
+    if not direct or (n >= LANDMARKS_FROM and products >= 15):
+        count = min(n // 8, MOST_LANDMARKS) + 1
+        require_memory(48.0 * count**2, f"Kernel ridge on {n:,} rows", "Use fewer rows.")
+        yield "landmarks", lambda: _by_landmarks(system, count), products if direct else None
+    if single and fits_in_memory(5.2 * n * n):
+        yield "float32 Cholesky", lambda: _by_cholesky(system, diagonal, np.float32), 25
+    if fits_in_memory(10.4 * n * n):
+        yield "Cholesky", lambda: _by_cholesky(system, diagonal, np.float64), 8
+    if (n <= EIGEN_UP_TO or not system.kernel.positive_definite) and fits_in_memory(40.0 * n * n):
+        yield "eigenvalues", lambda: _by_eigenvalues(system), 1
+
+
+def solve(system: System, tolerance: float, max_steps: int) -> Solution:
+    best = None
+    for route, prepare, worth in _routes(system):
+        with suppress(np.linalg.LinAlgError), np.errstate(all="ignore"):
+            allowed = max_steps if worth is None else min(worth, max_steps)
+            goal = tolerance / MARGIN
+            a, steps = _conjugate_gradients(system, prepare(), goal, allowed, worth is not None)
+            rest = system.Y - system.times(a)
+            b = system.level(rest)
+            found = Solution(a, b, system.certify(a, rest - b, tolerance), route, steps)
+            # Where no route succeeds, the later ones are the steadier.
+            if best is None or not best.certificate.value < found.certificate.value / 2:
+                best = found
+            if best.certificate.ok:
+                break
+    if best is None:
+        n = len(system.Y)
+        work = f"A kernel that is not positive definite, on {n:,} rows,"
+        require_memory(40.0 * n * n, work, "Use fewer rows, or a kernel such as 'rbf'.")
+        raise ValueError("The kernel's matrix cannot be factored in float64: rescale X.")
+    return best
