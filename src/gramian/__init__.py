@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from gramian.decomposition import ProbabilisticPCA as ProbabilisticPCA
     from gramian.decomposition import TruncatedSVD as TruncatedSVD
     from gramian.decomposition import choose_components as choose_components
+    from gramian.estimator import Batches as Batches
     from gramian.estimator import CertificateWarning as CertificateWarning
     from gramian.mixture import BayesianGaussianMixture as BayesianGaussianMixture
     from gramian.mixture import BernoulliMixture as BernoulliMixture
@@ -57,7 +58,7 @@ if TYPE_CHECKING:
 _TOOLKITS = ("autodiff", "hilbert", "kernels", "linalg", "optimize", "plot", "probability")
 _EXPORTS = {
     "core.certificate": ("Certificate",),
-    "estimator": ("CertificateWarning",),
+    "estimator": ("Batches", "CertificateWarning"),
     "regression.least_squares.estimators": ("LinearRegression", "Ridge"),
     "regression.ridge_path": ("GridEdgeWarning", "RidgeCV", "ridge_path"),
     "regression.bayesian.estimators": ("BayesianRidge",),

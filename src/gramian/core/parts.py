@@ -18,11 +18,19 @@ Merge = Callable[[Summary, Summary], Summary]
 
 @dataclass(frozen=True, eq=False)
 class Part:
-    """At least one row, held in memory. Alone, it is the whole of a table."""
+    """At least one row, held in memory. Alone, it is the whole of a table.
+
+    `position` tells the parts of one table apart, and is the same in every pass.
+    """
 
     X: Any
     y: Any = None
     weights: Array | None = None
+    position: int = 0
+
+    def __getitem__(self, rows: Any) -> "Part":
+        X, y, weights = (None if a is None else a[rows] for a in (self.X, self.y, self.weights))
+        return Part(X, y, weights, self.position)
 
     @property
     def n_columns(self) -> int:

@@ -4,6 +4,7 @@ import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import wraps
+from inspect import isfunction
 from typing import Any, TypeVar, cast
 
 from sklearn.base import BaseEstimator
@@ -13,7 +14,12 @@ from sklearn.utils.validation import check_is_fitted
 from gramian.core import progress
 from gramian.core.certificate import Certificate
 from gramian.core.threads import serial_blas
+from gramian.estimator.batches import row_wise
 
+ROW_WISE = (
+    *("predict", "predict_proba", "predict_log_proba", "decision_function"),
+    *("transform", "score_samples"),
+)
 Fit = TypeVar("Fit", bound=Callable[..., Any])
 
 
@@ -25,6 +31,13 @@ class Estimator(BaseEstimator, ABC):
     """A scikit-learn estimator whose fit comes with evidence."""
 
     certificate_: Certificate
+    _larger_than_memory = "Give it a sample of the rows."  # the way out, where it cannot take parts
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        for name in ROW_WISE:
+            if isfunction(method := vars(cls).get(name)):
+                setattr(cls, name, row_wise(method))
+        super().__init_subclass__(**kwargs)
 
     @abstractmethod
     def verify(self, X: Any, y: Any = None, sample_weight: Any = None) -> Certificate:

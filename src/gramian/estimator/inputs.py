@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_array, column_or_1d, validate_data
 from gramian.core.arrays import Array
 from gramian.core.errors import require_finite
 from gramian.estimator.base import Estimator
+from gramian.estimator.batches import is_delivered
 
 FLOATS = (np.float64, np.float32)
 
@@ -26,7 +27,19 @@ def _is_plain(array: Any, *ndims: int) -> bool:
     )
 
 
-def check_features(
+def check_features(estimator: Estimator, X: Any, *, fitting: bool, **options: Any) -> Any:
+    """`check_columns`, for rows in memory and, unless `fitting`, an estimator that is fitted."""
+    if not fitting:
+        estimator._require_fitted()
+    if is_delivered(X):
+        raise TypeError(
+            f"{type(estimator).__name__} needs all rows in memory for this, so it cannot take Dask "
+            f"collections or Batches. {estimator._larger_than_memory}"
+        )
+    return check_columns(estimator, X, fitting=fitting, **options)
+
+
+def check_columns(
     estimator: Estimator,
     X: Any,
     *,
@@ -40,8 +53,6 @@ def check_features(
     that finds NaN and infinity in its own pass over a dense X sets `finite=False`. Sparse input
     comes back in the format `accept_sparse` ("csr" or "csc"), with sorted, distinct indices.
     """
-    if not fitting:
-        estimator._require_fitted()
     plain = _is_plain(X, 2) and not hasattr(estimator, "feature_names_in_")
     if plain and fitting:
         estimator.n_features_in_ = X.shape[1]

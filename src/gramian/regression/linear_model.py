@@ -1,5 +1,6 @@
 """What every regressor of the form X·coef_ + intercept_ shares."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,9 @@ from sklearn.utils import Tags
 
 from gramian.core.arrays import Array
 from gramian.core.errors import require_finite
+from gramian.core.parts import Parts
 from gramian.core.products import project
-from gramian.estimator import Estimator, check_features, check_targets, check_weights
+from gramian.estimator import Estimator, check_features, check_rows, check_targets, check_weights
 
 SPARSE = ["csr", "csc"]
 
@@ -38,6 +40,15 @@ class LinearModel(RegressorMixin, Estimator):
     def predict(self, X: Any) -> Array:
         self._require_fitted()
         return linear_function(self, X, self.coef_, self.intercept_)
+
+    def _check_rows(
+        self, X: Any, y: Any, sample_weight: Any, *, fitting: bool, finite: bool = True
+    ) -> Parts:
+        """For a solver that also takes Dask collections and `Batches`."""
+        several = self.__sklearn_tags__().target_tags.multi_output
+        options = {"finite": finite, "accept_sparse": self._sparse_format}
+        targets = partial(check_targets, several=several)
+        return check_rows(self, X, y, sample_weight, fitting=fitting, targets=targets, **options)
 
     def _check_data(
         self,

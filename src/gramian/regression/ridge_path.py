@@ -4,7 +4,8 @@ The mathematics is in `least_squares.spectrum` and `least_squares.leave_one_out`
 """
 
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -13,13 +14,15 @@ from sklearn.metrics import get_scorer
 from sklearn.model_selection import check_cv
 
 from gramian.core.arrays import Array
-from gramian.core.parts import Part
+from gramian.core.parts import Part, Parts
 from gramian.core.products import project
+from gramian.core.summary import Summary
 from gramian.core.threads import serial_blas
 from gramian.estimator import certified_fit, check_choice, check_number
-from gramian.regression.least_squares import Problem
 from gramian.regression.least_squares.estimators import LeastSquares, Ridge
+from gramian.regression.least_squares.folds import mean_squares, split_summaries
 from gramian.regression.least_squares.leave_one_out import Residuals
+from gramian.regression.least_squares.reduced import Reduced, pose
 from gramian.regression.least_squares.spectrum import Spectrum, spectrum_of
 
 
@@ -51,11 +54,13 @@ def ridge_path(
 ) -> RidgePath:
     """`Ridge` at each of `alphas`, from one factorisation. By default they span X's spectrum."""
     shell = Ridge(fit_intercept=fit_intercept)
-    X, y, weights = shell._check_data(X, y, sample_weight, fitting=True, finite=False)
-    spectrum = spectrum_of(shell._problem(X, y, weights))
+    problem, y_ndim = shell._pose(
+        shell._check_rows(X, y, sample_weight, fitting=True, finite=False)
+    )
+    spectrum = spectrum_of(problem)
     alphas = _grid(alphas, spectrum, at_least=0)
     coef, intercept = spectrum.path(alphas)
-    if y.ndim == 1:
+    if y_ndim == 1:
         coef, intercept = coef[:, 0], intercept[:, 0]
     return RidgePath(alphas, coef, intercept, spectrum.kept(alphas).sum(axis=0))
 
@@ -67,11 +72,14 @@ class _Predicted(RegressorMixin, BaseEstimator):
         return X
 
 
-def _r_squared(errors: Array, Y: Array, weights: Array | None) -> Array:
-    """From errors of shape rows × penalties × targets, with scikit-learn's rule for constants."""
-    left = np.average(errors**2, axis=0, weights=weights)
-    whole = np.average((Y - np.average(Y, 0, weights)) ** 2, axis=0, weights=weights)
+def _r_squared(left: Array, whole: Array) -> Array:
+    """From mean squares (penalties × targets), with scikit-learn's rule for a constant target."""
     return np.where(whole > 0, 1 - left / np.where(whole > 0, whole, 1), left == 0).T
+
+
+def _require_weight(*weights: float) -> None:
+    if not all(weights):
+        raise ValueError("A fold has no rows of positive weight: shuffle, or use fewer folds.")
 
 
 class RidgeCV(LeastSquares):
@@ -131,42 +139,48 @@ class RidgeCV(LeastSquares):
             ]
         )
 
-    def _leave_one_out(self, spectrum: Spectrum, rows: Part) -> Array:
+    def _leave_one_out(self, spectrum: Spectrum, rows: Parts) -> Array:
         if spectrum.problem.tally.observations < 2:
             raise ValueError("Leave-one-out needs at least 2 rows, and there is only 1 sample.")
         residuals = Residuals(spectrum, self.alphas_)
-        if self.scoring is None and not self.store_cv_results:
+        if not isinstance(rows, Part) or (self.scoring is None and not self.store_cv_results):
             return -residuals.left_out_mean_squares(rows)
         errors = residuals.table(rows, leave_out=True)
         if self.scoring is None:
             results = errors**2 * (1 if rows.weights is None else rows.weights[:, None, None])
             scores = -results.sum(axis=0) / spectrum.problem.tally.observations
         else:
-            results = rows.y[:, :, None] - errors
-            scores = self._scores(results.swapaxes(1, 2), rows.y, rows.weights)
+            Y = rows.y.reshape(errors.shape[:2])
+            results = Y[:, :, None] - errors
+            scores = self._scores(results.swapaxes(1, 2), Y, rows.weights)
         if self.store_cv_results:
-            self.cv_results_ = results
+            self.cv_results_ = results.reshape(*rows.y.shape, -1)
         return scores
 
-    def _fold(self, problem: Problem, train: Array, test: Array) -> Array:
-        X, Y, w = problem.X, problem.Y, problem.weights
-        seen = replace(problem, X=X[train], Y=Y[train], weights=None if w is None else w[train])
-        weights = None if w is None else w[test]
-        if not seen.weight or (weights is not None and not weights.any()):
-            raise ValueError("A fold has no rows of positive weight: shuffle, or use fewer folds.")
+    def _fold(self, train: Part, test: Part) -> Array:
+        seen, held = self._pose(train)[0], pose(test, fit_intercept=True)[0]
+        _require_weight(seen.weight, held.weight)
         spectrum = spectrum_of(seen)
         coef = spectrum.path(self.alphas_)[0]
-        predictions = project(X[test], spectrum.mean, coef.reshape(-1, X.shape[1]).T)
+        predictions = project(test.X, spectrum.mean, coef.reshape(-1, test.n_columns).T)
         predictions = predictions.reshape(-1, *coef.shape[:2]) + seen.y_mean
-        if self.scoring is None:
-            return _r_squared(predictions - Y[test, None], Y[test], weights)
-        return self._scores(predictions, Y[test], weights)
+        if self.scoring is not None:
+            return self._scores(predictions, held.Y, test.weights)
+        left = np.average((predictions - held.Y[:, None]) ** 2, axis=0, weights=test.weights)
+        return _r_squared(left, held.y_spread**2 / held.weight)
 
-    def _folds(self, problem: Problem, y: Array, groups: Any) -> Array:
+    def _summarised_fold(self, train: Summary, test: Summary) -> Array:
+        _require_weight(train.weight, test.weight)
+        spectrum = spectrum_of(Reduced.of(train, self.n_features_in_, self.fit_intercept))
+        return _r_squared(*mean_squares(test, *spectrum.path(self.alphas_)))
+
+    def _folds(self, rows: Parts, groups: Any) -> Array:
         if self.store_cv_results:
             raise ValueError("store_cv_results needs leave-one-out: set cv=None.")
-        splits = check_cv(self.cv).split(problem.X, y, groups)
-        return np.mean([self._fold(problem, train, test) for train, test in splits], axis=0)
+        if isinstance(rows, Part):
+            splits = check_cv(self.cv).split(rows.X, rows.y, groups)
+            return np.mean([self._fold(rows[train], rows[test]) for train, test in splits], axis=0)
+        return np.mean([self._summarised_fold(*s) for s in split_summaries(rows, self.cv)], axis=0)
 
     def _choose(self, scores: Array) -> None:
         apart = self.alpha_per_target and len(scores) > 1
@@ -185,21 +199,25 @@ class RidgeCV(LeastSquares):
             )
 
     @certified_fit
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
         """`groups` goes to the splitter `cv`."""
         check_choice("gcv_mode", self.gcv_mode, (None, "auto", "svd", "eigen"))
-        X, y, weights = self._check_data(X, y, sample_weight, fitting=True, finite=False)
-        problem = self._problem(X, y, weights)
+        rows = self._check_rows(X, y, sample_weight, fitting=True, finite=False)
+        plain = isinstance(self.cv, Integral | None) and not (self.scoring or self.store_cv_results)
+        if not (plain or isinstance(rows, Part)):
+            raise ValueError(
+                "On Dask collections and Batches, cv must be None or a number of folds, with no "
+                "scoring and no store_cv_results."
+            )
+        problem, y_ndim = self._pose(rows)
         spectrum = spectrum_of(problem)
         if self.cv is None:
             self.alphas_ = _grid(self.alphas, spectrum, above=0)
-            self._choose(self._leave_one_out(spectrum, Part(X, problem.Y, weights)))
-            if self.store_cv_results and y.ndim == 1:
-                self.cv_results_ = self.cv_results_[:, 0]
+            self._choose(self._leave_one_out(spectrum, rows))
         else:
             self.alphas_ = _grid(self.alphas, spectrum, at_least=0)
-            self._choose(self._folds(problem, y, groups))
+            self._choose(self._folds(rows, groups))
         self._solve(spectrum.problem, flat=problem.Y.shape[1] == 1, route=spectrum.solver)
-        if y.ndim == 2 and self.fit_intercept:
+        if y_ndim == 2 and self.fit_intercept:
             self.intercept_ = np.atleast_1d(self.intercept_)
         return self

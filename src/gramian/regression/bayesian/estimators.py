@@ -112,8 +112,8 @@ class BayesianRidge(LinearModel):
         return self
 
     @certified_fit
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        rows = Part(*self._check_data(X, y, sample_weight, fitting=True, finite=False))
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        rows = self._check_rows(X, y, sample_weight, fitting=True, finite=False)
         return self._update(add_rows(None, rows), rows)
 
     @certified_fit
@@ -126,7 +126,7 @@ class BayesianRidge(LinearModel):
     @serial_blas()
     def verify(self, X: Any, y: Any = None, sample_weight: Any = None) -> Certificate:
         """Whether `coef_` is the posterior mean, and the free precisions maximise the evidence."""
-        rows = Part(*self._check_data(X, y, sample_weight, fitting=False))
+        rows = self._check_rows(X, y, sample_weight, fitting=False)
         evidence, problem = self._evidence(add_rows(None, rows), rows)
         alpha, lam = evidence.noise.known or self.alpha_, evidence.prior.known or self.lambda_
         coef, intercept = np.array([self.coef_], float), np.array([self.intercept_], float)

@@ -10,7 +10,7 @@ from sklearn.base import MultiOutputMixin
 
 from gramian.core.arrays import Array
 from gramian.core.certificate import Certificate
-from gramian.core.parts import Part
+from gramian.core.parts import Part, Parts
 from gramian.core.summary import Summary
 from gramian.core.threads import serial_blas
 from gramian.estimator import certified_fit, check_choice, check_number
@@ -27,7 +27,7 @@ from gramian.regression.least_squares.exact import ExactProducts
 from gramian.regression.least_squares.factor import Factor
 from gramian.regression.least_squares.leave_one_out import Residuals
 from gramian.regression.least_squares.problem import NO_FACTOR, Factorisation
-from gramian.regression.least_squares.reduced import Reduced, add_rows, reduce_problem
+from gramian.regression.least_squares.reduced import Reduced, add_rows, pose, reduce_problem
 from gramian.regression.least_squares.sample import Sample
 from gramian.regression.least_squares.solve import Route
 from gramian.regression.least_squares.spectrum import spectrum_of
@@ -50,10 +50,9 @@ class LeastSquares(MultiOutputMixin, LinearModel):
     @abstractmethod
     def _alphas(self, n_targets: int) -> Array: ...
 
-    def _problem(self, X: Any, y: Array, weights: Array | None) -> Problem:
+    def _pose(self, rows: Parts) -> tuple[Problem, int]:
         check_choice("positive", self.positive, (False, True))
-        fit_intercept = check_choice("fit_intercept", self.fit_intercept, (False, True))
-        return Problem(X, y.reshape(len(y), -1), weights, 0.0, fit_intercept)
+        return pose(rows, check_choice("fit_intercept", self.fit_intercept, (False, True)))
 
     def _by_penalty(self, problem: Problem) -> list[tuple[Array | slice, Problem]]:
         """One problem for each distinct penalty, with the targets that it covers."""
@@ -77,19 +76,21 @@ class LeastSquares(MultiOutputMixin, LinearModel):
         self.certificate_ = _worst(solutions)
         return Sample.of(penalised, solution)
 
+    @serial_blas()
     def verify(self, X: Any, y: Any = None, sample_weight: Any = None) -> Certificate:
         """The backward error of `coef_` and `intercept_` on these data."""
-        X, y, weights = self._check_data(X, y, sample_weight, fitting=False, finite=False)
+        problem, _ = self._pose(self._check_rows(X, y, sample_weight, fitting=False, finite=False))
+        n_targets, d = problem.Y.shape[1], problem.X.shape[1]
         coef = np.atleast_2d(np.asarray(self.coef_, dtype=np.float64))
-        if coef.shape != (y[0].size, X.shape[1]):
+        if coef.shape != (n_targets, d):
             raise ValueError(
-                f"coef_ has shape {np.shape(self.coef_)}, but the data have {y[0].size} "
-                f"target(s) and {X.shape[1]} column(s)."
+                f"coef_ has shape {np.shape(self.coef_)}, but the data have {n_targets} "
+                f"target(s) and {d} column(s)."
             )
         intercept = np.broadcast_to(np.asarray(self.intercept_, dtype=np.float64), len(coef))
         check = check_positive if self.positive else check_least_squares
-        with serial_blas(), np.errstate(invalid="ignore", over="ignore"):
-            problems = self._by_penalty(self._problem(X, y, weights))
+        with np.errstate(invalid="ignore", over="ignore"):
+            problems = self._by_penalty(problem)
             return _worst([check(problem, coef[t], intercept[t]) for t, problem in problems])
 
 
@@ -101,10 +102,10 @@ class _Incremental(LeastSquares):
         self._sample = self._solve(problem, flat=y_ndim == 1)
 
     @certified_fit
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        X, y, weights = self._check_data(X, y, sample_weight, fitting=True, finite=False)
-        problem = self._problem(X, y, weights)
-        self._fit(reduce_problem(problem) if self.positive else problem, y.ndim)
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        rows = self._check_rows(X, y, sample_weight, fitting=True, finite=False)
+        problem, y_ndim = self._pose(rows)
+        self._fit(reduce_problem(problem) if self.positive else problem, y_ndim)
         self._products = None
         return self
 
@@ -122,15 +123,14 @@ class _Incremental(LeastSquares):
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add rows. The result is the fit to all rows so far, whatever their split and order."""
         first = not self.__sklearn_is_fitted__()
-        X, y, weights = self._check_data(X, y, sample_weight, fitting=first, batch=True)
-        problem = self._problem(X, y, weights)
-        batch = Part(X, y, weights)
+        batch = Part(*self._check_data(X, y, sample_weight, fitting=first, batch=True))
+        given, y_ndim = self._pose(batch)
         summary = add_rows(None if first else self._rows_so_far(), batch)
         if first:
             self._products = ExactProducts.of(batch)
         elif self._products:
             self._products = (more := ExactProducts.of(batch)) and self._products + more
-        self._fit(Reduced.of(summary, X.shape[1], problem.fit_intercept, self._products), y.ndim)
+        self._fit(Reduced.of(summary, batch.n_columns, given.fit_intercept, self._products), y_ndim)
         return self
 
 
@@ -246,7 +246,7 @@ class Ridge(_Incremental):
     def dual_coefficients(self, X: Any, y: Any, sample_weight: Any = None) -> Array:
         """The a with `coef_` = Xᵀa, one for each row of the data of the fit: (XXᵀ + αI)⁻¹y."""
         X, y, weights = self._check_data(X, y, sample_weight, fitting=False, finite=False)
-        problem = self._problem(X, y, weights)
+        problem, _ = self._pose(Part(X, y, weights))
         alphas = self._alphas(problem.Y.shape[1])
         if self.positive or not alphas.all():
             raise ValueError("Dual coefficients need alpha > 0 and positive=False.")

@@ -4,7 +4,8 @@ Both r and 1 − h are formed as what least squares leaves plus what the penalty
 difference of nearly equal numbers arises, even where a tiny penalty all but interpolates.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from gramian.core.blocks import summarise_rows
 from gramian.core.jit import REORDER, kernel
 from gramian.core.parts import Part, Parts
 from gramian.core.simd import LANES, fma, load, splat, store
+from gramian.regression.least_squares.reduced import Reduced
 from gramian.regression.least_squares.spectrum import Spectrum
 
 TILE_ELEMENTS = 2**16
@@ -109,5 +111,7 @@ class Residuals:
 
     def left_out_mean_squares(self, rows: Parts) -> Array:
         """Σ weight·e² for each observation, as targets × penalties, in one pass."""
-        total = rows.summarise(lambda part: self._pass(part, leave_out=True))
-        return total / self.spectrum.problem.tally.observations
+        problem = self.spectrum.problem
+        bare = replace(problem, source=None) if isinstance(problem, Reduced) else problem
+        portable = replace(self, spectrum=replace(self.spectrum, problem=bare))
+        return rows.summarise(partial(portable._pass, leave_out=True)) / problem.tally.observations

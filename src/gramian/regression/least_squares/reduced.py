@@ -109,14 +109,31 @@ def summarise(rows: Parts) -> Summary:
     return rows.summarise(of_part)
 
 
+def _summary_and_y_ndim(part: Part) -> tuple[Summary, int]:
+    return summarise(part), part.y.ndim
+
+
+def pose(rows: Parts, fit_intercept: bool) -> tuple[Problem, int]:
+    """The problem with no penalty, and the number of dimensions that y was given with."""
+    if isinstance(rows, Part):
+        Y = rows.y.reshape(len(rows.y), -1)
+        return Problem(rows.X, Y, rows.weights, 0.0, fit_intercept), rows.y.ndim
+    summary, y_ndim = rows.summarise(_summary_and_y_ndim, lambda a, b: (a[0] + b[0], a[1]))
+    return Reduced.of(_weighty(summary), rows.n_columns, fit_intercept, rows), y_ndim
+
+
+def _weighty(summary: Summary) -> Summary:
+    if not summary.weight:
+        raise ValueError("Sample weights must contain at least one non-zero number.")
+    return summary
+
+
 def add_rows(seen: Summary | None, rows: Parts) -> Summary:
     new = summarise(rows)
     if seen is not None and len(seen.mean) != len(new.mean):
         now, before = (len(summary.mean) - rows.n_columns for summary in (new, seen))
         raise ValueError(f"y has {now} target(s), but the rows so far had {before}.")
-    if not (total := new if seen is None else seen + new).weight:
-        raise ValueError("Sample weights must contain at least one non-zero number.")
-    return total
+    return _weighty(new if seen is None else seen + new)
 
 
 def reduce_problem(problem: Problem) -> Reduced:
