@@ -110,7 +110,7 @@ class RowSpectrum(Spectrum):
         if isinstance(problem, Reduced) or problem.tally.rows < len(self.gram):
             return None
         factor = factor_rows(problem, _centre(problem, self.mean), self.gram.copy())
-        return factor and DualSolver(problem, factor)
+        return DualSolver(problem, factor) if factor else None
 
 
 def _centre(problem: Problem, mean: Array) -> Array | None:
