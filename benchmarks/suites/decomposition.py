@@ -117,7 +117,7 @@ def imputing(n, d, k):
 
     contenders = {
         "gramian": partial(PCA(k).fit, holed),
-        "as many complete fits": lambda: [PCA(k).fit(X) for _ in range(passes)][0],
+        "as many complete fits": lambda: [PCA(k).fit(X) for _ in range(passes)].pop(),
     }
     return Contest(contenders, error)
 

@@ -2,6 +2,29 @@
 
 import mpmath as mp
 import numpy as np
+from numpy.testing import assert_allclose
+
+ATTRIBUTES = [
+    "mean_",
+    "components_",
+    "explained_variance_",
+    "explained_variance_ratio_",
+    "singular_values_",
+    "noise_variance_",
+]
+
+
+def assert_same_fit(model, other, rtol=1e-9, atol=1e-11):
+    for name in ATTRIBUTES:
+        assert_allclose(getattr(model, name), getattr(other, name), rtol, atol, err_msg=name)
+
+
+def low_rank(rng, n, d, rank, noise=0.3):
+    return rng.normal(size=(n, rank)) @ rng.normal(size=(rank, d)) + rng.normal(5, noise, (n, d))
+
+
+def with_holes(rng, X, share=0.2):
+    return np.where(rng.random(X.shape) < share, np.nan, X)
 
 
 def with_spectrum(rng, n, d, singular_values):

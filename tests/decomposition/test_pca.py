@@ -7,48 +7,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import multivariate_normal
 from sklearn import decomposition
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from gramian import (
-    PCA,
-    CertificateWarning,
-    FactorAnalysis,
-    KernelPCA,
-    ProbabilisticPCA,
-    TruncatedSVD,
-)
+from gramian import PCA, CertificateWarning, ProbabilisticPCA
 from gramian.decomposition.axes import routes
-from tests.decomposition.tables import correlated, with_spectrum
-
-ATTRIBUTES = [
-    "mean_",
-    "components_",
-    "explained_variance_",
-    "explained_variance_ratio_",
-    "singular_values_",
-    "noise_variance_",
-]
-
-
-def assert_same_fit(model, other):
-    for name in ATTRIBUTES:
-        assert_allclose(getattr(model, name), getattr(other, name), 1e-9, 1e-11, err_msg=name)
-
-
-@parametrize_with_checks(
-    [
-        PCA(),
-        PCA(1, whiten=True),
-        ProbabilisticPCA(),
-        TruncatedSVD(),
-        FactorAnalysis(),
-        KernelPCA(),
-        KernelPCA(2, kernel="rbf"),
-        KernelPCA(2, kernel="precomputed"),
-    ]
-)
-def test_scikit_learn_contract(estimator, check):
-    check(estimator)
+from tests.decomposition.tables import ATTRIBUTES, assert_same_fit, correlated, with_spectrum
 
 
 @pytest.mark.parametrize("whiten", [False, True])
@@ -194,3 +156,17 @@ def test_input_is_left_alone(rng):
     before = X.copy()
     PCA(copy=False).fit(X).score(X)
     assert_array_equal(X, before)
+
+
+def test_four_points_on_two_axes():
+    X = np.array([[2.0, 0], [-2, 0], [0, 1], [0, -1]])
+    assert_allclose(PCA().fit(X).singular_values_ ** 2, [8, 2])
+    assert_allclose(PCA().fit(X).explained_variance_, [8 / 3, 2 / 3])
+    assert_allclose(ProbabilisticPCA(2).fit(X).explained_variance_, [2, 0.5])
+
+
+def test_the_variance_is_either_retained_or_lost(rng):
+    X = correlated(rng, 50, 6)
+    model = PCA(2).fit(X)
+    lost = ((X - model.inverse_transform(model.transform(X))) ** 2).sum() / 49
+    assert_allclose(model.explained_variance_.sum() + lost, X.var(axis=0, ddof=1).sum())

@@ -76,13 +76,11 @@ class _Question:
     def answer(
         self, count: int, method: str, measure: str, scores: dict[int, float], how: str
     ) -> ComponentChoice:
+        count = min(count, self.sample.most_axes(self.X.shape[1]))
         if self.limit is not None and count > self.limit:
             count, how = self.limit, f"the most allowed; {count} would be {how}"
         noun = "component" if count == 1 else "components"
         return ComponentChoice(count, method, measure, scores, f"Kept {count} {noun}: {how}.")
-
-    def best_of(self, scores: dict[int, float]) -> int:
-        return max(scores, key=scores.__getitem__)
 
 
 def _numbered(values: Array) -> dict[int, float]:
@@ -101,14 +99,16 @@ def _by_elbow(q: _Question) -> ComponentChoice:
     variances = q.variances if q.is_complete else counts.spectrum(q.table, MOST_IN_SCREE)
     scores = _numbered(elbow_depths(variances))
     how = "the number before the elbow of the scree plot, where the variances level off"
-    return q.answer(q.best_of(scores), "elbow", "depth of the elbow", scores, how)
+    return q.answer(counts.best_of(scores), "elbow", "depth of the elbow", scores, how)
 
 
 def _by_evidence(q: _Question) -> ComponentChoice:
     how = "the most probable number under probabilistic PCA"
     if not q.is_complete:
         scores = counts.evidence_by_count(q.table, q.limit or MOST_FITTED)
-        return q.answer(q.best_of(scores), "evidence", "log-evidence", scores, f"{how}, by BIC")
+        return q.answer(
+            counts.best_of(scores), "evidence", "log-evidence", scores, f"{how}, by BIC"
+        )
     variances = q.variances[q.variances > 0]
     if 2 * (rank := len(variances)) <= len(q.variances) or rank == 1:
         how = "the rank of the table, as no variance at all is left over"
@@ -116,7 +116,7 @@ def _by_evidence(q: _Question) -> ComponentChoice:
     # In a wide table, the columns are the observations of the rows.
     n, d = q.X.shape
     scores = _numbered(log_evidence(variances / variances[0], q.sample.size if n > d else d))
-    return q.answer(q.best_of(scores), "evidence", "log-evidence", scores, how)
+    return q.answer(counts.best_of(scores), "evidence", "log-evidence", scores, how)
 
 
 def _by_cross_validation(q: _Question) -> ComponentChoice:

@@ -76,7 +76,7 @@ class Centred:
 
     @property
     def largest_rank(self) -> int:
-        return min(self.X.shape[0] - self.centred, np.count_nonzero(self.norms))
+        return min(self.X.shape[0] - self.centred, int(np.count_nonzero(self.norms)))
 
     @cached_property
     def _roots(self) -> Array:
@@ -122,6 +122,10 @@ class Centred:
 
     def passes_worth_a_gram(self, count: int) -> float:
         return 0 if self.has_gram else passes_worth_a_gram(min(self.X.shape), count)
+
+    def block_width(self, count: int) -> int:
+        """How many vectors Lanczos should multiply at once."""
+        return max(8 if self.passes_worth_a_gram(count) else 4, count // 4)
 
     @property
     def has_gram(self) -> bool:

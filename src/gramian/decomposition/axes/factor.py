@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from gramian.core.arrays import EPS, Array
-from gramian.core.moments import triangular_factor
+from gramian.core.moments import r_factor, triangular_factor
 from gramian.core.threads import interruptible
 from gramian.decomposition.axes.centred import Centred
 from gramian.decomposition.axes.products import times
@@ -62,7 +62,7 @@ def polish(R: Array, sigma: Array, V: Array) -> tuple[Array, Array]:
     """Rotate out of each weak axis the traces of stronger ones, which could swamp its variance."""
     T = times(V, R.T)
     # Unlike TTᵀ, QR does not couple two weak axes through the traces that they share.
-    upper = interruptible(lambda: np.linalg.qr(T.T, "r"), 2 * T.size * len(T))
+    upper = r_factor(T.T)
     couplings = np.zeros((len(V), len(V)))
     couplings[:, : len(upper)] = upper.T * upper.diagonal()
     angles = rotation(couplings, sigma**2, sigma**2)

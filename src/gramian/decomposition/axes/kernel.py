@@ -1,7 +1,7 @@
 """Principal axes in a kernel's feature space: eigenvectors of its centred, weighted matrix."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -9,6 +9,7 @@ import numpy as np
 import scipy.linalg
 
 from gramian.core.arrays import EPS, Array
+from gramian.core.certificate import Certificate
 from gramian.core.errors import require_finite
 from gramian.core.memory import fits_in_memory, require_memory
 from gramian.core.threads import interruptible
@@ -78,9 +79,11 @@ class KernelMatrix:
         return self.centre(self.product(self.centre(U) * self.roots) * self.roots)
 
     def dense(self) -> Array:
+        """A, but with a negative eigenvalue for r, so that r cannot mix with the weakest axes."""
         assert self.stored is not None
-        A = self.centre(self.stored * self.roots * self.roots[:, None])
-        return self.centre(A.T)
+        A = self.centre(self.centre(self.stored * self.roots * self.roots[:, None]).T)
+        A -= np.outer(self.roots, self.roots * abs(np.trace(A)) / (2 * self.roots @ self.roots))
+        return A
 
 
 def kernel_axes(A: KernelMatrix, count: int, seed: int | None) -> tuple[Array, Array]:
@@ -106,6 +109,11 @@ def kernel_axes(A: KernelMatrix, count: int, seed: int | None) -> tuple[Array, A
             values, U = interruptible(lambda: np.linalg.eigh(G), 8 * n**3)
         values, U = values[::-1][:count], U.T[::-1][:count].copy()
     return np.where(values > A.rounding, values, 0), U
+
+
+def certificate(**errors: float) -> Certificate:
+    advice = "Check that the kernel is symmetric and finite, or set eigen_solver='dense'."
+    return replace(evidence.certificate(**errors), advice=advice)
 
 
 def kernel_errors(A: KernelMatrix, values: Array, U: Array, image: Array) -> evidence.Errors:

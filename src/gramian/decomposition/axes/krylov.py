@@ -7,7 +7,7 @@ from scipy.linalg import lapack
 
 from gramian.core import progress
 from gramian.core.arrays import EPS, Array
-from gramian.decomposition.axes.products import without
+from gramian.decomposition.axes.products import times, without
 
 Operator = Callable[[Array], Array]  # V ↦ VS, for a symmetric S
 
@@ -22,7 +22,7 @@ def suits_lanczos(size: int, count: object) -> bool:
 
 def basis_size(count: int, width: int) -> int:
     """The most vectors that are held at once."""
-    return 2 * count + 10 * width
+    return 2 * count + 12 * width
 
 
 def _orthonormal(V: Array) -> Array:
@@ -36,20 +36,31 @@ def _orthonormal(V: Array) -> Array:
     return np.linalg.qr(V.T)[0].T
 
 
+def _new_directions(V: Array, basis: Array) -> Array:
+    """Orthonormal rows outside the basis that span what V has there."""
+    for _ in range(3):
+        V = without(_orthonormal(V), basis)
+        if np.linalg.eigvalsh(V @ V.T)[0] > 0.5:  # so little was lost that rounding is harmless
+            break
+    return _orthonormal(V)
+
+
 def _lanczos(
     apply: Operator, start: Array, count: int, tolerance: float, max_steps: int, rounding: float
 ) -> tuple[Array, Array]:
     width, size = start.shape
     capacity = min(basis_size(count, width), size - width)
     Q, H = np.empty((capacity, size)), np.zeros((capacity, capacity))  # H = QSQᵀ, lower triangle
-    block, held, next_check = _orthonormal(_orthonormal(start)), 0, 0
+    block, held, coupled, next_check = _orthonormal(_orthonormal(start)), 0, 0, 0
     for step in range(1, max_steps + 1):
         new, held = slice(held, held + width), held + width
         Q[new] = block
         image = apply(block)
-        H[new, :held] = image @ Q[:held].T
-        leak = image - H[new, :held] @ Q[:held]
-        block = _orthonormal(without(_orthonormal(leak), Q[:held]))
+        # But for rounding, S couples a block only to its neighbours, or after a restart to all.
+        H[new, :held], near = 0, slice(coupled, held)
+        H[new, near] = image @ Q[near].T
+        leak = image - H[new, near] @ Q[near]
+        block, coupled = _new_directions(leak, Q[:held]), new.start
         full = held + width > capacity
         if not (full or step == max_steps or (held >= count and step >= next_check)):
             continue
@@ -64,9 +75,9 @@ def _lanczos(
         next_check = step + 1 + step // 6
         if full:
             kept = (count + held - width) // 2
-            Q[:kept], H[:kept, :kept] = Y[:kept] @ Q[:held], np.diag(values[:kept])
-            held = kept
-    return values[:count], Y[:count] @ Q[:held]
+            Q[:kept], H[:kept, :kept] = times(Y[:kept], Q[:held]), np.diag(values[:kept])
+            held, coupled = kept, 0
+    return values[:count], times(Y[:count], Q[:held])
 
 
 def leading_eigenpairs(

@@ -19,7 +19,13 @@ ALL = slice(None)
 
 def without(V: Array, basis: Array) -> Array:
     """The rows of V, less their parts along the orthonormal rows of `basis`."""
-    return V - (V @ basis.T) @ basis
+    if len(V) * basis.size < 6e6:
+        return V - (V @ basis.T) @ basis
+    size, cost = V.shape[1], 0.02 * len(V) * len(basis)
+    along = summarise_rows(lambda part: V[:, part] @ basis[:, part].T, size, cost)
+    out = np.empty(V.shape)
+    for_rows(lambda part: np.subtract(V[:, part], along @ basis[:, part], out[:, part]), size, cost)
+    return out
 
 
 def times(V: Array, matrix: Array) -> Array:

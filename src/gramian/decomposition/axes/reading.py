@@ -81,6 +81,8 @@ def _first_pass(X: Any, weights: Array | None, with_scatter: bool, centred: bool
             mean = column_means(X, weights) if centred else np.zeros(X.shape[1])
             if issparse(X):
                 squares = sparse.column_squares(X, mean, weights)
+            elif not centred and weights is None and X.dtype == np.float64:
+                squares = np.einsum("ij,ij->j", X, X)
             else:
                 squares = column_squares(X, mean, weights, centred)
     kind = sparse.SparseCentred if issparse(X) else Centred
@@ -119,10 +121,11 @@ def summarise(parts: Parts) -> Summary:
 def from_summary(summary: Summary) -> tuple[Centred, Sample]:
     """The summary's factor, which has the singular values and axes of the rows behind it."""
     R = summary.R if len(summary.R) else np.zeros((1, len(summary.mean)))
-    data = centre(R, None, with_scatter=len(R) >= R.shape[1], centred=False)
+    data = centre(R, None, centred=False)
+    scatter = data.X.T @ data.X if len(R) >= R.shape[1] else None
     resolution = 2 * summary.rounding + EPS * math.sqrt(summary.merges)
     factor = Summarised(
-        R, None, data.mean, data.norms, data.scatter, resolution, False, data.unit, summary=summary
+        data.X, None, data.mean, data.norms, scatter, resolution, False, data.unit, summary=summary
     )
     return factor, Sample.of_tally(summary.tally)
 

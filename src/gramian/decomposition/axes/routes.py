@@ -12,6 +12,7 @@ import scipy.linalg
 from gramian.core.arrays import EPS, Array
 from gramian.core.certificate import Certificate
 from gramian.core.memory import require_memory
+from gramian.core.moments import r_factor
 from gramian.core.threads import interruptible
 from gramian.decomposition.axes import evidence
 from gramian.decomposition.axes.centred import Centred, passes_worth_a_gram
@@ -121,7 +122,7 @@ def _lanczos(data: Centred, count: int, seed: int) -> Axes:
         passes -= 1
         return data.gram_times(V) if passes >= 0 else times(V, data.gram.T)
 
-    width = max(8 if passes else 4, count // 4)
+    width = data.block_width(count)
     values, vectors = leading_eigenpairs(
         apply,
         size,
@@ -156,7 +157,7 @@ def _from_factor(data: Centred, R: Array, wanted: Wanted) -> Iterator[Axes]:
     order = np.argsort(-data.norms, kind="stable")[: np.count_nonzero(data.norms)]
     graded = R[:, order]
     if len(graded) > len(order):
-        graded = np.linalg.qr(graded, mode="r")
+        graded = r_factor(graded)
     for svd in (quick_svd, jacobi_svd):
         sigma, vectors = svd(graded)
         V = np.zeros((len(sigma), R.shape[1]))

@@ -13,7 +13,7 @@ from gramian.core.simd import fma, load, splat, store
 from gramian.core.sparse import Compressed, compressed, shift_filled
 from gramian.decomposition.axes.centred import Centred
 
-WIDTH = 8  # vectors that are multiplied at once
+WIDTH = 4  # vectors that are multiplied at once
 
 
 @kernel()
@@ -27,22 +27,35 @@ def _multiply(X: Compressed, B: Array, start: int, stop: int, out: Array) -> Non
             store(out, i * width + first, total)
 
 
-def sparse_scores(X: Any, shift: Array | None, V: Array) -> Array:
-    """(X − shift)Vᵀ for a CSR matrix, given a shift that is no larger than the spread."""
-    (n, d), k, rows = X.shape, len(V), compressed(X)
-    B = np.zeros((d, k + -k % WIDTH))
-    B[:, :k] = V.T
+def _times(X: Compressed, V: Array) -> Array:
+    """XVᵀ."""
+    n, (k, d) = len(X.starts) - 1, V.shape
+    B = V.T
+    if k % WIDTH:
+        B = np.zeros((d, k + -k % WIDTH))
+        B[:, :k] = V.T
     out, B = np.empty((n, B.shape[1])), frozen(B)
-    cost = 0.05 * B.shape[1] * (4 + X.nnz / n)
-    for_rows(lambda block: _multiply(rows, B, block.start, block.stop, out), n, cost)
-    if shift is not None and shift.any():
-        out -= shift @ B
+    cost = 0.02 * B.shape[1] * (4 + len(X.values) / n)
+    for_rows(lambda block: _multiply(X, B, block.start, block.stop, out), n, cost)
     return out[:, :k]
+
+
+def sparse_scores(X: Any, mean: Array | None, V: Array) -> Array:
+    """(X − mean)Vᵀ for a CSR matrix."""
+    if mean is None:
+        return _times(compressed(X), V)
+    S, rest = shift_filled(X, mean)
+    return _times(compressed(S), V) - V @ rest
+
+
+def _shifted(X: Any, mean: Array, weights: Array | None) -> Any:
+    """X less part of its mean. The rest is too small to cancel anything."""
+    return shift_filled(X, mean, weights)[0] if mean.any() else X.astype(np.float64, copy=False)
 
 
 def column_squares(X: Any, mean: Array, weights: Array | None) -> Array:
     """Each column's weighted sum of squares about its mean, which `mean` is but for rounding."""
-    (n, d), S = X.shape, shift_filled(X, mean, weights)[0]
+    (n, d), S = X.shape, _shifted(X, mean, weights)
     terms = S.data if weights is None else S.data * np.repeat(weights, np.diff(S.indptr))
     squares = np.bincount(S.indices, terms * S.data, d)
     if mean.any():
@@ -55,19 +68,19 @@ class SparseCentred(Centred):
     """`Centred` for a CSR matrix."""
 
     @cached_property
-    def _shifted(self) -> Any:
-        """X less part of its mean. `_recentre` removes the rest, which is too small to cancel."""
-        return shift_filled(self.X, self.mean, self.weights)[0] if self.mean.any() else self.X
-
-    @cached_property
-    def _transposed(self) -> Any:
-        return self._shifted.T.tocsr()
+    def _rows_and_columns(self) -> tuple[Compressed, Compressed]:
+        S = _shifted(self.X, self.mean, self.weights)
+        return compressed(S), compressed(S.tocsc())
 
     def _project(self, V: Array) -> Array:
-        return sparse_scores(self._shifted, None, V)
+        return _times(self._rows_and_columns[0], V)
 
     def _back_project(self, U: Array) -> Array:
-        return sparse_scores(self._transposed, None, U).T
+        return _times(self._rows_and_columns[1], U).T
+
+    def block_width(self, count: int) -> int:
+        """Sparse products are cheap, and narrow blocks need the fewest of them."""
+        return WIDTH * (1 + count // 40)
 
     def gram_times(self, V: Array) -> Array:
         return self.scores(self.loadings(V)) if self.is_wide else self.loadings(self.scores(V))

@@ -11,7 +11,6 @@ from sklearn.utils.validation import check_array, check_random_state
 
 from gramian.core.arrays import Array
 from gramian.core.parts import Part
-from gramian.core.sparse import shift_filled
 from gramian.decomposition.axes.products import scores
 from gramian.decomposition.axes.sparse import sparse_scores
 from gramian.decomposition.latent.gaussian import AxialGaussian
@@ -32,8 +31,7 @@ def coordinates(X: Any, mean: Array | None, V: Array) -> Array:
     """(X − mean)Vᵀ in the float type of X."""
     if not issparse(X):
         return scores(X, mean, V, X.dtype)
-    S, rest = (X, None) if mean is None else shift_filled(X, mean)
-    return np.ascontiguousarray(sparse_scores(S, rest, V), X.dtype)
+    return np.ascontiguousarray(sparse_scores(X, mean, V), X.dtype)
 
 
 class Decomposition(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):

@@ -16,10 +16,12 @@ from gramian.core.threads import serial_blas
 from gramian.decomposition.axes import evidence, preimage
 from gramian.decomposition.axes.kernel import (
     KernelMatrix,
+    certificate,
     kernel_axes,
     kernel_errors,
     require_room,
 )
+from gramian.decomposition.axes.products import times
 from gramian.decomposition.axes.reading import centre
 from gramian.decomposition.axes.routes import fix_signs, needs_scatter, principal_axes
 from gramian.decomposition.estimators.base import Decomposition, coordinates, seed_of
@@ -157,7 +159,10 @@ class KernelPCA(Decomposition):
         sigma[:most], V[:most] = axes.sigma, axes.V * (axes.sigma[:, None] > 0)
         self._origin, self._axes = data.mean * data.unit, V
         self.certificate_ = axes.certificate
-        return (sigma * data.unit * roots.max()) ** 2, data.scores(V) * reciprocal(sigma)[:, None]
+        U = data.scores(V) * reciprocal(sigma)[:, None]
+        # The scores on a weak axis hold rounding from the strong ones.
+        U -= times(np.tril(times(U, U.T), -1), U)
+        return (sigma * data.unit * roots.max()) ** 2, U
 
     def _fit_curved(
         self, X: Any, roots: Array, count: int, seed: int | None
@@ -169,11 +174,10 @@ class KernelPCA(Decomposition):
             values, U = values[values > 0], U[values > 0]
         # Rounding leaves a trace of the constant in a weak vector, and K magnifies it.
         U = A.centre(U)
-        self._axes = U * roots * reciprocal(np.sqrt(values))[:, None]
         uncentred = A.product(U * roots)
         self._origin = uncentred @ roots**2 / (roots @ roots) * reciprocal(np.sqrt(values))
         errors = kernel_errors(A, values, U, A.centre(uncentred * roots))
-        self.certificate_ = evidence.certificate(**errors)
+        self.certificate_ = certificate(**errors)
         return values, U
 
     @certified_fit
@@ -193,10 +197,11 @@ class KernelPCA(Decomposition):
         vectors = U[kept] / roots * (values[kept, None] > 0)
         signs = fix_signs(vectors)
         self.eigenvalues_, self.eigenvectors_ = values[kept], vectors.T
-        self._axes = self._axes[kept] * signs[:, None]
-        if not self._is_flat:
-            self._origin = self._origin[kept] * signs
-        self.X_fit_ = None if self.kernel == "precomputed" else X.copy() if self.copy_X else X
+        if self._is_flat:
+            self._axes = self._axes[kept] * signs[:, None]
+        else:
+            self._origin, self._weights = self._origin[kept] * signs, roots**2
+        self.X_fit_: Any = None if self.kernel == "precomputed" else X.copy() if self.copy_X else X
         if self.fit_inverse_transform:
             self.X_transformed_fit_ = T = self.eigenvectors_ * np.sqrt(self.eigenvalues_)
             back = preimage.fit(self._kernel(), self._points(T), X, roots, self.alpha)
@@ -214,12 +219,12 @@ class KernelPCA(Decomposition):
         with serial_blas(), np.errstate(all="ignore"):
             A, U = self._matrix(X, roots, len(values)), self.eigenvectors_.T * roots
             errors = kernel_errors(A, values, U, A.apply(U))
-            if evidence.certificate(**errors).ok:
+            if certificate(**errors).ok:
                 is_all = self.n_components is None or len(values) < self.n_components
                 least = 0.0 if is_all else values.min()
                 excess = max(evidence.largest_outside(A.apply, U[values > 0]) - least, 0)
                 errors["omitted_variance"] = evidence.relative(excess, least, 2 * A.rounding)
-        return evidence.certificate(**errors)
+        return certificate(**errors)
 
     def transform(self, X: Any) -> Array:
         """The scores. For a precomputed kernel, X holds its values against the fitted rows."""
@@ -227,14 +232,17 @@ class KernelPCA(Decomposition):
             check_array(X, accept_sparse=True, input_name="X")
         X = self._features(X, finite=self.kernel != "precomputed")
         if self._is_flat:
-            T = coordinates(self._points(X), self._origin, self._axes)
-        elif not len(self._axes):
+            return coordinates(self._points(X), self._origin, self._axes).astype(
+                X.dtype, copy=False
+            )
+        C = self.eigenvectors_ * self._weights[:, None] * reciprocal(np.sqrt(self.eigenvalues_))
+        if not C.size:
             T = np.empty((X.shape[0], 0))
         elif self.kernel == "precomputed":
             K = X if self._kept is None else X[:, self._kept]
-            T = coordinates(K.astype(np.float64, copy=False), None, self._axes) - self._origin
+            T = coordinates(K.astype(np.float64, copy=False), None, C.T) - self._origin
         else:
-            T = self._kernel().times(X, self.X_fit_, self._axes.T) - self._origin
+            T = self._kernel().times(X, self.X_fit_, C) - self._origin
         return T.astype(X.dtype, copy=False)
 
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:

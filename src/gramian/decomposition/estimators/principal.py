@@ -9,6 +9,7 @@ from sklearn.utils.metaestimators import available_if
 
 from gramian.core.arrays import Array
 from gramian.core.certificate import Certificate
+from gramian.core.moments import r_factor
 from gramian.core.parts import Part, Parts
 from gramian.core.products import project
 from gramian.core.summary import Summary, Tally
@@ -144,13 +145,13 @@ class PrincipalModel(GaussianDecomposition):
     def fit_parts(self, parts: Parts) -> Self:
         """`fit`, in one pass over complete rows that arrive in parts."""
         self.n_features_in_ = parts.n_columns
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         return self._fit(parts)
 
     def _summary_so_far(self) -> Summary | None:
         if self._seen is None:
             return self._summary
-        R = np.linalg.qr(self.components_ * self.singular_values_[:, None], mode="r")
+        R = r_factor(self.components_ * self.singular_values_[:, None])
         return Summary(self._seen[0], self.mean_, np.zeros(len(self.mean_)), R, self._seen[1])
 
     @available_if(_can_go_on)

@@ -18,18 +18,24 @@ from gramian.decomposition.axes.routes import needs_scatter, principal_axes
 from gramian.decomposition.estimators.base import NORMALIZERS, Decomposition, coordinates, seed_of
 from gramian.estimator import certified_fit, check_choice, check_number
 
+CANCELLED = 0.01  # a difference of squares this small is measured again, about the mean
+
 
 def _unit(data: Centred, part: Part) -> float:
     """What turns a singular value of `data` into one of the weighted table."""
     return data.unit * (1.0 if part.weights is None else float(part.weights.max()) ** 0.5)
 
 
-def _variances(data: Centred, V: Array) -> tuple[Array, Array]:
+def _variances(data: Centred, sigma: Array, V: Array) -> tuple[Array, Array]:
     """The variance of the scores on each axis, and its share of that of all the columns."""
-    about_mean = centre(data.X, data.weights)
-    T, unit = about_mean.scores(V), data.unit * about_mean.unit
-    squares = np.einsum("ij,ij->i", T, T)
-    return squares / data.weight * unit * unit, squares / (about_mean.total or 1)
+    roots = np.ones(data.X.shape[0]) if data.weights is None else np.sqrt(data.weights)
+    level = data.loadings(roots[None] / data.weight**0.5)[0]
+    squares, total, unit = sigma**2 - (V @ level) ** 2, data.total - level @ level, data.unit
+    if np.any(squares < CANCELLED * sigma**2) or total < CANCELLED * data.total:
+        about_mean = centre(data.X, data.weights)
+        T, total, unit = about_mean.scores(V), about_mean.total, unit * about_mean.unit
+        squares = np.einsum("ij,ij->i", T, T)
+    return squares / data.weight * unit * unit, squares / (total or 1)
 
 
 class TruncatedSVD(Decomposition):
@@ -87,7 +93,9 @@ class TruncatedSVD(Decomposition):
         require_float64_variance(data.unit * (data.total / data.weight) ** 0.5)
         axes = principal_axes(data, count, seed_of(self.random_state))
         self.components_, self.singular_values_ = axes.V, axes.sigma * _unit(data, part)
-        self.explained_variance_, self.explained_variance_ratio_ = _variances(data, axes.V)
+        self.explained_variance_, self.explained_variance_ratio_ = _variances(
+            data, axes.sigma, axes.V
+        )
         self.solver_, self.certificate_ = axes.route, axes.certificate
         return self
 
@@ -100,7 +108,7 @@ class TruncatedSVD(Decomposition):
             errors = evidence.errors_on_data(data, sigma, V)
             if evidence.certificate(**errors).ok:
                 errors["omitted_variance"] = evidence.omitted_variance(data, sigma, V)
-                variances, shares = _variances(data, V)
+                variances, shares = _variances(data, sigma, V)
                 misses = (
                     (self.explained_variance_ - variances) / (variances.max() or 1),
                     self.explained_variance_ratio_ - shares,

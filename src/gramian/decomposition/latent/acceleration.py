@@ -54,15 +54,14 @@ def descend(
     """The first point whose residual is within the tolerance, or the last; and the passes made."""
     point, passes, stride = evaluate(x), 1, 1.0
     history: deque[tuple[Array, Array, Array]] = deque(maxlen=MEMORY)
-    while point.residual > tolerance and passes < max_passes:
+    while tolerance < point.residual < np.inf and passes < max_passes:
         progress.report(f"pass {passes}, residual {point.residual:.1e}")
         direction, length = _direction(point, history), stride
         if not direction @ point.gradient < 0:
             history.clear()
             direction = point.step
         while length > SHORTEST:
-            with np.errstate(all="ignore"):
-                trial, passes = evaluate(point.x + length * direction), passes + 1
+            trial, passes = evaluate(point.x + length * direction), passes + 1
             if _is_lower(trial, point):
                 break
             length /= 4

@@ -8,9 +8,9 @@ from gramian.core.arrays import Array
 from gramian.decomposition.axes.components import Fit
 from gramian.decomposition.axes.counts import count_for_share
 from gramian.decomposition.axes.routes import Wanted
+from gramian.decomposition.latent.em import Factors
 from gramian.decomposition.latent.incomplete import Incomplete
-from gramian.decomposition.latent.missing import as_components, fit_incomplete, fit_latent
-from gramian.decomposition.latent.posterior import Latent
+from gramian.decomposition.latent.missing import fit_incomplete, fit_latent
 
 ROUGH_TOLERANCE, ROUGH_PASSES = 3e-3, 40  # enough to compare two fits
 PATIENCE = 3
@@ -19,12 +19,12 @@ FOLDS = 10
 ENOUGH_ROWS, ENOUGH_CELLS = 10_000, 2000  # to fit on, and to hold out
 
 
-def fit_roughly(table: Incomplete, rank: int) -> tuple[Latent, float]:
-    """A model of the shifted table, and its log-likelihood with the prior's penalty."""
-    model, point, _ = fit_latent(
-        table, min(rank, table.largest_rank), ROUGH_TOLERANCE, ROUGH_PASSES
-    )
-    return model, -point.value
+def fit_roughly(table: Incomplete, rank: int) -> Factors:
+    return fit_latent(table, min(rank, table.largest_rank), ROUGH_TOLERANCE, ROUGH_PASSES)[0]
+
+
+def best_of(scores: dict[int, float]) -> int:
+    return max(scores, key=scores.__getitem__)
 
 
 def climb(score: Callable[[int], float], most: int) -> dict[int, float]:
@@ -33,15 +33,11 @@ def climb(score: Callable[[int], float], most: int) -> dict[int, float]:
     Then the gaps on both sides of the best are halved until none is left.
     """
     scores, count = {1: score(1)}, 1
-
-    def best() -> int:
-        return max(scores, key=scores.__getitem__)
-
-    while count < most and sum(tried > best() for tried in scores) < PATIENCE:
+    while count < most and sum(tried > best_of(scores) for tried in scores) < PATIENCE:
         count = min(count + 1 + count // 6, most)
         scores[count] = score(count)
     while True:
-        top = best()
+        top = best_of(scores)
         below = max((tried for tried in scores if tried < top), default=top)
         above = min((tried for tried in scores if tried > top), default=top)
         if not (gaps := {(below + top) // 2, (top + above) // 2} - scores.keys()):
@@ -54,14 +50,15 @@ def evidence_by_count(table: Incomplete, most: int) -> dict[int, float]:
     d, n = len(table.origin), table.counts.mean()
 
     def score(k: int) -> float:
-        return fit_roughly(table, k)[1] - (k * d - k * (k - 1) / 2) * np.log(n) / 2
+        likelihood = table.weights @ fit_roughly(table, k).on(table).log_density(table.X)
+        return likelihood - (k * d - k * (k - 1) / 2) * np.log(n) / 2
 
     return climb(score, min(most, table.largest_rank))
 
 
 def spectrum(table: Incomplete, rank: int) -> Array:
     """All the variances of the model with so many factors."""
-    found = as_components(fit_roughly(table, rank)[0])
+    found = fit_roughly(table, rank).components()
     return np.r_[found.variances, np.full(len(found.mean) - len(found.V), found.noise)]
 
 
@@ -77,11 +74,11 @@ def fit_wanted(table: Incomplete, wanted: Wanted | str, ddof: int) -> Fit:
     """A number of components, enough for a share of the variance, or ("mle") the most probable."""
     d = len(table.origin)
     if isinstance(wanted, str):
-        scores = evidence_by_count(table, d)
-        wanted = max(scores, key=scores.__getitem__)
+        wanted = best_of(evidence_by_count(table, d))
     if isinstance(wanted, int):
         return fit_incomplete(table, wanted, ddof)
-    for count in range(count_for_share(spectrum_up_to(table, wanted), wanted), d + 1):
+    most = table.sample.most_axes(d)
+    for count in range(min(count_for_share(spectrum_up_to(table, wanted), wanted), most), most + 1):
         if (fit := fit_incomplete(table, count, ddof)).components.shares.sum() > wanted:
             break
     return fit
@@ -120,14 +117,14 @@ def cross_validate(
 
     def score(k: int) -> float:
         misses = [
-            (fit_roughly(shown, k)[0].impute(shown.X)[hidden] - truth) * shown.unit
+            (fit_roughly(shown, k).on(shown).impute(shown.X)[hidden] - truth) * shown.unit
             for shown, hidden, truth in folds
         ]
         squares[k] = np.concatenate(misses) ** 2
         return -float(weights @ squares[k])
 
     scores = climb(score, min(most, *(shown.largest_rank for shown, _, _ in folds)))
-    best = squares[max(scores, key=scores.__getitem__)]
+    best = squares[best_of(scores)]
     for count in scores:
         excess = squares[count] - best
         loss = weights @ excess

@@ -44,12 +44,13 @@ class AxialGaussian:
 
     @cached_property
     def _latent(self) -> Latent:
-        """The same Gaussian as factors and noise; a singular one is given a trace of noise."""
+        """The same Gaussian as factors and noise, of which each column gets at least a trace."""
         spectrum = np.append(self.variances, self.noise)[: len(self.mean)]
         noise = spectrum.min() or LEAST_NOISE * min(spectrum[spectrum > 0], default=1.0)
         strong = self.variances > noise
         W = self.V[strong] * np.sqrt(self.variances[strong, None] - noise) * self.scale
-        return Latent(self.mean, W, noise * self.scale**2)
+        floors = LEAST_NOISE * np.einsum("ij,ij->j", W, W)
+        return Latent(self.mean, W, np.maximum(noise * self.scale**2, floors))
 
     def impute(self, X: Array) -> Array:
         refuse_infinity(X)

@@ -7,18 +7,28 @@ from typing import Any, Self
 import numpy as np
 
 from gramian.core.arrays import Array
+from gramian.core.blocks import for_rows, summarise_rows
+from gramian.core.tiles import shifted_tiles
 from gramian.decomposition.axes.components import require_float64_variance
 from gramian.decomposition.axes.reading import Sample
+from gramian.decomposition.latent.posterior import observed_tiles
 
-LEAST_NOISE = 1e-8  # of the smallest variance of a column
+LEAST_NOISE = 1e-8  # of a column's variance
 CELLS_PER_LOADING = 1.5
+FIRST_ROWS = 256
 
 
 def drop_empty_rows(X: Array, weights: Array | None, names: Any = None) -> tuple[Array, Any]:
     """The rows that have weight and a cell. A column with no cell in them is an error."""
-    missing = np.isnan(X)
-    kept = ~missing.all(axis=1) & (True if weights is None else weights > 0)
-    if len(empty := np.flatnonzero(missing[kept].all(axis=0))):
+    weighted = np.ones(len(X), bool) if weights is None else weights > 0
+    kept = np.empty(len(X), bool)
+
+    def work(rows: slice) -> Array:
+        seen = (X[rows] == X[rows]).astype(np.float32)
+        kept[rows] = (seen @ np.ones(X.shape[1], np.float32) > 0) & weighted[rows]
+        return kept[rows].astype(np.float32) @ seen
+
+    if len(empty := np.flatnonzero(summarise_rows(work, len(X), 10 * X.shape[1]) == 0)):
         name = f"{empty[0]} (counting from 0)" if names is None else repr(str(names[empty[0]]))
         others = f", like {len(empty) - 1} more" if len(empty) > 1 else ""
         raise ValueError(f"Column {name} is all missing (NaN){others}: leave it out.")
@@ -46,23 +56,49 @@ class Incomplete:
     @classmethod
     def of(cls, X: Array, weights: Array | None) -> Self:
         """From rows of positive weight, with a cell in every column."""
-        (n, d), sample, missing = X.shape, Sample.of(len(X), weights), np.isnan(X)
+        (n, d), sample = X.shape, Sample.of(len(X), weights)
         total = float(n if weights is None else weights.sum())
-        weights = np.ones(n) if weights is None else weights / total * sample.size
-        counts = sample.size - weights @ missing
-        first = X[missing.argmin(axis=0), np.arange(d)].astype(np.float64)
-        Y = np.subtract(X, first, order="C")
-        np.putmask(Y, missing, 0)
-        unit = float(max(Y.max(), -Y.min())) or 1.0
-        require_float64_variance(unit)
-        offset = weights @ Y / counts
-        Y -= offset
-        Y /= unit
-        np.putmask(Y, missing, 0)
-        variances = np.einsum("i,ij,ij->j", weights, Y, Y) / counts
-        np.putmask(Y, missing, np.nan)
-        cells = d - np.count_nonzero(missing, axis=1)
-        return cls(Y, weights, sample, total, first + offset, unit, counts, cells, variances)
+        w = np.ones(n) if weights is None else weights / total * sample.size
+        first = X[:FIRST_ROWS] if np.isfinite(X[:FIRST_ROWS]).any(axis=0).all() else X
+        first = first[np.isnan(first).argmin(axis=0), np.arange(d)].astype(np.float64)
+        cells, out = np.empty(n, int), np.empty((n, d))
+
+        def work(rows: slice) -> Array:
+            sums = np.zeros((3, d))
+            for part, Y, mask in observed_tiles(X, rows, first):
+                cells[part] = mask @ np.ones(d)
+                with np.errstate(over="ignore"):
+                    sums += w[part] @ mask, w[part] @ Y, w[part] @ np.square(Y, out=Y)
+            return sums
+
+        counts, sums, squares = summarise_rows(work, n, 2 * d)
+        if not (unit := float(squares.max() / sample.size) ** 0.5) and np.nanmax(abs(X - first)):
+            unit = float(np.nanmax(abs(X - first)))  # whose square underflowed
+        require_float64_variance(unit := unit or 1.0)
+        offset = sums / counts
+        variances = np.maximum(squares / counts - offset**2, 0) / unit**2
+
+        def shift(rows: slice) -> None:
+            for part, tile in shifted_tiles(X, rows, first + offset):
+                np.multiply(tile, 1 / unit, out=out[part])
+
+        for_rows(shift, n, 2 * d)
+        return cls(out, w, sample, total, first + offset, unit, counts, cells, variances)
+
+    def squares_about(self, mean: Array) -> Array:
+        """Each column's sum of squares, over its observed cells."""
+        return self.counts * (self.variances + mean**2)
+
+    def filled(self) -> Array:
+        """X with its columns' means in the missing cells."""
+        (n, d), out = self.X.shape, np.empty(self.X.shape)
+
+        def work(rows: slice) -> None:
+            for part, Y, _ in observed_tiles(self.X, rows, np.zeros(d)):
+                out[part] = Y
+
+        for_rows(work, n, 2 * d)
+        return out
 
     @cached_property
     def is_weighted(self) -> bool:
@@ -79,7 +115,7 @@ class Incomplete:
     @cached_property
     def precisions(self) -> Array:
         """Each column's missing share, over its variance. Few cells may understate that."""
-        variances = np.maximum(self.variances, np.median(self._live_variances))
+        variances = np.maximum(self.variances, self._live_variances.mean())
         return np.maximum(1 - self.counts / self.sample.size, 0) / variances
 
     @cached_property

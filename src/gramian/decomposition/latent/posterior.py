@@ -15,10 +15,11 @@ import numpy as np
 from gramian.core.arrays import Array, frozen
 from gramian.core.blocks import for_rows
 from gramian.core.jit import kernel
-from gramian.core.simd import fma, load, maximum, splat, store
+from gramian.core.simd import fma, load, maximum, splat, store, where_less
 
 WIDTH = 8  # rows that are solved at once
-TILE_CELLS = 2**14
+PIVOT_ROUNDING = 1e-15
+TILE_CELLS = 2**15
 LOG_2PI = float(np.log(2 * np.pi))
 
 
@@ -26,9 +27,15 @@ LOG_2PI = float(np.log(2 * np.pi))
 def _split(X: Array, mean: Array, scale: Array, Y: Array, mask: Array) -> None:
     for i in range(len(X)):
         for j in range(X.shape[1]):
-            seen = not np.isnan(X[i, j])
-            Y[i, j] = (X[i, j] - mean[j]) * scale[j] if seen else 0.0
-            mask[i, j] = 1.0 if seen else 0.0
+            y = (X[i, j] - mean[j]) * scale[j]
+            Y[i, j] = where_less(-np.inf, y, y, 0.0)  # no branch: holes fall at random
+            mask[i, j] = where_less(-np.inf, y, 1.0, 0.0)
+
+
+@kernel()
+def _square_residuals(fitted: Array, Y: Array, mask: Array) -> None:
+    for at in range(len(Y)):
+        fitted[at] = mask[at] * (Y[at] - fitted[at]) ** 2
 
 
 @kernel()
@@ -41,7 +48,8 @@ def _sweep(packed: Array, pivots: Array, A: Array, column: Array) -> None:
             store(A, at * WIDTH, load(packed, at * n + first, WIDTH))
         for p in range(k):  # Gauss–Jordan, which leaves −M⁻¹ and z = M⁻¹b
             diagonal = p * (p + 3) // 2
-            pivot = maximum(load(A, diagonal * WIDTH, WIDTH), 0.0) + 1.0
+            rounding = load(packed, diagonal * n + first, WIDTH) * PIVOT_ROUNDING
+            pivot = maximum(load(A, diagonal * WIDTH, WIDTH), rounding) + 1.0
             store(pivots, p * n + first, pivot)
             inverse = 1.0 / pivot
             for a in range(k + 1):
@@ -69,6 +77,20 @@ def _sweep(packed: Array, pivots: Array, A: Array, column: Array) -> None:
         store(packed, (last + k) * n + first, splat(1.0, WIDTH))
 
 
+def observed_tiles(
+    X: Array, rows: slice, mean: Array, scale: Array | None = None, room: int = 0
+) -> Iterator[tuple[slice, Array, Array]]:
+    """Successive rows, with (X − mean)·scale and the mask, both 0 in the missing cells."""
+    d = X.shape[1]
+    height = max(128, TILE_CELLS // max(d, room)) // WIDTH * WIDTH
+    mean, scale = frozen(mean), frozen(np.ones(d) if scale is None else scale)
+    Y, mask = np.empty((2, min(height, rows.stop - rows.start), d))
+    for start in range(rows.start, rows.stop, height):
+        n = min(height, rows.stop - start)
+        _split(frozen(X[start : start + n]), mean, scale, Y, mask)
+        yield slice(start, start + n), Y[:n], mask[:n]
+
+
 class Tile(NamedTuple):
     """Some rows in units of the noise, with 0 for missing cells. A row is a column of `moments`."""
 
@@ -77,7 +99,14 @@ class Tile(NamedTuple):
     mask: Array
     moments: Array  # E[(z, 1)(z, 1)ᵀ], packed
     z: Array
-    pivots: Array  # their product is det M
+    pivots: Array
+
+    @property
+    def log_det(self) -> Array:
+        """Of each M. A product of few pivots cannot overflow, and saves logarithms."""
+        if len(self.pivots) <= 8:
+            return np.log(self.pivots.prod(axis=0))
+        return np.log(self.pivots).sum(axis=0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,29 +132,22 @@ class Latent:
         return 10 + d * (2 + 0.05 * k * k) + 0.1 * k**3
 
     def tiles(self, X: Array, rows: slice) -> Iterator[Tile]:
-        (k, d), last = self.W.shape, len(self._products)
-        height = max(128, TILE_CELLS // max(d, last + 1)) // WIDTH * WIDTH
-        mean, scale = frozen(self.mean), frozen(1 / np.sqrt(self.noise))
+        k, last = len(self.W), len(self._products)
         room = np.empty((last + k + 1) * WIDTH), np.empty((k + 1) * WIDTH)
-        for start in range(rows.start, rows.stop, height):
-            n = min(height, rows.stop - start)
-            padded = n + -n % WIDTH
-            Y, mask = np.empty((2, padded, d))
-            Y[n:] = mask[n:] = 0
-            _split(frozen(X[start : start + n]), mean, scale, Y, mask)
-            packed, pivots = np.empty((last + k + 1, padded)), np.empty((k, padded))
-            np.matmul(self._products, mask.T, out=packed[:last])
-            np.matmul(self.whitened, Y.T, out=packed[last:-1])
+        for part, Y, mask in observed_tiles(X, rows, self.mean, self.noise**-0.5, last):
+            n = len(Y)
+            packed, pivots = (np.empty((size, n + -n % WIDTH)) for size in (last + k + 1, k))
+            packed[:, n:] = 0
+            np.matmul(self._products, mask.T, out=packed[:last, :n])
+            np.matmul(self.whitened, Y.T, out=packed[last:-1, :n])
             _sweep(packed, pivots, *room)
-            found = packed[:, :n], packed[last:-1, :n], pivots[:, :n]
-            yield Tile(slice(start, start + n), Y[:n], mask[:n], *found)
+            yield Tile(part, Y, mask, packed[:, :n], packed[last:-1, :n], pivots[:, :n])
 
     def misfit(self, tile: Tile) -> Array:
-        """Each row's sum of squared residuals, in units of the noise."""
-        residuals = tile.z.T @ self.whitened
-        residuals -= tile.Y
-        residuals *= tile.mask
-        return np.einsum("ij,ij->i", residuals, residuals)
+        """Each cell's squared residual, in units of the noise."""
+        squares = tile.z.T @ self.whitened
+        _square_residuals(squares.ravel(), tile.Y.ravel(), tile.mask.ravel())
+        return squares
 
     def impute(self, X: Array) -> Array:
         """A float64 copy of X with the expected value of each missing cell."""
@@ -144,8 +166,8 @@ class Latent:
 
         def work(rows: slice) -> None:
             for tile in self.tiles(X, rows):
-                factors = (tile.z**2 + np.log(tile.pivots)).sum(axis=0)
-                twice[tile.rows] = self.misfit(tile) + factors + tile.mask @ constants
+                factors = (tile.z**2).sum(axis=0) + tile.log_det
+                twice[tile.rows] = self.misfit(tile).sum(axis=1) + factors + tile.mask @ constants
 
         for_rows(work, len(X), self.nanoseconds_per_row)
         return -twice / 2
