@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize, sparse, special
 from sklearn import linear_model
+from sklearn.datasets import load_iris
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_limits
 
@@ -131,6 +132,21 @@ def test_the_kind_of_separation_is_named(x, kind):
     assert model.verify(X, y).advice.startswith(kind)
     assert_array_equal(model.predict([[1], [4]]), [0, 1])
     assert LogisticRegression(C=1e6).fit(X, y).certificate_
+
+
+def test_one_class_apart_from_the_others_is_quasi_complete_separation():
+    with pytest.warns(CertificateWarning, match="Quasi"):
+        assert LogisticRegression(C=np.inf).fit(*load_iris(return_X_y=True)).n_iter_ < 200
+
+
+def test_columns_that_differ_in_a_few_rows_which_a_sample_misses(rng):
+    X = np.repeat(rng.random((6000, 1)) < 0.2, 100, axis=1) * 1.0
+    y = rng.random(6000) < 0.3 + 0.3 * X[:, 0]
+    for j in range(100):  # each column alone marks two rows, one of each class
+        X[2 * j : 2 * j + 2], y[2 * j : 2 * j + 2] = np.arange(100) == j, (0, 1)
+    model = LogisticRegression(C=np.inf).fit(X, y)
+    assert_allclose(gradients(model, X, y)[0], 0, atol=1e-5)
+    assert model.n_iter_ < 40
 
 
 @both_kinds

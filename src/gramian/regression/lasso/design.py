@@ -123,7 +123,8 @@ class Design:
         if sparse.issparse(self.X):
             return self.S[which], self.rest[which]
         S = self.X.take(which, axis=1).T if self.X.flags.c_contiguous else self.X.T[which]
-        S = np.subtract(S, self.mean[which, None], order="C")
+        S = np.ascontiguousarray(S, dtype=np.float64)
+        S -= self.mean[which, None]
         S *= self.root
         return self.level(S) if self.far else S, np.zeros(len(which))
 

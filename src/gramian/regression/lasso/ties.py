@@ -1,7 +1,7 @@
 """Which solution to return when dependent columns leave a choice."""
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import qr, solve_triangular
 
 from gramian.core.arrays import Array
 from gramian.regression.lasso.factor import DEPENDENT
@@ -27,9 +27,11 @@ def least_norm(G: Array, R: Array, basis: Array, tied: Array, signs: Array, w: A
         return w
     spanned = solve_triangular(R, half @ vectors, check_finite=False) * norms[basis, None]
     null, columns = np.concatenate([-spanned, vectors]), np.concatenate([basis, extra])
-    involved = np.abs(null).max(axis=1) > NEGLIGIBLE
+    involved = np.flatnonzero(np.abs(null).max(axis=1) > NEGLIGIBLE)
+    # With the largest rows first, QR is accurate in each row whatever the columns' units.
+    involved = involved[np.argsort(norms[columns[involved]])]
     columns = columns[involved]
-    null = np.linalg.qr(null[involved] / norms[columns, None])[0]
+    null = qr(null[involved] / norms[columns, None], mode="economic", pivoting=True)[0]
 
     least, signs = w[columns] - null @ (w[columns] @ null), signs[columns]
     scale = np.abs(w[columns]).max()

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from gramian.core import progress
 from gramian.core.arrays import Array
+from gramian.core.blocks import for_rows, summarise_rows
 from gramian.core.certificate import Certificate
 from gramian.regression.lasso.column_solver import ColumnSolver
 from gramian.regression.lasso.design import Design
@@ -30,7 +31,7 @@ class _WorkingSet:
         self.design, self.penalty = design, penalty
         self.columns, self.outside = np.empty(0, np.intp), design.norms > 0
         self.S, self.rest = design.columns(self.columns)
-        self.G = np.empty((0, 0))
+        self.G = self.room = np.empty((0, 0))
         self.solver: GramSolver | ColumnSolver = GramSolver(design.y_norm, penalty.positive)
         self.gram_limit = SMALL_GRAM
         if not sparse.issparse(self.S):
@@ -44,8 +45,16 @@ class _WorkingSet:
         if sparse.issparse(self.S):
             self.S, self.rest = self.design.columns(self.columns)
         else:
-            self.S = np.concatenate([self.S, self.design.columns(new)[0]])
-            self.rest = np.zeros(len(self.S))
+            old, size = len(self.S), len(self.columns)
+            if size > len(self.room):  # pages that are never written cost nothing
+                self.room = np.empty((min(4 * size + 512, len(self.outside)), self.S.shape[1]))
+                self.room[:old] = self.S
+            self.S, self.rest = self.room[:size], np.zeros(size)
+
+            def fill(part: slice) -> None:
+                self.S[old:][part] = self.design.columns(new[part])[0]
+
+            for_rows(fill, len(new), 2 * self.S.shape[1])
         self._pose(np.concatenate([self.solver.w, np.broadcast_to(values, len(new))]))
 
     def _pose(self, w: Array) -> None:
@@ -58,7 +67,16 @@ class _WorkingSet:
         if sparse.issparse(S):
             G[old:] = (S[old:] @ S.T).toarray() - np.outer(self.rest[old:], self.rest)
         else:
-            G[old:, :old], G[old:, old:] = S[old:] @ S[:old].T, S[old:] @ S[old:].T
+
+            def multiply(part: slice) -> Array:
+                new = S[old:, part]
+                return np.hstack([new @ S[:old, part].T, new @ new.T])
+
+            # Each block sums into a matrix of its own, so short columns are not split.
+            cost = (
+                0.0025 * (len(w) - old) * len(w) * min(1, S.shape[1] / 2e4) * (S.shape[1] > len(w))
+            )
+            G[old:] = summarise_rows(multiply, S.shape[1], cost)
         G[:old, :old], G[:old, old:] = self.G, G[old:, :old].T
         if isinstance(self.solver, ColumnSolver):
             self.solver = GramSolver(design.y_norm, positive)
@@ -171,7 +189,9 @@ class Wide:
                 if 0 < np.count_nonzero(left) <= limit:  # the next solve is surely the last
                     work.add(np.flatnonzero(left))
                     continue
-            work.add(work.nearest(excess[n_good:].max(axis=0), min(2 * count + 8, limit)))
+            work.add(
+                work.nearest(excess[n_good:].max(axis=0), min(count + min(count, 32) + 8, limit))
+            )
 
         values = np.zeros((len(alphas), len(work.columns)))
         for w, _, a in solved:

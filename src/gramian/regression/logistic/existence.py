@@ -18,6 +18,7 @@ from gramian.regression.logistic.preconditioners import Factored
 from gramian.regression.logistic.quasi_newton import LARGEST_HESSIAN
 from gramian.regression.logistic.rows import Rows
 
+NEAR, THERE = 1e-6, 1e-10  # squared Newton decrements, relative to the total curvature
 NULL, FADED = 1e-14, 1e-12  # eigenvalues of equilibrated matrices
 COMPLETE = (
     "Complete separation: a linear rule classifies every row, so the likelihood has no maximum and "
@@ -27,6 +28,10 @@ QUASI_COMPLETE = (
     "Quasi-complete separation: a linear rule classifies some rows with certainty and is silent on "
     "the rest, so the likelihood has no maximum and some coefficients are arbitrary. Use a finite "
     "C, or merge the levels that hold one class only."
+)
+NOT_THERE = (
+    "A Newton step would still lower the loss. Raise max_iter, drop nearly dependent columns, or "
+    "use a finite C."
 )
 TOO_LARGE = (
     f"Separation cannot be ruled out with more than {LARGEST_HESSIAN} coefficients. Use a finite C."
@@ -57,7 +62,7 @@ def _column_products(objective: Objective) -> Array:
 
 
 def separation(objective: Objective, point: Point) -> str:
-    """Why there may be no minimum, or nothing if there is one. `point` has a small gradient."""
+    """Why there may be no minimum, or `point` may not be near it. Otherwise, nothing."""
     entries, n_lines = objective.entries, objective.shape[0]
     if entries.sum() > LARGEST_HESSIAN:
         return TOO_LARGE
@@ -66,6 +71,9 @@ def separation(objective: Objective, point: Point) -> str:
     assert point.scales is not None
     inverse = Factored(point.hessian, entries, point.scales, 0.0)
     step = inverse.solve(point.gradient)
+    decrement = np.vdot(step, point.gradient) / point.scales.total.sum()
+    if not decrement <= NEAR:
+        return NOT_THERE
     if objective.summarise(partial(_largest_change, point.theta, step), max) > 0.5:
         return QUASI_COMPLETE
     if inverse.ambiguous or not inverse.scale.all():
@@ -73,7 +81,7 @@ def separation(objective: Objective, point: Point) -> str:
         n_free = np.count_nonzero(_spectrum(_column_products(objective))[0] > 1e4 * FADED)
         if np.count_nonzero(_spectrum(point.hessian)[0] > FADED) < n_free * max(n_lines - 1, 1):
             return QUASI_COMPLETE
-    return ""
+    return "" if decrement <= THERE else NOT_THERE
 
 
 def least_norm(objective: Objective, theta: Array) -> Array:

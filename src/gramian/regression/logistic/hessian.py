@@ -1,6 +1,7 @@
 """The Hessian of the loss on chosen coefficients, from all rows or from the ones that matter."""
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy import sparse
 from gramian.core.arrays import Array
 from gramian.core.blocks import summarise_rows
 from gramian.core.gram import gram
+from gramian.core.jit import kernel
 from gramian.core.sparse import sparse_gram
 from gramian.regression.logistic.rows import Read, Rows
 
@@ -32,14 +34,20 @@ class Request:
     leverage: Array | None = None
 
 
-def _sample(importance: Array, count: float) -> tuple[Array, Array]:
-    """About `count` rows, evenly spaced in `importance`, and the chance that each had."""
-    chance = np.fmin(importance * count, 1.0)
-    chance *= count / (chance.sum() or 1.0)
-    np.minimum(chance, 1.0, out=chance)
-    ticks = np.cumsum(chance)
-    rows = np.searchsorted(ticks, np.arange(0.5, ticks[-1]))
-    return rows, chance[rows]
+@kernel()
+def _sample(importance: Array, h: Array, count: float, rows: Array, chances: Array) -> int:
+    """Choose about `count` rows, evenly spaced in importance·h, and note the chance of each."""
+    total, position, n_chosen = 0.0, 0.5, 0
+    for i in range(len(h)):
+        total += min(importance[i] * h[i] * count, 1.0)
+    factor = count * count / total
+    for i in range(len(h) if total > 0 else 0):
+        chance = min(importance[i] * h[i] * factor, 1.0)
+        position += chance
+        if position >= 1:
+            rows[n_chosen], chances[n_chosen] = i, chance
+            position, n_chosen = position - 1, n_chosen + 1
+    return n_chosen
 
 
 def _symmetric(lower: Array) -> Array:
@@ -53,6 +61,11 @@ def _one_block(X: Any, shift: Array, h: Array, intercept: bool) -> Array:
     if d and sparse.issparse(X):
         X.sort_indices()
         lower[:d, :d], lower[d, :d] = sparse_gram(X, h), X.T @ h
+    elif len(h) < 100 * d:  # on so few rows, a copy costs less than packing
+        A = np.ones((len(h), d + intercept))
+        np.subtract(X, shift, out=A[:, :d])
+        A *= np.sqrt(h)[:, None]
+        return A.T @ A
     elif d:
         lower[:, :d] = gram(X, shift=shift, weights=h)
     lower[d, d] = h.sum()
@@ -90,7 +103,8 @@ def _all_blocks(X: Any, shift: Array, p: Array, h: Array, entries: Array) -> Arr
 
     def work(rows: slice) -> Array:
         starts = range(rows.start, rows.stop, CHUNK_ROWS)
-        return sum(chunk(slice(a, min(a + CHUNK_ROWS, rows.stop))) for a in starts)  # type: ignore[return-value]
+        squares = (chunk(slice(a, min(a + CHUNK_ROWS, rows.stop))) for a in starts)
+        return reduce(np.ndarray.__iadd__, squares)
 
     size = len(lines)
     return -summarise_rows(work, n, (0.03 * size + 3) * size / (2 + size**2 / 2e4))
@@ -102,13 +116,16 @@ def hessian(rows: Rows, read: Read, request: Request) -> Array:
     h, r, weights = read.curvatures, read.residuals, rows.weights
     mean_h, chance = h[0] if len(h) == 1 else h.mean(axis=0), np.ones(1)
     if request.leverage is not None:
-        kept, chance = _sample(read.importance * mean_h, max(request.share * len(labels), 1))
-        if not len(kept):
+        kept, chance = np.empty(len(labels), np.intp), np.empty(len(labels))
+        count = _sample(
+            read.importance, mean_h, max(request.share * len(labels), 1.0), kept, chance
+        )
+        if not count:
             return np.zeros((entries.sum(),) * 2)
+        kept, chance = kept[:count], chance[:count]
         X, labels, h, r, mean_h = X[kept], labels[kept], h[:, kept], r[:, kept], mean_h[kept]
         weights = weights[kept] if len(weights) else weights
-    used = entries.any(axis=0)
-    used[-1] = True
+    used = np.append(entries[:, :-1].any(axis=0), True)
     if not used.all():
         X = X[:, np.flatnonzero(used[:-1])]
     shift = rows.shift[used[:-1]]

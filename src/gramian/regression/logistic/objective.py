@@ -62,7 +62,7 @@ class Scales:
         self.diagonal = np.maximum(second - first * self.mean, 1e-8 * second)
         self.diagonal[:, :-1] += l2
         self.diagonal += TINY
-        self.per_unit = 1 / (np.sqrt(self.diagonal) * np.sqrt(self.total))
+        self.per_unit = 1 / (np.sqrt(self.diagonal) * np.sqrt(self.total.mean()))
 
     def centred(self, gradient: Array) -> Array:
         return gradient - self.mean * gradient[:, -1:]
@@ -107,14 +107,20 @@ class Objective:
     """Each part has a dense or CSR matrix X, and classes y from 0 to n_classes − 1."""
 
     def __init__(
-        self, parts: Parts, n_classes: int, l1: float, l2: float, fit_intercept: bool
+        self,
+        parts: Parts,
+        n_classes: int,
+        l1: float,
+        l2: float,
+        fit_intercept: bool,
+        shift: Array | None = None,
     ) -> None:
         self.parts, self.n_classes, self.fit_intercept = parts, n_classes, fit_intercept
         self.l1, self.l2 = l1, l2
         self.shape = (n_classes if n_classes > 2 else 1, parts.n_columns + 1)
         self.survey = survey = parts.summarise(partial(Survey.of, n_classes), Survey.merge)
-        self.shift = np.zeros(parts.n_columns)
-        if fit_intercept and survey.typical is not None:
+        self.shift = np.zeros(parts.n_columns) if shift is None else shift
+        if shift is None and fit_intercept and survey.typical is not None:
             self.shift = np.nan_to_num(survey.typical, posinf=0.0, neginf=0.0)
         self._rows = Rows.of(parts, self.shift) if isinstance(parts, Part) else None
         self.entries = np.ones(self.shape, bool)
@@ -175,17 +181,17 @@ class Objective:
     def hessian_nanoseconds(self, n_lines: int, size: int) -> tuple[float, float]:
         """Roughly, the cost of a Hessian of `size` coefficients: for each row, and to factor it."""
         survey = self.survey
-        per_row = size * (0.025 * size + (1 if n_lines == 1 else 3))
+        per_row = size * (0.025 * size + (2 if n_lines == 1 else 4))
         if survey.is_sparse:
             filled = 1 + size * survey.n_entries / (survey.n_rows * self.shape[1])
             per_row = min(per_row, (filled + 20) * filled * (0.7 if n_lines == 1 else 1.5))
-        return per_row, OVERHEAD_NANOSECONDS + size**2 * (0.015 * size + 10)
+        return per_row, OVERHEAD_NANOSECONDS + 10 * survey.n_rows + size**2 * (0.015 * size + 10)
 
     def request(self, entries: Array, n_rows: float, scales: Scales | None) -> Request:
         """The Hessian on `entries`, from a sample of `n_rows` if that saves much."""
         if scales is None or 2 * n_rows > self.survey.n_rows:
             return Request(entries)
-        return Request(entries, n_rows / self.survey.n_rows, scales.leverage(entries.any(axis=0)))
+        return Request(entries, n_rows / self.survey.n_rows, scales.leverage(entries.max(axis=0)))
 
     def public(self, theta: Array) -> tuple[Array, Array]:
         """The coefficients and intercepts for the columns as given."""

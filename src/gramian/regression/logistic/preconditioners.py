@@ -38,10 +38,14 @@ class Factored:
         diagonal = np.where(diagonal < second[entries] / 3, second[entries], diagonal)
         H = H.copy()
         np.fill_diagonal(H, diagonal + np.broadcast_to(ridge, entries.shape)[entries])
-        if n_lines > 1:  # adding the same to all classes changes nothing, so any curvature will do
+        if n_lines > 1:
+            # Steps add up to 0 over the classes, so that direction can be freed of the ridge and
+            # then fixed by holding one class still: for each column, the one of most curvature.
             width = len(H) // n_lines
-            same, filler = np.arange(width), H.diagonal().reshape(n_lines, width).min(axis=0)
-            H.reshape(n_lines, width, n_lines, width)[:, same, :, same] += filler[:, None, None]
+            same, blocks = np.arange(width), H.reshape(n_lines, width, n_lines, width)
+            blocks[:, same, :, same] -= ridge[:width, None, None] / n_lines
+            held = H.diagonal().reshape(n_lines, width).argmax(axis=0)
+            blocks[held, same, held, same] *= 2
         self.scale = np.where(H.diagonal() > TINY, 1 / np.sqrt(H.diagonal() + TINY), 0.0)
         H *= self.scale
         H *= self.scale[:, None]

@@ -22,7 +22,11 @@ class Proximal:
 
     def plan(self, scales: Scales | None, steps_left: float) -> tuple[bool, Request | None]:
         """The working set follows from the gradient, so its Hessian needs a pass of its own."""
-        return self.n_steps == 0, None
+        return False, None
+
+    def distrust(self) -> None:
+        """Renew the Hessian at once, from more rows."""
+        self.n_steps, self.violation = self.n_steps + 12, 0.0
 
     def _choose(self, theta: Array, violations: Array) -> Array:
         """The non-zeros and the worst zeros; if those are too many, the worst of them."""

@@ -8,6 +8,7 @@ much, and the passes still to come would too.
 from collections import deque
 
 import numpy as np
+from scipy.linalg.blas import daxpy, ddot
 
 from gramian.core.arrays import Array
 from gramian.regression.logistic.hessian import Request
@@ -17,6 +18,8 @@ from gramian.regression.logistic.preconditioners import Diagonal, Factored
 LARGEST_HESSIAN = 4096
 ROWS_PER_COEFFICIENT = 8
 MEMORY = 12
+CHEAP_NANOSECONDS = 3e5
+EXACT_DRIFT, SAMPLED_DRIFT = 0.002, 0.15  # changes in scores that outdate a Hessian
 CREDIT = 8  # passes that any fit is expected to take
 
 
@@ -27,7 +30,7 @@ class QuasiNewton:
         self.inverse: Diagonal | Factored | None = None
         self.last: Point | None = None
         self.request: Request | None = None
-        self.is_whole = False
+        self.is_whole, self.drift = False, 0.0
 
     @property
     def ambiguous(self) -> bool:
@@ -41,35 +44,43 @@ class QuasiNewton:
             if (size := int(entries.sum())) > LARGEST_HESSIAN:
                 continue
             per_row, fixed = objective.hessian_nanoseconds(len(entries), size)
-            n_rows = max(ROWS_PER_COEFFICIENT * size, one_pass / per_row / 2)
+            n_rows = max(ROWS_PER_COEFFICIENT * size, (one_pass + CHEAP_NANOSECONDS) / per_row)
             n_rows *= 2 ** min(self.n_renewals // 5, 30)
-            price = 1 + (min(n_rows, n) * per_row + fixed) / one_pass
-            if price > CREDIT + 2 * self.n_steps:
+            exact = 2 * n_rows > n
+            price = 1 + ((n if exact else n_rows) * per_row + fixed) / one_pass
+            if price > CREDIT + 4 * self.n_steps:
                 continue
-            patience = price / 3 + (3 if self.ambiguous and self.n_renewals > 10 else 0)
-            upgrade = not isinstance(self.inverse, Factored) or self.is_whole < (
-                len(entries) == objective.shape[0]
-            )
+            whole = len(entries) == objective.shape[0]
+            upgrade = not isinstance(self.inverse, Factored) or self.is_whole < whole
+            outdated = self.drift > (EXACT_DRIFT if exact else SAMPLED_DRIFT)
+            patience = price / 4 if outdated else 3 * price
+            if not whole or (self.ambiguous and self.n_renewals > 10):
+                patience = max(patience, self.n_steps / 2)  # the secants add what it lacks
             due = upgrade or self.age + 1 >= patience
-            if due and steps_left > price and (scales is not None or 2 * n_rows > n):
+            if due and steps_left > price and (scales is not None or exact):
                 self.request = objective.request(entries, n_rows, scales)
             if self.request or not upgrade:
                 return self.request is not None, self.request
         return not isinstance(self.inverse, Factored) and 2 * self.age >= self.n_steps, None
 
-    def _remember(self, point: Point) -> None:
+    def distrust(self) -> None:
+        """Renew the Hessian at once, from more rows."""
+        self.n_renewals, self.age = self.n_renewals + 10, 10**9
+
+    def _remember(self, point: Point, scales: Scales) -> None:
         if self.last is not None and point.theta is not self.last.theta:
             s, y = point.theta - self.last.theta, point.gradient - self.last.gradient
             if (curvature := float(np.vdot(s, y))) > 0:
-                self.pairs.append((s, y, 1 / curvature))
+                self.pairs.append((s.ravel(), y.ravel(), 1 / curvature))
+                self.drift += np.sqrt(curvature / scales.total.sum())
         self.last, self.n_steps, self.age = point, self.n_steps + 1, self.age + 1
         if point.scales is None:
             return
-        if point.hessian is not None and self.request is not None:
-            entries = self.request.entries
+        if point.hessian is not None:
+            entries = self.request.entries if self.request else self.objective.entries
             self.inverse = Factored(point.hessian, entries, point.scales, self.objective.l2)
             self.is_whole = len(entries) == self.objective.shape[0]
-            self.age, self.n_renewals = 0, self.n_renewals + 1
+            self.age, self.drift, self.n_renewals = 0, 0.0, self.n_renewals + 1
             if self.is_whole:
                 self.pairs.clear()
         elif not isinstance(self.inverse, Factored):
@@ -77,22 +88,22 @@ class QuasiNewton:
 
     def _solve(self, gradient: Array) -> Array:
         assert self.inverse is not None
-        step = self.inverse.solve(gradient)
+        step = self.inverse.solve(gradient.reshape(self.objective.shape))
         step[:, -1] *= self.objective.fit_intercept
         if len(step) > 1:  # the minimum has coefficients that add up to 0 over the classes
             step -= step.mean(axis=0)
-        return step
+        return step.ravel()
 
     def direction(self, point: Point, scales: Scales) -> Array:
-        self._remember(point)
-        q, shares = -point.gradient, []
+        self._remember(point, scales)
+        q, shares = -point.gradient.ravel(), []
         for s, y, rho in reversed(self.pairs):
-            shares.append(rho * np.vdot(s, q))
-            q -= shares[-1] * y
+            shares.append(rho * ddot(s, q))
+            q = daxpy(y, q, a=-shares[-1])
         step = self._solve(q)
         if self.pairs and not self.is_whole:
             _, y, rho = self.pairs[-1]
-            step /= rho * np.vdot(y, self._solve(y))
+            step /= rho * ddot(y, self._solve(y))
         for (s, y, rho), share in zip(self.pairs, reversed(shares), strict=True):
-            step += (share - rho * np.vdot(y, step)) * s
-        return step
+            step = daxpy(s, step, a=share - rho * ddot(y, step))
+        return step.reshape(point.theta.shape)

@@ -21,6 +21,7 @@ from gramian.core.simd import (
     lane_sum,
     load,
     maximum,
+    prefetch,
     splat,
     store,
     where_less,
@@ -30,6 +31,7 @@ from gramian.core.sparse import Compressed, compressed
 from gramian.core.tiles import Strided, aligned_zeros, strided
 
 STEP = 2 * LANES  # rows that the link takes at once
+AHEAD = 512  # numbers
 LOSS, MISTAKES = 0, 1
 SLOPE, FIRST, SECOND = 0, 1, 2
 
@@ -119,34 +121,49 @@ def _link(
 
 @kernel()
 def _scores(tile: Array, theta: Array, Z: Array) -> None:
-    """Z = θ·tileᵀ."""
+    """Z = θ·tileᵀ, for four rows and two lines at a time."""
     width = tile.shape[1]
     for t in range(0, len(tile), 4):
-        for k in range(len(theta)):
-            s0 = s1 = s2 = s3 = splat(0.0, LANES)
+        for k in range(0, len(theta), 2):
+            paired = k + 1 < len(theta)
+            a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = splat(0.0, LANES)
             for j in range(0, width, LANES):
                 w, at = load(theta, k * width + j, LANES), t * width + j
-                s0 = fma(load(tile, at, LANES), w, s0)
-                s1 = fma(load(tile, at + width, LANES), w, s1)
-                s2 = fma(load(tile, at + 2 * width, LANES), w, s2)
-                s3 = fma(load(tile, at + 3 * width, LANES), w, s3)
-            Z[k, t], Z[k, t + 1] = lane_sum(s0), lane_sum(s1)
-            Z[k, t + 2], Z[k, t + 3] = lane_sum(s2), lane_sum(s3)
+                x0, x1 = load(tile, at, LANES), load(tile, at + width, LANES)
+                x2, x3 = load(tile, at + 2 * width, LANES), load(tile, at + 3 * width, LANES)
+                a0, a1, a2, a3 = fma(x0, w, a0), fma(x1, w, a1), fma(x2, w, a2), fma(x3, w, a3)
+                if paired:
+                    w = load(theta, (k + 1) * width + j, LANES)
+                    b0, b1, b2, b3 = fma(x0, w, b0), fma(x1, w, b1), fma(x2, w, b2), fma(x3, w, b3)
+            Z[k, t], Z[k, t + 1] = lane_sum(a0), lane_sum(a1)
+            Z[k, t + 2], Z[k, t + 3] = lane_sum(a2), lane_sum(a3)
+            if paired:
+                Z[k + 1, t], Z[k + 1, t + 1] = lane_sum(b0), lane_sum(b1)
+                Z[k + 1, t + 2], Z[k + 1, t + 3] = lane_sum(b2), lane_sum(b3)
+
+
+@kernel(inline="always")
+def _add_four(out: Array, at: int, x: Any, z: Any) -> None:
+    total = fma(x[1], z[1], fma(x[0], z[0], load(out, at, LANES)))
+    store(out, at, total + fma(x[3], z[3], x[2] * z[2]))
 
 
 @kernel()
 def _accumulate(tile: Array, Z: Array, out: Array) -> None:
-    """out += Z·tile."""
+    """out += Z·tile, likewise."""
     width = tile.shape[1]
     for t in range(0, len(tile), 4):
-        for k in range(len(Z)):
-            z0, z1, z2, z3 = Z[k, t], Z[k, t + 1], Z[k, t + 2], Z[k, t + 3]
+        for k in range(0, len(Z), 2):
+            m = min(k + 1, len(Z) - 1)
+            a = Z[k, t], Z[k, t + 1], Z[k, t + 2], Z[k, t + 3]
+            b = Z[m, t], Z[m, t + 1], Z[m, t + 2], Z[m, t + 3]
             for j in range(0, width, LANES):
                 at = t * width + j
-                total = fma(load(tile, at, LANES), z0, load(tile, at + width, LANES) * z1)
-                total = fma(load(tile, at + 2 * width, LANES), z2, total)
-                total = fma(load(tile, at + 3 * width, LANES), z3, total)
-                store(out, k * width + j, total + load(out, k * width + j, LANES))
+                x0, x1 = load(tile, at, LANES), load(tile, at + width, LANES)
+                x = x0, x1, load(tile, at + 2 * width, LANES), load(tile, at + 3 * width, LANES)
+                _add_four(out, k * width + j, x, a)
+                if m > k:
+                    _add_four(out, m * width + j, x, b)
 
 
 @kernel()
@@ -156,7 +173,9 @@ def _pack(X: Strided, shift: Array, first: int, count: int, tile: Array) -> None
     whole = d - d % LANES if X.column_step == 1 else 0
     for t in range(count if whole else 0):
         for j in range(0, whole, LANES):
-            x = widen(load(X.values, (first + t) * X.row_step + j, LANES))
+            at = (first + t) * X.row_step + j
+            prefetch(X.values, at + AHEAD)
+            x = widen(load(X.values, at, LANES))
             store(tile, t * width + j, x - load(shift, j, LANES))
     for j in range(np.uintp(whole), np.uintp(d)):
         at, centre = first * X.row_step + np.intp(j) * X.column_step, shift[j]
@@ -265,7 +284,7 @@ class Rows:
         """One pass. With `leverage`, which needs `measure`, importance is a²·leverage."""
         (n, d), n_lines, dense = self.X.shape, len(theta), isinstance(self.compiled, Strided)
         width, height = d + 1 + -(d + 1) % LANES, 64 if d < 256 or not dense else STEP
-        padded = np.zeros((n_lines + 1, width))
+        padded = aligned_zeros(n_lines + 1, width)
         padded[:-1, : d + 1], padded[-1, : d + 1] = theta, 0.0 if leverage is None else leverage
         by_rows = (
             np.empty((n_lines * (by_row and n_lines > 1), n)),
@@ -275,7 +294,7 @@ class Rows:
         job = _Job(padded[:-1], self.labels, self.weights, padded[-1:], *by_rows)
 
         def work(rows: slice) -> tuple[Array, Array]:
-            out, totals = np.zeros((1 + 2 * measure, n_lines, width)), np.zeros(2)
+            out, totals = aligned_zeros(1 + 2 * measure, n_lines, width), np.zeros(2)
             lines = np.zeros((2 * n_lines + 2, height))
             tile = aligned_zeros(height, width) if dense else lines
             room = lines[:n_lines], lines[n_lines:-2], lines[-2:], tile

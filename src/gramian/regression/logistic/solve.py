@@ -30,9 +30,9 @@ def _certify(objective: Objective, point: Point, tol: float, rounding: float = 0
     details = {"objective": point.value, MEASURE: value}
     if not objective.penalised:
         cause = existence.COMPLETE if point.mistakes == 0 else ""
-        if cause := cause or (
-            existence.separation(objective, point) if value <= max(tol, 1e-6) else ""
-        ):
+        if not cause and np.isfinite(value):
+            cause = existence.separation(objective, point)
+        if cause and (value <= tol or cause != existence.NOT_THERE):
             return Certificate("distance to a finite minimum", math.inf, tol, cause, details)
     return Certificate(MEASURE, value, tol, UNFINISHED, details)
 
@@ -52,15 +52,15 @@ def solve_logistic(
     """Minimise until the scaled gradient is within `tol`, perhaps from `warm` coefficients."""
     with np.errstate(all="ignore"):
         if warm is None:
-            theta, scales = start(objective, tol)
+            theta, H = start(objective, tol)
         else:
-            theta, scales = objective.internal(warm[0], warm[1] * objective.fit_intercept), None
+            theta, H = objective.internal(warm[0], warm[1] * objective.fit_intercept), None
             if len(theta) > 1 and not objective.l1:
                 theta -= theta.mean(axis=0)
-        if not objective.penalised:  # separation shows only once the gradient is small
-            found = descend(objective, theta, min(tol, 1e-8), max_iter, scales)
-        else:
-            found = descend(objective, theta, tol, max_iter, scales)
+        # Separation shows only once the gradient is small.
+        found = descend(
+            objective, theta, tol if objective.penalised else min(tol, 1e-8), max_iter, H
+        )
         point, certificate = found.point, _certify(objective, found.point, tol)
         if found.ambiguous and certificate.ok:
             least = objective.at(existence.least_norm(objective, point.theta), True)

@@ -9,33 +9,35 @@ from gramian.core.moments import row_gram
 from gramian.core.parts import Part
 from gramian.core.products import back_project, column_means
 from gramian.regression.logistic.descent import descend
-from gramian.regression.logistic.objective import Objective, Scales
+from gramian.regression.logistic.hessian import Request
+from gramian.regression.logistic.objective import Objective
+from gramian.regression.logistic.quasi_newton import LARGEST_HESSIAN
 
 STRIDE = 13  # a prime, so that rows in a repeating order are all met
 ROWS_PER_COEFFICIENT = 30
 SLOW_PASS_NANOSECONDS = 2e6
+ROUGH = 3e-3
 MOST_WIDE_ROWS = 1500
 
 
-def _from_fewer_rows(objective: Objective, part: Part) -> tuple[Array, Scales | None] | None:
+def _from_fewer_rows(objective: Objective, part: Part) -> tuple[Array, Array | None] | None:
     X, y = part.X[::STRIDE], part.y[::STRIDE]
     weights = np.ones(len(y)) if part.weights is None else part.weights[::STRIDE]
     sampled = np.bincount(y, weights, objective.n_classes)
     if not sampled.all():
         return None
     weights = weights * (objective.survey.class_weights / sampled)[y]
-    fewer = Part(X if issparse(X) else X.copy(), y, weights)
-    small = Objective(
-        fewer, objective.n_classes, objective.l1, objective.l2, objective.fit_intercept
-    )
-    theta, scales = start(small, 0.0)
+    fewer = Part(X if issparse(X) else X.copy("K"), y, weights)
+    terms = objective.l1, objective.l2, objective.fit_intercept, objective.shift
+    small = Objective(fewer, objective.n_classes, *terms)
     try:
-        point = descend(small, theta, 3e-3, 30, scales).point
+        theta, H = start(small, 0.0)
+        theta = descend(small, theta, ROUGH, 30, H).point.theta
+        if objective.l1 or theta.size > LARGEST_HESSIAN:
+            return theta, None
+        return theta, small.at(theta, request=Request(small.entries)).hessian
     except ValueError:  # a bad value: the pass over all rows will name its true place
         return None
-    theta = point.theta.copy()
-    theta[:, -1] += theta[:, :-1] @ (objective.shift - small.shift)
-    return theta, point.scales
 
 
 def _from_row_space(objective: Objective, part: Part, tol: float) -> tuple[Array, None] | None:
@@ -57,8 +59,8 @@ def _from_row_space(objective: Objective, part: Part, tol: float) -> tuple[Array
     return np.c_[W, level if mean is None else level + W @ (objective.shift - mean)], None
 
 
-def start(objective: Objective, tol: float) -> tuple[Array, Scales | None]:
-    """A starting θ, and perhaps the scales there."""
+def start(objective: Objective, tol: float) -> tuple[Array, Array | None]:
+    """A starting θ, and perhaps about the Hessian there."""
     part, found = objective.parts, None
     if isinstance(part, Part):
         n, d = part.X.shape
