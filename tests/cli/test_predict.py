@@ -73,7 +73,11 @@ def test_a_column_called_prediction_is_kept(run, save, model):
 
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [("size\n1\n", "no column 'town'"), ("size,town\n1,a\ntwo,b\n", "Row 3, column 'size'")],
+    [
+        ("size\n1\n", "no column 'town'"),
+        ("size,town\n1%,a\n", "percent signs"),
+        ("size,town\n1,a\ntwo,b\n", "Row 3, column 'size'"),
+    ],
 )
 def test_a_bad_table_names_its_cause(run, save, model, content, cause):
     result = run("predict", model, save(content, "new"))

@@ -4,6 +4,7 @@ from inspect import signature
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.base import is_classifier
 from sklearn.gaussian_process import kernels as sklearn_kernels
 from sklearn.model_selection import KFold, RepeatedKFold
@@ -64,6 +65,18 @@ EXAMPLES = {
     "SVC-linear": lambda: fitted("SVC", kernel="linear"),
     "KMeans-generator": lambda: fitted("KMeans", random_state=np.random.RandomState(0)),
     "GaussianMixture-diag": lambda: fitted("GaussianMixture", covariance_type="diag"),
+    "KernelRidge-kernels": lambda: fitted(
+        "KernelRidge", kernel=2.0 * gramian.kernels.Matern() + gramian.kernels.Linear() ** 2
+    ),
+    "BasisRidge-legendre": lambda: fitted("BasisRidge", basis=gramian.hilbert.Legendre((-3, 6), 4)),
+    "GaussianProcessRegressor-inducing": lambda: fitted("GaussianProcessRegressor", n_inducing=8),
+    "LinearRegression-wide": lambda: gramian.LinearRegression().fit(X[:2], Y[:2]),
+    "LinearRegression-collinear": lambda: gramian.LinearRegression().fit(X[:, [0, 1, 1]], Y),
+    "SVC-sparse": lambda: gramian.SVC().fit(sparse.csr_array(X), LABELS),
+    "LinearRegression-partial": lambda: gramian.LinearRegression().partial_fit(X, Y),
+    "PCA-gaps": lambda: gramian.PCA(2).fit(np.where(np.eye(36, 3), np.nan, X)),
+    "PCA-partial": lambda: gramian.PCA(2).partial_fit(X),
+    "GaussianMixture-chosen": lambda: gramian.choose_mixture(X, 2, n_init=2).model,
     "GaussianProcessRegressor-sklearn": lambda: fitted(
         "GaussianProcessRegressor", kernel=_sklearn_kernel()
     ),

@@ -94,5 +94,7 @@ def test_code_is_refused_with_the_reason(again):
 
     with pytest.raises(StorageError, match=r"SVC\.kernel: it is a callable, <lambda>"):
         again(fitted("SVC", kernel=lambda A, B: A @ B.T))
+    with pytest.raises(StorageError, match="joint_feature: it is a callable"):
+        again(gramian.StructuredSVM(np.multiply, np.subtract, np.dot))
     with pytest.raises(StorageError, match="Mine is not among the classes"):
         again(Mine())

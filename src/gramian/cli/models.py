@@ -6,6 +6,8 @@ from typing import Any
 
 import gramian
 
+LARGE = 2_000
+
 
 @dataclass(frozen=True)
 class Model:
@@ -19,6 +21,7 @@ class Model:
         tuner: The estimator that stands in, and tunes itself, when no option is given.
         shuffled: Whether the tuner needs shuffled folds, since tables are often sorted.
         when_saved: Parameters that only `gramian predict` has a use for.
+        when_large: Parameters for a table of more than `LARGE` rows.
         standardised: Whether it is given columns of mean 0 and variance 1.
         standardised_target: Whether the same goes for its target.
         baselines: Whether a first category is a baseline. Under a penalty the choice would matter.
@@ -33,6 +36,7 @@ class Model:
     tuner: str | None = None
     shuffled: bool = False
     when_saved: Mapping[str, Any] = field(default_factory=dict)
+    when_large: Mapping[str, Any] = field(default_factory=dict)
     standardised: bool = True
     standardised_target: bool = False
     baselines: bool = False
@@ -75,6 +79,14 @@ MODELS = {
         ),
         "student": Model("Student-t regression", "StudentTRegressor", baselines=True),
         "bayes": Model("Bayesian regression", "BayesianRidge"),
+        "kernel-ridge": Model(
+            "Kernel ridge regression",
+            "KernelRidge",
+            _ALPHA | {"gamma": "gamma"},
+            {"alpha": "loo", "kernel": "rbf", "fit_intercept": True},
+        ),
+        "gp": Model("Gaussian process", "GaussianProcessRegressor", when_large={"n_inducing": 400}),
+        "basis": Model("Additive splines", "BasisRidge", _ALPHA, baselines=True),
         "svr": Model("Support vector regression", "SVR", _KERNEL_COST, standardised_target=True),
     },
     "classify": {

@@ -40,3 +40,10 @@ def defer(name: str) -> None:
 
     vars(package)["__getattr__"] = run
     sys.modules[name] = package
+
+
+def wake_numba() -> None:
+    """Do now the quarter second of loading that Numba would do at the first kernel's call."""
+    from numba.core.registry import cpu_target
+
+    cpu_target.target_context.refresh()

@@ -79,7 +79,9 @@ def boundary(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
         ax.contour(u, v, scores, levels, colors=INK, linewidths=1, linestyles=styles)
         if hasattr(estimator, "support_vectors_") and estimator.support_vectors_.shape[0] <= 300:
             vectors = model.scaling.undo(canvas.dense(estimator.support_vectors_))
-            ax.scatter(*vectors.T, s=60, facecolors="none", edgecolors=INK, linewidths=0.6)
+            ax.scatter(
+                vectors[:, 0], vectors[:, 1], 60, facecolors="none", edgecolors=INK, linewidths=0.6
+            )
     return ax
 
 

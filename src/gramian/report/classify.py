@@ -42,7 +42,7 @@ def describe(model: TableModel, data: Dataset, trial: Trial | None) -> dict[str,
         Grid(["actual \\ predicted", *classes], rows),
     ]
     # One against one, a row of coef_ belongs to a pair of classes.
-    if hasattr(model.estimator, "coef_") and (k == 2 or not hasattr(model.estimator, "support_")):
+    if model.is_linear and (k == 2 or not hasattr(model.estimator, "support_")):
         findings["coefficients"], parts = _coefficients(model)
         summary += parts
     return {

@@ -26,7 +26,7 @@ _NO_ERRORS = {"std_error": None}
 
 
 def describe(model: TableModel, data: Dataset, trial: Trial | None) -> dict[str, Any]:
-    findings, summary = _coefficients(model) if hasattr(model.estimator, "coef_") else ({}, [])
+    findings, summary = _coefficients(model) if model.is_linear else ({}, [])
     if hasattr(model.estimator, "influence") and model.target_scaling.is_identity:
         statistics, remarks = _least_squares(model)
     else:
@@ -109,7 +109,7 @@ def _least_squares(model: TableModel) -> tuple[dict[str, Any], list[str]]:
 
 
 def _charts(model: TableModel, data: Dataset, trial: Trial | None) -> Iterator[Chart]:
-    estimator, linear = model.estimator, hasattr(model.estimator, "coef_")
+    estimator, linear = model.estimator, model.is_linear
     shown = data if linear else sample(data)
     rows = (model, shown.X, shown.y)
     if trial:
@@ -144,7 +144,7 @@ def _charts(model: TableModel, data: Dataset, trial: Trial | None) -> Iterator[C
             "The numbered rows move the fit most, by Cook's distance. Check them for mistakes.",
             plot("influence", *rows, data.weights, labels=data.rows),
         )
-    if hasattr(estimator, "alphas_") and linear and isinstance(data.X, np.ndarray):
+    if type(estimator).__name__.endswith("CV") and linear and isinstance(data.X, np.ndarray):
         yield Chart(
             "Regularisation path",
             "How the coefficients, in the units fitted, shrink as the penalty grows. The dashed "

@@ -61,6 +61,8 @@ CLASSES = {
     "least-squares sample": "gramian.regression.least_squares.sample:Sample",
     "least-squares factor": "gramian.regression.least_squares.factor:Factor",
     "least-squares ties": "gramian.regression.least_squares.ties:Ties",
+    "least-squares row factor": "gramian.regression.least_squares.dual:RowFactor",
+    "exact products": "gramian.regression.least_squares.exact:ExactProducts",
     "weight posterior": "gramian.regression.bayesian.posterior:Posterior",
     "calibration": "gramian.svm.calibration:Calibration",
 }

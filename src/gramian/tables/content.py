@@ -2,7 +2,6 @@
 
 import gzip
 import io
-import mmap
 import sys
 import zlib
 from dataclasses import dataclass
@@ -52,7 +51,12 @@ class Content:
             return file.read()
 
     def __contains__(self, part: bytes) -> bool:
-        if part in self.head or self.path is None:
+        if self.path is None:
             return part in self.head
-        with self.open() as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as view:
-            return view.find(part) >= 0
+        with self.open() as file:
+            tail = b""
+            while block := file.read(HEAD_BYTES):
+                if part in block or part in tail + block[: len(part)]:
+                    return True
+                tail = block[-len(part) :]
+        return False

@@ -41,6 +41,12 @@ class Feature:
             raise TableError(
                 f"Column {quoted(self.name)} is in {quoted(column.unit)}, not {quoted(self.unit)}."
             )
+        # A workbook holds 12% as 0.12, so a bare number beside a percentage could be either.
+        if (column.unit == "%") != (self.unit == "%") and not np.isnan(column.values).all():
+            raise TableError(
+                f"Column {quoted(self.name)} has percent signs in only one of the two tables, so "
+                "12% might be 12 or 0.12. Write it as it was for the fit."
+            )
         if not self.categories:
             out[:, 0] = column.values
             return

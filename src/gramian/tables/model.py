@@ -148,6 +148,11 @@ class TableModel:
         return bool(self.estimator.__sklearn_tags__().input_tags.allow_nan)
 
     @property
+    def is_linear(self) -> bool:
+        """Whether `coef_` has a slope for each column. With a basis it weighs functions instead."""
+        return hasattr(self.estimator, "coef_") and not hasattr(self.estimator, "basis_")
+
+    @property
     def class_names(self) -> list[str]:
         """In the order of the estimator's `classes_`."""
         return [self.classes[c] if self.classes else str(c) for c in self.estimator.classes_]
@@ -207,6 +212,8 @@ class TableModel:
         A classifier has an `output` for each row of its `coef_`.
         """
         model, (x, y) = self.estimator, (self.scaling, self.target_scaling)
+        if not self.is_linear:
+            raise ValueError(f"This {type(model).__name__} is not linear, so it has no slopes.")
         if hasattr(model, "influence") and x.is_identity and y.is_identity:
             summary = model.summary(level=LEVEL)
             lacking = (int(not model.fit_intercept), 0)

@@ -35,12 +35,11 @@ class Predictions:
 
     def write_csv(self, file: BinaryIO) -> None:
         """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
-        pl.DataFrame([list(_inert(pl.Series(self.frame.columns)))], orient="row").write_csv(
-            file, include_header=False
-        )
-        pl.DataFrame([_inert(column) for column in self.as_typed]).write_csv(
-            file, include_header=False
-        )
+        heading = pl.DataFrame([list(_inert(pl.Series(self.frame.columns)))], orient="row")
+        body = pl.DataFrame([_inert(column) for column in self.as_typed])
+        # Through Python's own write, whose errors tell a closed pipe from a full disk.
+        for rows in (heading, *body.iter_slices(50_000)):
+            file.write(rows.write_csv(include_header=False).encode())
 
     def write_parquet(self, file: BinaryIO) -> None:
         self.frame.write_parquet(file)
@@ -78,8 +77,8 @@ def predict_table(model: TableModel, table: Table) -> Predictions:
         )
         problems = {"a total": total}
         problems |= {text: rows & ~total for text, rows in _problems(model, columns, X)}
-        known = np.isfinite(X)
-        usable = known.any(axis=1) & ~np.isinf(X).any(axis=1) if model.takes_gaps else known.all(1)
+        gaps = np.isnan(X).all(axis=1) if model.takes_gaps else np.isnan(X).any(axis=1)
+        usable = np.asarray(~gaps & ~np.isinf(X).any(axis=1))
     problems = {text: rows for text, rows in problems.items() if rows.any()}
 
     # With no usable row, a row of zeros still shows which columns the model gives.

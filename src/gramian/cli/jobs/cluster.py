@@ -68,7 +68,7 @@ def _kmeans(request: Request, data: Dataset, count: int | None) -> tuple[TableMo
     if isinstance(Z, np.ndarray):
         most = max(1, min(most, len(np.unique(Z, axis=0)) // 2))
         # Rounding piles rows onto a grid, and BIC would give each pile a cluster: spread them.
-        Z = Z + rng.uniform(-0.5, 0.5, Z.shape) * [_rounding_step(column) for column in Z.T]
+        Z = Z + rng.uniform(-0.5, 0.5, Z.shape) * np.apply_along_axis(_rounding_step, 0, Z)
     bics: dict[int, float] = {}
     for k in range(1, most + 1):
         model = request.chosen.build(clusters=k).fit(Z, sample_weight=few.weights)

@@ -7,7 +7,9 @@ from typing import Any
 
 import gramian
 from gramian import tables
+from gramian.cli.models import LARGE
 from gramian.cli.request import Request
+from gramian.cli.startup import wake_numba
 from gramian.report import Chart, Report, Trial
 from gramian.tables import Dataset, TableModel
 
@@ -37,6 +39,8 @@ def load(request: Request, **choices: Any) -> Dataset:
             **choices,
         )
         getattr(gramian, request.chosen.estimator)  # its import takes as long as a large file
+        if not data.done():
+            wake_numba()
         return data.result()
 
 
@@ -50,8 +54,12 @@ def load_without_target(request: Request) -> Dataset:
 def fit(request: Request, data: Dataset, **options: Any) -> TableModel:
     chosen = request.chosen
     estimator = chosen.build(**request.options | options)
+    if request.out:
+        estimator.set_params(**chosen.when_saved)
+    if len(data.rows) > LARGE:
+        estimator.set_params(**chosen.when_large)
     return TableModel.fit(
-        estimator.set_params(**chosen.when_saved) if request.out else estimator,
+        estimator,
         data,
         standardise=chosen.standardised,
         standardise_target=chosen.standardised_target,
