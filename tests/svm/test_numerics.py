@@ -3,9 +3,11 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from scipy.spatial.distance import cdist
 from threadpoolctl import threadpool_limits
 
-from gramian import SVC, CertificateWarning
+from gramian import SVC, SVCCV, CertificateWarning
 from tests.svm.problems import blobs
 
 both_solvers = pytest.mark.parametrize("n", [150, 2200])
@@ -24,6 +26,15 @@ def test_shift_units_and_order_change_nothing(n, rng):
     want, order, shift = margins(X, y, X), rng.permutation(n), np.array([1.7e9, 0, -3e5])
     for Z in (X + shift, X * 1e-30, X * 1e30, X[:, ::-1], X.astype(np.float32)):
         assert_allclose(margins(Z[order], y[order], Z), want, rtol=0, atol=1e-6)
+
+
+def test_a_clock_column_changes_no_gaussian_machine():
+    seconds = np.arange(0.0, 240, 2)[:, None]
+    y, options = np.sin(seconds[:, 0] / 12 + 0.1) > 0, {"gamma": 0.01}
+    want = margins(seconds, y, seconds, **options)
+    for form in (np.asarray, sparse.csr_array):
+        clock = form(np.c_[seconds + 1.7e9, np.zeros((120, 200))])
+        assert_allclose(margins(clock, y, clock, **options), want, rtol=0, atol=1e-6)
 
 
 @both_solvers
@@ -73,6 +84,13 @@ def test_threads_change_no_bit(d, k, rng):
     assert_array_equal(SVC().fit(X, y).decision_function(X), want)
 
 
+def test_threads_change_no_bit_of_a_tuned_probability(rng):
+    (X, y), model = blobs(rng, 300, k=3), SVCCV(Cs=3, gammas=2, probability=True)
+    with threadpool_limits(1):
+        want = model.fit(X, y).predict_proba(X)
+    assert_array_equal(model.fit(X, y).predict_proba(X), want)
+
+
 @pytest.mark.parametrize("kernel", ["rbf", "linear"])
 @pytest.mark.parametrize("k", [2, 3])
 def test_a_spoiled_model_fails_verify(kernel, k, rng):
@@ -117,6 +135,24 @@ def test_a_tolerance_below_rounding_ends_with_a_failed_certificate(n, rng):
         model = SVC(tol=1e-300).fit(*blobs(rng, n, 2))
     assert model.certificate_.value < 1e-11
     assert model.n_iter_[0] < 1_000_000
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_badly_scaled_and_degenerate_problems_are_solved(seed):
+    """Judged by the gap between the primal and dual objectives, from the public attributes."""
+    rng = np.random.default_rng(seed)
+    Z, y = blobs(rng, 40, 4)
+    X = (Z + 10.0 ** rng.integers(0, 3, 4)) * (rng.random(Z.shape) < rng.choice([0.15, 1]))
+    C, kernel = 10.0 ** rng.integers(-2, 5), ["linear", "rbf"][seed % 2]
+    model = SVC(C=C, kernel=kernel, tol=1e-6).fit(X, y)
+    V, a = model.support_vectors_, model.dual_coef_[0]
+    if kernel == "linear":
+        square, f = (a @ V) @ (a @ V), X @ model.coef_[0]
+    else:
+        f = np.exp(-model.gamma_ * cdist(X, V, "sqeuclidean")) @ a
+        square = a @ f[model.support_]
+    primal = square / 2 + C * np.maximum(0, 1 - (2 * y - 1) * (f + model.intercept_)).sum()
+    assert_allclose(primal, abs(a).sum() - square / 2, rtol=1e-6, atol=40 * C * 1e-6)
 
 
 def test_an_asymmetric_matrix_is_not_certified(rng):

@@ -12,21 +12,26 @@ from scipy.sparse import csr_array, issparse
 from gramian.core.arrays import Array, frozen
 from gramian.core.jit import kernel
 from gramian.core.products import typical_row
-from gramian.core.simd import PANEL, fma, load, splat, store
+from gramian.core.simd import fma, load, splat, store
 from gramian.core.sparse import Compressed
 from gramian.kernels.lanes import lane_max, lanes_like
 
-THIN = 0.3  # the share of non-zeros up to which skipping zeros pays
+SPAN = 32  # float64 points in a panel: whole dense panels, and enough to outweigh the look-ups
 CANCELLATION = 32  # the most that ‖c‖² may exceed a distance found from inner products
 
 
+def _most_nonzeros(d: int) -> float:
+    """In a row of d columns, for skipping zeros to pay: fewer once a panel leaves the L1 cache."""
+    return max(0.15 * d, min(0.3 * d, 48))
+
+
 def is_thin(X: Any) -> bool:
-    return issparse(X) and X.shape[1] >= 32 and X.nnz <= THIN * X.shape[0] * X.shape[1]
+    return issparse(X) and X.shape[1] >= 32 and X.nnz <= X.shape[0] * _most_nonzeros(X.shape[1])
 
 
 def breadth(X: Any) -> float:
     """The dense columns that cost as much as a row of X."""
-    return 2 * X.nnz / max(1, X.shape[0]) if is_thin(X) else X.shape[1]
+    return 3 * X.nnz / max(1, X.shape[0]) if is_thin(X) else X.shape[1]
 
 
 def as_dense(X: Any) -> Array:
@@ -53,7 +58,8 @@ def thin_origin(X: Array, may_shift: bool) -> Array | None:
         return None
     origin = typical_row(X, None) if may_shift else np.zeros(X.shape[1])
     sample = X[1 :: 1 + len(X) // 32]
-    return origin if np.count_nonzero(sample != origin) <= THIN * sample.size else None
+    thin = np.count_nonzero(sample != origin) <= len(sample) * _most_nonzeros(X.shape[1])
+    return origin if thin else None
 
 
 def thinned(X: Array, origin: Array) -> Any:
@@ -80,7 +86,7 @@ def row_squares(X: Compressed, out: Array) -> None:
 @kernel()
 def scatter(X: Compressed, rows: Array, place: Array, panel: Array, squares: Array) -> None:
     """Put X[rows] in the lanes of `panel`, column k in row place[k]; row 0 is for the unused."""
-    width, used = lanes_like(panel, PANEL), 1
+    width, used = lanes_like(panel, SPAN), 1
     zero = splat(panel.dtype.type(0), width)
     store(panel, 0, zero)
     store(squares, 0, zero)
@@ -98,21 +104,12 @@ def scatter(X: Compressed, rows: Array, place: Array, panel: Array, squares: Arr
 @kernel()
 def inner_products(place: Array, panel: Array, C: Compressed, first: int, tile: Array) -> None:
     """tile[j] = ⟨x, c⟩ between each point of the panel and centre first + j."""
-    width, values, indices = lanes_like(tile, PANEL), C.values, C.indices
-    one, two, three, four = np.uintp(1), np.uintp(2), np.uintp(3), np.uintp(4)
+    width = lanes_like(tile, SPAN)
     for j in range(len(tile)):
-        q, stop = np.uintp(C.starts[first + j]), np.uintp(C.starts[first + j + 1])
-        s0 = s1 = s2 = s3 = splat(tile.dtype.type(0), width)
-        while q + four <= stop:
-            s0 = fma(load(panel, place[indices[q]] * width, width), values[q], s0)
-            s1 = fma(load(panel, place[indices[q + one]] * width, width), values[q + one], s1)
-            s2 = fma(load(panel, place[indices[q + two]] * width, width), values[q + two], s2)
-            s3 = fma(load(panel, place[indices[q + three]] * width, width), values[q + three], s3)
-            q += four
-        while q < stop:
-            s0 = fma(load(panel, place[indices[q]] * width, width), values[q], s0)
-            q += one
-        store(tile, j * width, (s0 + s1) + (s2 + s3))
+        s = splat(tile.dtype.type(0), width)
+        for q in range(np.uintp(C.starts[first + j]), np.uintp(C.starts[first + j + 1])):
+            s = fma(load(panel, place[C.indices[q]] * width, width), C.values[q], s)
+        store(tile, j * width, s)
 
 
 @kernel()
@@ -142,7 +139,7 @@ def to_distances(
 
     Where that cancels and ‖c‖² is beyond `harmless`, the distance is found again from differences.
     """
-    width = lanes_like(tile, PANEL)
+    width = lanes_like(tile, SPAN)
     for j in range(len(tile)):
         square = centre_squares[first + j]
         s = fma(load(tile, j * width, width), -2.0, load(squares, 0, width) + square)

@@ -114,17 +114,18 @@ def transform(formula: Formula, values: Array, stop: int, step: int) -> None:
 
 @kernel(inline="always")
 def _spend(
-    tile: Array, first: int, size: int, group: int, weights: Array, out: Array, column: int
+    tile: Array, lane: int, centres: tuple[int, int, int], weights: Array, out: Array, column: int
 ) -> None:
-    """Write to a panel of `out` the values of `size` centres, or add their weighted sums."""
+    """Write a panel of the tile to `out`, or add its weighted sums to those of its group."""
     width, n_weights, stride = lanes_like(out, PANEL), len(weights), out.shape[1]
+    (group, first, size), span = centres, tile.shape[1]
     for j in range(0 if n_weights else size):
-        store(out, (first + j) * stride + column, load(tile, j * width, width))
+        store(out, (first + j) * stride + column, load(tile, j * span + lane, width))
     for r in range(n_weights):
         place = (group * n_weights + r) * stride + column
         total = splat(out.dtype.type(0), width)
         for j in range(size):
-            total = fma(load(tile, j * width, width), weights[r, first + j], total)
+            total = fma(load(tile, j * span + lane, width), weights[r, first + j], total)
         store(out, place, load(out, place, width) + total)
 
 
@@ -172,7 +173,7 @@ def _sweep(
                     _compare_few(distance, X, rows[start:], centres[begin : begin + size], tile)
                 step = lanes if count > lanes else width  # skips lanes that hold no point
                 transform(formula, tile[0], size * width, step)
-                _spend(tile, begin, size, group, weights, out, first + start)
+                _spend(tile, 0, (group, begin, size), weights, out, first + start)
 
 
 @kernel()
@@ -193,11 +194,12 @@ def _sweep_sparse(
     width, lanes = lanes_like(out, PANEL), lanes_like(out, LANES)
     squares, panel = scratch[TILE], scratch[TILE + 1 :]
     harmless = LIFT_REACH / -formula.scale if formula.shape == GAUSSIAN else -1.0
-    for start in range(0, len(rows), width):
-        points = rows[start : start + width]
+    for start in range(0, len(rows), len(squares)):
+        points, column = rows[start : start + len(squares)], first + start
         sparse.scatter(X, points, place, panel, squares)
         for r in range((len(groups) - 1) * len(weights)):
-            store(out, r * out.shape[1] + first + start, splat(out.dtype.type(0), width))
+            for lane in range(0, len(points), width):
+                store(out, r * out.shape[1] + column + lane, splat(out.dtype.type(0), width))
         for group in range(len(groups) - 1):
             for begin in range(groups[group], groups[group + 1], TILE):
                 tile = scratch[: min(TILE, groups[group + 1] - begin)]
@@ -206,8 +208,11 @@ def _sweep_sparse(
                     sparse.to_distances(
                         X, points, squares, centres, begin, centre_squares, harmless, tile
                     )
-                transform(formula, tile[0], tile.size, lanes if len(points) > lanes else width)
-                _spend(tile, begin, len(tile), group, weights, out, first + start)
+                transform(
+                    formula, tile[0], tile.size, lanes if len(points) > lanes else len(squares)
+                )
+                for lane in range(0, len(points), width):
+                    _spend(tile, lane, (group, begin, len(tile)), weights, out, column + lane)
         for row in points:
             for q in range(X.starts[row], X.starts[row + 1]):
                 place[X.indices[q]] = 0
@@ -264,15 +269,16 @@ def _dense_sweeper(
 def _sparse_sweeper(
     formula: Formula, X: Any, centres: Any, groups: Array, weights: Array, out: Array
 ) -> Callable[[Array, int], None]:
-    dtype, d, width = out.dtype.type, X.shape[1], panel_width(out.dtype)
+    dtype, d, width = out.dtype.type, X.shape[1], sparse.SPAN * 8 // out.itemsize
     points, others = sparse.as_compressed(X, dtype), sparse.as_compressed(centres, dtype)
     squares = np.empty(centres.shape[0], dtype)
     sparse.row_squares(others, squares)
 
     def sweep(rows: Array, first: int) -> None:
-        longest = (points.starts[rows + 1] - points.starts[rows]).max(initial=0)
+        counts = points.starts[rows + 1] - points.starts[rows]
+        used = min(d, width * counts.max(initial=0), counts.sum())
         scratch, place = (
-            padded(TILE + 2 + min(d, width * longest), width, dtype),
+            padded(TILE + 2 + used, width, dtype),
             np.zeros(d, np.uint32),
         )
         rows = frozen(rows, np.intp)

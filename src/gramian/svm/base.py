@@ -154,8 +154,8 @@ class KernelMachine(Estimator):
         """Train, and set the attributes that all kernel machines have."""
         found = train(space, task, effort)
         machine, residual = found.machine, found.residual
-        if not isinstance(space.kernel, Kernel):  # the solver took the matrix to be symmetric
-            residual = machine.residual(space.X, task)
+        if machine.coef is None and not machine.rounding() < self._tolerance(task) / 100:
+            residual = machine.residual(space.X, task)  # the solver's own sums may differ
         self.certificate_ = self._certify(task, machine, found.a, residual)
         self.support_, self.support_vectors_ = machine.support, machine.vectors
         self.n_support_, self.dual_coef_ = machine.n_support, machine.dual_coef

@@ -87,7 +87,11 @@ class KernelClassifier(ClassifierMixin, KernelMachine):
 
     def _read_classes(self, y: Any, weights: Array) -> tuple[Array, Array, Array, Array]:
         """The classes that have weight and their factors; each row's label and whole weight."""
-        classes, labels = check_labels(y, len(weights))
+        # Plain integers need none of the checks, which take longer than a small fit.
+        plain = type(y) is np.ndarray and y.dtype.kind in "biu" and y.shape == weights.shape
+        classes, labels = (
+            np.unique(y, return_inverse=True) if plain else check_labels(y, len(weights))
+        )
         factors = class_weights(self.class_weight, classes, np.bincount(labels, weights))
         weights = factors[labels] * weights
         present = np.bincount(labels, weights) > 0

@@ -77,6 +77,14 @@ class Machine:
         f = self.apply(X, lambda rows, values: task.own(rows, values).T)
         return task.duals.target - f[task.duals.points, task.slots]
 
+    def rounding(self) -> float:
+        """About how much f can depend on the order of its sum; ∞ if K may not even be symmetric."""
+        if not isinstance(self.kernel, Kernel):
+            return np.inf
+        return (
+            EPS * abs(self.dual_coef).sum() * abs(self.kernel.diagonal(self.vectors)).max(initial=0)
+        )
+
     def feature_weights(self) -> Array:
         """Σ aⱼφ(xⱼ) for each function."""
         return self._weigh(self.dual_coef, features(self.kernel, self.vectors))

@@ -6,7 +6,7 @@ import numpy as np
 
 from gramian.core.arrays import Array
 from gramian.core.threads import parallel_map
-from gramian.kernels import Gram
+from gramian.kernels import Gram, LazyGram, StoredGram
 from gramian.kernels.lanes import padded
 from gramian.kernels.rows import RowSource
 from gramian.svm.dual import Duals, Effort, Solution
@@ -45,7 +45,8 @@ def _solve_small(source: RowSource, duals: Duals, effort: Effort, start: Solutio
 def solve(gram: Gram, duals: Duals, effort: Effort, start: Solution | None = None) -> Solution:
     """Bring each programme's KKT violation within the tolerance, or stop at the limit of steps."""
     sizes, starts, origin = duals.sizes.tolist(), duals.starts.tolist(), start or duals.origin()
-    source = gram.row_source() if min(sizes) <= SMALL else None
+    by_rows = isinstance(gram, LazyGram | StoredGram) or len(gram) <= SMALL  # others store it all
+    source = gram.row_source() if by_rows and min(sizes) <= SMALL else None
     largest = 0 if source is None else min(SMALL, 128 + SMALL_VALUES // (1 + source.n_features))
     cuts = [0]
     for p in range(1, len(sizes)):

@@ -131,6 +131,18 @@ def _trial_steps(duals: Duals, n_features: int) -> int:
     return steps if steps > n else 0
 
 
+def _settled(problem: piecewise.Problem, found: piecewise.Solution, reach: float) -> Array:
+    """The multipliers, on their bounds for rows beyond `reach` of a margin.
+
+    In a degenerate problem, an interior point can stop just short of them.
+    """
+    a, r = found.multipliers, problem.target - found.b - problem.X @ found.w
+    off = abs(r - np.copysign(problem.epsilon, a)) > reach
+    bound = problem.pull(r)
+    strays = off & (a != 0) & (a != bound) & (abs(a - bound) < 1e-6 * abs(a).max())
+    return problem.balanced(np.where(strays, bound, a)) if strays.any() else a
+
+
 def _train_explicit(space: Space, task: Task, effort: Effort) -> Trained:
     """SMO for as long as it might win, and then an interior point for what it left unsolved."""
     with np.errstate(all="ignore"):
@@ -159,7 +171,7 @@ def _train_explicit(space: Space, task: Task, effort: Effort) -> Trained:
         rows = points if len(own.points) == points.shape[0] else points[own.points]
         problem = piecewise.Problem(rows, own.target, own.lower, own.upper, task.epsilon)
         found = piecewise.solve(problem, max_iter=min(effort.max_steps, 300))
-        a[duals.starts[p] : duals.starts[p + 1]] = found.multipliers
+        a[duals.starts[p] : duals.starts[p + 1]] = _settled(problem, found, effort.tolerance / 4)
         coef[p], intercept[p], steps[p] = found.w, found.b, found.iterations
 
     parallel_map(solve_one, np.flatnonzero(unsolved).tolist())
