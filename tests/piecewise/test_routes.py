@@ -13,7 +13,7 @@ from gramian.piecewise import Problem, certify, check, solve, solve_parts, syste
 from gramian.piecewise.coordinate import descend
 from gramian.piecewise.interior import interior_point
 from gramian.piecewise.pinning import solve_pinned
-from tests.piecewise.references import noisy_line, objective, uneven_stream
+from tests.piecewise.references import linear_programme, noisy_line, objective, uneven_stream
 from tests.piecewise.test_solve import KINDS, RIDGED
 
 
@@ -109,3 +109,27 @@ def test_a_short_stream_is_solved_whole():
     X, y = noisy_line(300, 3)
     found = solve_parts(uneven_stream(X, y, np.ones(300)), poser("quantile"))
     assert_allclose(found.w, solve(Problem.quantile(X, y, np.ones(300), 0.3)).w)
+
+
+def test_many_rows_on_a_fit_through_zero_are_pinned():
+    X, y = noisy_line(40_000, 2)
+    problem, sizes = Problem.quantile(X, np.round(y), np.ones(len(y)), 0.5, l1=len(y)), []
+
+    def watched(small, *effort):
+        sizes.append(len(small.target))
+        return solve(small, *effort, pin=False)
+
+    found = solve_pinned(Part(X), lambda _: problem, watched, 1e-9, 100)
+    assert_allclose([*found.w, found.b], 0, atol=1e-12)
+    assert len(sizes) == 2
+
+
+@pytest.mark.parametrize("kind", ["quantile, l1", "hinge, l1"])
+def test_a_working_set_of_columns(kind):
+    X, y = text(1000, 900)
+    problem = KINDS[kind](X, y, np.full(1000, 0.9))
+    found = solve(problem)
+    assert found.certificate.ok
+    assert 0 < np.count_nonzero(found.w) < 300
+    least = objective(problem, *linear_programme(problem))
+    assert_allclose(objective(problem, found.w, found.b), least, rtol=1e-9)

@@ -44,6 +44,7 @@ class _Guess:
 
     origin: Array
     precision: Array
+    level: float
     functions: tuple[Solution, ...]
 
     def place(self, p: Problem) -> tuple[Array, Array]:
@@ -54,7 +55,7 @@ class _Guess:
         def work(rows: slice) -> None:
             A, target = centred(p.X[rows], self.origin), p.target[rows]
             fits = [A @ f.w + (f.b + self.origin @ f.w) for f in self.functions]
-            r, tie = target - fits[0], TIE * (abs(target) + abs(fits[0]))
+            r, tie = target - fits[0], TIE * (abs(target) + self.level)
             over, under = r - p.epsilon, -r - p.epsilon
             pools[rows] = ABOVE * (over > tie) + BELOW * (under > tie)
             pools[rows] |= np.uint8(ON_UPPER) * (abs(over) <= tie)
@@ -125,8 +126,9 @@ def _guess(rows: Problem, found: Solution) -> _Guess:
     origin = rows.origin()
     A = centred(rows.X, origin)
     variance = np.asarray((A * A).mean(axis=0))
+    level = float(np.quantile(abs(rows.target), 0.99))
     # A row in a column that the sample never saw vary is sure to stay undecided.
-    return _Guess(origin, 1 / np.maximum(variance, 1e-100), (found,))
+    return _Guess(origin, 1 / np.maximum(variance, 1e-100), level, (found,))
 
 
 def solve_pinned(

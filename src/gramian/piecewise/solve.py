@@ -1,5 +1,6 @@
 """Choose a route by the shape of the problem, and reduce special cases to the plain one."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -29,12 +30,14 @@ class InseparableError(ValueError):
     """No linear function meets all the rows whose cost is infinite."""
 
 
-def solve(problem: Problem, tol: float = 1e-9, max_iter: int = MAX_ITER) -> Solution:
+def solve(
+    problem: Problem, tol: float = 1e-9, max_iter: int = MAX_ITER, *, pin: bool = True
+) -> Solution:
     """Minimise, to a relative duality gap of `tol` or, on most routes, to rounding."""
     with serial_blas():
         counted = problem.upper > problem.lower
         if not counted.all():
-            found, a = solve(problem.take(counted), tol, max_iter), np.zeros(len(counted))
+            found, a = solve(problem.take(counted), tol, max_iter, pin=pin), np.zeros(len(counted))
             a[counted] = found.multipliers
             return replace(found, multipliers=a)
         if problem.softness is not None:  # no row's loss can exceed the whole loss of f = 0
@@ -43,7 +46,8 @@ def solve(problem: Problem, tol: float = 1e-9, max_iter: int = MAX_ITER) -> Solu
         elif np.isinf(problem.width).any():
             return _solve_hard(problem, tol, max_iter)
         else:
-            return _solve_clipped(problem, tol, max_iter) or _solve_straight(problem, tol, max_iter)
+            route = partial(_solve_tall if pin else _solve_whole, tol=tol, max_iter=max_iter)
+            return _solve_clipped(problem, route) or route(problem)
         return _solve_whole(problem, tol, max_iter)
 
 
@@ -65,7 +69,7 @@ def solve_parts(parts: Parts, pose: Pose, tol: float = 1e-9, max_iter: int = MAX
     with serial_blas():
         first = parts.summarise(lambda part: pose(part).take(slice(1)), lambda first, _: first)
         if first.softness is None:
-            return solve_pinned(parts, pose, solve, tol, max_iter)
+            return solve_pinned(parts, pose, partial(solve, pin=False), tol, max_iter)
         if not is_squared_hinge(first):
             raise ValueError("With an L1 penalty, the squared hinge needs all rows in memory.")
         return newton(parts, pose, tol, max_iter)
@@ -87,7 +91,7 @@ def check(parts: Parts, pose: Pose, w: Array, b: float, tol: float) -> Certifica
     return gap_certificate(objective - found.bound, objective, tol)
 
 
-def _solve_clipped(problem: Problem, tol: float, max_iter: int) -> Solution | None:
+def _solve_clipped(problem: Problem, route: Callable[[Problem], Solution]) -> Solution | None:
     """Draw in wild targets, whose loss would hide all else in a relative gap.
 
     A row that stays on its side of the fit pulls the same however far off it is. None if there are
@@ -101,7 +105,7 @@ def _solve_clipped(problem: Problem, tol: float, max_iter: int) -> Solution | No
     clipped = target.clip(middle - reach, middle + reach)
     if not len(wild := np.flatnonzero(clipped != target)):
         return None
-    found = _solve_straight(replace(problem, target=clipped), tol, max_iter)
+    found = route(replace(problem, target=clipped))
     cut = (target - clipped)[wild]
     pulls = np.where(cut > 0, problem.upper[wild], problem.lower[wild])
     if (
@@ -113,9 +117,11 @@ def _solve_clipped(problem: Problem, tol: float, max_iter: int) -> Solution | No
     return replace(found, certificate=replace(found.certificate, details=details))
 
 
-def _solve_straight(problem: Problem, tol: float, max_iter: int) -> Solution:
+def _solve_tall(problem: Problem, tol: float, max_iter: int) -> Solution:
     if worth_pinning(*problem.X.shape):
-        found = solve_pinned(Part(problem.X), lambda _: problem, solve, tol, max_iter)
+        found = solve_pinned(
+            Part(problem.X), lambda _: problem, partial(solve, pin=False), tol, max_iter
+        )
         if found.certificate.ok or found.iterations >= max_iter:
             return found
     return _solve_whole(problem, tol, max_iter)
