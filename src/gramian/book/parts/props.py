@@ -16,3 +16,9 @@ def drag_pair(panel: Plane | Sketch, labels: tuple[str, str], **vectors: Array) 
     for (name, vector), label, color in zip(vectors.items(), labels, colors, strict=True):
         panel.arrow(vector, label=label, color=color)
         panel.handle(name, vector, color)
+
+
+def on_circle(point: Array) -> Array:
+    """The unit vector towards a point, or e₁ for the origin: a `Handle`'s `on`."""
+    length = np.hypot(*point)
+    return point / length if length > 1e-9 else np.array([1.0, 0.0])

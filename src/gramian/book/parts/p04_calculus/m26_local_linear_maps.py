@@ -1,0 +1,69 @@
+from collections.abc import Callable
+
+import numpy as np
+
+from gramian import autodiff as ad
+from gramian import linalg
+from gramian.book.drawing import (
+    Array,
+    Choice,
+    Drawing,
+    Handle,
+    Notes,
+    Sketch,
+    Slider,
+    figure,
+    number,
+    tex,
+)
+
+# The coordinates are x[0] and x[1], which may be arrays.
+MAPS: dict[str, Callable] = {
+    "ripple": lambda x: x + 0.5 * np.sin(1.5 * x[::-1]),
+    "squaring": lambda x: np.stack([(x[0] ** 2 - x[1] ** 2) / 2, x[0] * x[1]]),
+    "fold": lambda x: np.stack([x[0] + 0.4 * x[1], 0.7 * x[1] ** 2 - 0.15 * x[0] ** 2 - 1]),
+}
+COLORS = ("blue", "orange")
+OUTLINE = (linalg.unit_ball(np.inf, 64) + 1) / 2
+
+
+@figure(
+    x=Handle((0.6, 0.4), (-1.5, 1), step=0.1),
+    name=Choice("Map", *MAPS),
+    side=Slider("Side of the square", 0.1, 1, 0.8, step=0.05),
+)
+def patch(x: Array, name: str, side: float) -> Drawing:
+    f, steps = MAPS[name], side * OUTLINE
+    y, J = f(x), ad.jacobian(f)(x)
+    image, forecast = f((x + steps).T).T, y + steps @ J.T
+    det, flat = np.linalg.det(J), linalg.rank(J) < 2
+
+    before, after = Sketch((-2.1, 2.1), title="Inputs"), Sketch((-2.8, 2.8), title="Outputs")
+    before.grid(np.eye(2), 2, 0.25, color="muted")
+    after.grid(lambda P: f(P.T).T, 2, 0.25, color="muted")
+    if name == "fold":
+        crease = np.linspace(-2, 2, 81)
+        P = np.stack([crease, -0.12 / 1.4 * crease])  # det J = 1.4 x₂ + 0.12 x₁
+        before.path(P.T, color="red", width=1.5)
+        before.label(P[:, 8], "crease", "red")
+        after.path(f(P).T, color="red", width=1.5)
+    before.polygon(x + steps, color="green", fill=0.3)
+    after.polygon(image, color="green", fill=0.3)
+    after.polygon(forecast, color="ink", fill=0, dash=True)
+    for j, color in enumerate(COLORS):
+        before.arrow(x + side * np.eye(2)[j], x, color=color)
+        after.arrow(y + side * J[:, j], y, color=color)
+    before.handle("x", x, "ink")
+    before.label(x, "$x$", "ink", (-1, -1))
+    after.points(y, 8)
+    after.label(y, "$f(x)$", "ink", (-1, -1))
+
+    gap = np.linalg.norm(image - forecast, axis=1).max()
+    lines = ("# Jacobian", f"${tex(J, columns=COLORS)}$", "# Determinant", f"${number(det)}$")
+    notes = Notes(*lines, "# Worst error", f"${number(gap, 3)}$", narrow=True)
+    caption = f"A tiny patch here has its area multiplied by ${number(abs(det))}$."
+    if flat:
+        caption = "The Jacobian is singular. The forecast has no area, and there is no way back."
+    elif det < 0:
+        caption += " It is also turned over."
+    return Drawing(before, after, notes, caption=caption, alert=flat)
