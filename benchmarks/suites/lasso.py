@@ -3,6 +3,7 @@
 Peers run at the tolerance that brings their KKT violation to about a millionth of alpha.
 """
 
+import warnings
 from functools import partial
 
 import numpy as np
@@ -65,6 +66,25 @@ def violation(X, y, coef, intercept, alpha, l1_ratio=1.0):
     return max(off.max(), 0.0)
 
 
+def is_tall(X):
+    """On these skglm and celer take several times as long as scikit-learn for a path."""
+    return not sparse.issparse(X) and X.shape[0] > 2 * X.shape[1]
+
+
+def compiled(contest):
+    """The contest, once skglm has compiled what it needs."""
+
+    def build(make):
+        X, y = make()
+        few = (X[:60, :40] if sparse.issparse(X) else np.asfortranarray(X[:60, :40])), y[:60]
+        if warm_up := contest(lambda: few).contenders["skglm"]:
+            with warnings.catch_warnings(action="ignore"):
+                warm_up()
+        return contest(lambda: (X, y))
+
+    return build
+
+
 def largest_alpha(X, y):
     return np.abs(X.T @ y).max() / len(y)
 
@@ -91,7 +111,7 @@ def path_contest(make):
     X, y = make()
     y = y - y.mean()
     alphas = largest_alpha(X, y) * np.geomspace(1, 0.03, 40)
-    celer, skglm = peer("celer.celer_path"), peer("skglm.Lasso")
+    celer, skglm = (None if is_tall(X) else peer(p) for p in ("celer.celer_path", "skglm.Lasso"))
     paths = {
         "gramian": partial(gramian.lasso_path, X, y, alphas=alphas),
         "scikit-learn": partial(linear_model.lasso_path, X, y, alphas=alphas, **SCIKIT),
@@ -105,7 +125,7 @@ def path_contest(make):
 def cv_contest(make):
     X, y = make()
     alphas = largest_alpha(X, y - y.mean()) * np.geomspace(1, 0.05, 30)
-    skglm = peer("skglm.Lasso")
+    skglm = None if is_tall(X) else peer("skglm.Lasso")
 
     def by_skglm():
         """skglm has no LassoCV, and celer's does not run on scikit-learn 1.9."""
@@ -134,10 +154,19 @@ CONTESTS = {
     "lasso_path": path_contest,
     "LassoCV": cv_contest,
 }
+# Here the peers would take the suite past two minutes.
+SLOW = {
+    "ElasticNet": ("100,000 × 100", "sparse 100,000 × 500", "casp_protein, 45,730 × 9"),
+    "LassoCV": ("300 × 10,000", "sparse 100,000 × 500"),
+}
 SUITES = [
     Suite(
         name,
-        {case: partial(contest, make) for case, make in INPUTS.items()},
+        {
+            case: partial(compiled(contest), make)
+            for case, make in INPUTS.items()
+            if case not in SLOW.get(name, ())
+        },
         error="KKT violation / alpha",
         target=2,
         first_call=FIRST_CALL if name == "Lasso" else None,

@@ -1,6 +1,6 @@
 """LogisticRegression, with every library given the same bound on the gradient.
 
-The peers get each of their solvers that can reach it in seconds; the fastest counts.
+Each input names the solvers of scikit-learn and of intelex that get there soonest.
 """
 
 from functools import partial
@@ -47,22 +47,21 @@ def digits():
     return X / 255, y
 
 
-FIRST_ORDER, SECOND_ORDER = ("lbfgs", "newton-cg"), ("newton-cholesky",)
-ANY = FIRST_ORDER + SECOND_ORDER
+CHOLESKY, CG, LBFGS = "newton-cholesky", "newton-cg", "lbfgs"
 INPUTS = {
-    "1,000,000 × 20": (partial(dense, 1_000_000, 20), ANY),
-    "200,000 × 100": (partial(dense, 200_000, 100), ANY),
-    "10,000 × 1,000": (partial(dense, 10_000, 1000), ANY),
-    "400 × 20,000": (partial(dense, 400, 20_000), FIRST_ORDER),
-    "100,000 × 30, 5 classes": (partial(dense, 100_000, 30, 5), ANY),
-    "sparse 100,000 × 20,000": (partial(scattered, 100_000, 20_000, 0.001), FIRST_ORDER),
-    "magic, raw units": (partial(real, "magic"), SECOND_ORDER),
-    "spambase, raw units": (partial(real, "spambase"), SECOND_ORDER),
-    "a9a, sparse": (partial(real, "a9a", form=sparse.csr_matrix), ANY),
-    "sms_spam, sparse": (messages, FIRST_ORDER),
-    "leukemia, 38 × 3,051": (partial(real, "leukemia"), FIRST_ORDER),
-    "letter, 26 classes": (partial(real, "letter", standardise=True), ANY[1:]),
-    "mnist_5k, 10 classes": (digits, FIRST_ORDER),
+    "1,000,000 × 20": (partial(dense, 1_000_000, 20), CHOLESKY, LBFGS),
+    "200,000 × 100": (partial(dense, 200_000, 100), CHOLESKY, LBFGS),
+    "10,000 × 1,000": (partial(dense, 10_000, 1000), CG, LBFGS),
+    "400 × 20,000": (partial(dense, 400, 20_000), LBFGS, CG),
+    "100,000 × 30, 5 classes": (partial(dense, 100_000, 30, 5), CG, LBFGS),
+    "sparse 100,000 × 20,000": (partial(scattered, 100_000, 20_000, 0.001), CG, None),
+    "magic, raw units": (partial(real, "magic"), CHOLESKY, None),
+    "spambase, raw units": (partial(real, "spambase"), CHOLESKY, None),
+    "a9a, sparse": (partial(real, "a9a", form=sparse.csr_matrix), CHOLESKY, None),
+    "sms_spam, sparse": (messages, CG, None),
+    "leukemia, 38 × 3,051": (partial(real, "leukemia"), CG, CG),
+    "letter, 26 classes": (partial(real, "letter", standardise=True), CG, CG),
+    "mnist_5k, 10 classes": (digits, CG, CG),
 }
 L1_INPUTS = {
     "100,000 × 50": partial(dense, 100_000, 50),
@@ -81,23 +80,23 @@ def gradient_norm(X, y, l1_ratio, model):
     return max(off.max(), np.abs(residuals.sum(0)).max()) / len(y)
 
 
-def contest(make, solvers):
+def contest(make, solver, intelex_solver):
     X, y = make()
-    models = {"gramian": gramian.LogisticRegression()}
-    intelex, options = peer("sklearnex.linear_model.LogisticRegression"), {"max_iter": 2000}
-    for solver in solvers:
-        options |= {"solver": solver, "tol": 1e-8}
-        models[f"scikit-learn {solver}"] = linear_model.LogisticRegression(**options)
-        if intelex and solver in FIRST_ORDER and not sparse.issparse(X):  # else it falls back
-            models[f"intelex {solver}"] = intelex(**options)
-    fits = {name: partial(model.fit, X, y) for name, model in models.items()}
+    intelex = intelex_solver and peer("sklearnex.linear_model.LogisticRegression")
+    options = {"tol": 1e-8, "max_iter": 2000}
+    models = {
+        "gramian": gramian.LogisticRegression(),
+        "scikit-learn": linear_model.LogisticRegression(solver=solver, **options),
+        "intelex": intelex and intelex(solver=intelex_solver, **options),
+    }
+    fits = {name: model and partial(model.fit, X, y) for name, model in models.items()}
     return Contest(fits, partial(gradient_norm, X, y, 0.0))
 
 
 def l1_contest(make):
     X, y = make()
     # liblinear penalises the intercept, less so the larger intercept_scaling is.
-    options = {"solver": "liblinear", "tol": 1e-6, "intercept_scaling": 100, "random_state": 0}
+    options = {"solver": "liblinear", "tol": 1e-8, "intercept_scaling": 100, "random_state": 0}
     fits = {
         "gramian": partial(gramian.LogisticRegression(l1_ratio=1).fit, X, y),
         "scikit-learn": partial(linear_model.LogisticRegression(l1_ratio=1, **options).fit, X, y),

@@ -154,7 +154,7 @@ def test_columns_that_differ_in_a_few_rows_which_a_sample_misses(rng):
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 def test_a_stream_of_uneven_parts_gives_the_same_fit(rng, n_classes, l1, l2, form):
     X, y = table(rng, 500, 4, n_classes)
-    X, weights = form(X + [0, 0, 0, 1e3]), np.r_[0, rng.uniform(0, 2, 499)]
+    X, weights = form(X + np.array([0, 0, 0, 1e3])), np.r_[0, rng.uniform(0, 2, 499)]
     cuts = np.s_[:1, 1:70, 70:]
     stream = Stream(lambda: (Part(X[s], y[s], weights[s]) for s in cuts), 4)
     found, want = (

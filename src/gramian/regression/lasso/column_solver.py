@@ -151,7 +151,9 @@ class ColumnSolver:
 
     doubtful = False
 
-    def __init__(self, S: Any, rest: Array, norms: Array, y: Array, positive: bool, w: Array):
+    def __init__(
+        self, S: Any, rest: Array, norms: Array, y: Array, positive: bool, w: Array
+    ) -> None:
         self.S, self.rest, self.norms, self.y, self.positive = S, rest, norms, y, positive
         self.w, self.converged = w, True
         if issparse(S):

@@ -24,6 +24,10 @@ ROUGH, FINE = 1e-5, 4 * ROUNDING  # KKT violations to stop at, before and once t
 PATIENCE = 60  # rounds on the columns before a factor is worth its price
 
 
+def _count(values: Array) -> int:
+    return int(np.count_nonzero(values))
+
+
 class _WorkingSet:
     """Some columns, in their order of arrival, and the solver that suits their number."""
 
@@ -92,7 +96,8 @@ class _WorkingSet:
                 return w, rounds
             self.gram_limit = LARGEST_GRAM
             self._pose(w)
-        assert isinstance(solver := self.solver, GramSolver)
+        solver = self.solver
+        assert isinstance(solver, GramSolver)
         w, more = solver.solve(*strengths, max_rounds - rounds)
         for _ in range(2 * solver.doubtful):  # pulls from the residuals have the digits G lacks
             solver.pose(self.G, w, self.S @ self.design.residuals(self.S, w))
@@ -152,11 +157,11 @@ class Wide:
         accuracy = ROUGH if len(alphas) == 1 else FINE
 
         while (done := len(solved)) < len(alphas):
-            batch, room = alphas[done : done + BATCH], np.count_nonzero(work.solver.w)
+            batch, room = alphas[done : done + BATCH], _count(work.solver.w)
             progress.report(f"alpha {done + 1} of {len(alphas)}, {room} columns in use")
             if fresh:
                 excess = penalty.outward(expected) - 0.9 * batch[-1] * l1
-                count = np.count_nonzero(work.outside & (excess > 0))
+                count = _count(work.outside & (excess > 0))
                 work.add(work.nearest(excess, min(count, FIRST_COLUMNS + room)))
             values, spent = work.solve_all(batch, max_iter, accuracy)
             rounds[done : done + len(batch)] += spent
@@ -180,13 +185,13 @@ class Wide:
                 continue
 
             work.solver.w[:] = values[n_good]
-            count = np.count_nonzero(entering.any(axis=0))
-            limit = FIRST_COLUMNS + max(np.count_nonzero(values[-1]), len(work.columns) // 4)
+            count = _count(entering.any(axis=0))
+            limit = FIRST_COLUMNS + max(_count(values[-1]), len(work.columns) // 4)
             if 4 * count < limit:
                 accuracy = FINE
             if len(batch) == 1:
                 left = work.outside & self._unscreened(pulls[0], found, batch[0], penalty)
-                if 0 < np.count_nonzero(left) <= limit:  # the next solve is surely the last
+                if 0 < _count(left) <= limit:  # the next solve is surely the last
                     work.add(np.flatnonzero(left))
                     continue
             work.add(

@@ -12,6 +12,7 @@ import numpy as np
 
 from gramian.core.arrays import Array
 from gramian.core.products import project
+from gramian.core.threads import interruptible
 from gramian.regression.logistic.hessian import Request
 from gramian.regression.logistic.objective import Objective, Point
 from gramian.regression.logistic.preconditioners import Factored
@@ -51,7 +52,10 @@ def _largest_change(theta: Array, step: Array, rows: Rows) -> float:
 def _spectrum(H: Array) -> tuple[Array, Array, Array]:
     norms = np.sqrt(H.diagonal())
     norms = np.where(norms > 0, norms, 1.0)
-    return *np.linalg.eigh(H / norms / norms[:, None]), norms
+    values, vectors = interruptible(
+        lambda: np.linalg.eigh(H / norms / norms[:, None]), 9 * len(H) ** 3
+    )
+    return values, vectors, norms
 
 
 def _column_products(objective: Objective) -> Array:

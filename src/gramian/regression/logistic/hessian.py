@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import reduce
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -76,7 +77,7 @@ def _all_blocks(X: Any, shift: Array, p: Array, h: Array, entries: Array) -> Arr
     """Σ hₖ·aaᵀ within a class, and −Σ pₖpₗ·aaᵀ between two."""
     n, (lines, columns) = X.shape[0], np.nonzero(entries)
     edges = np.searchsorted(lines, np.arange(len(entries) + 1))
-    blocks = [slice(a, b) for a, b in zip(edges, edges[1:], strict=False)]
+    blocks = [slice(a, b) for a, b in pairwise(edges)]
     if sparse.issparse(X) and X.nnz < 0.1 * n * X.shape[1]:
         A = sparse.hstack([X, np.ones((n, 1))], format="csr")[:, columns]
         A.sort_indices()
@@ -107,7 +108,7 @@ def _all_blocks(X: Any, shift: Array, p: Array, h: Array, entries: Array) -> Arr
         return reduce(np.ndarray.__iadd__, squares)
 
     size = len(lines)
-    return -summarise_rows(work, n, (0.03 * size + 3) * size / (2 + size**2 / 2e4))
+    return -summarise_rows(work, n, (0.03 * size + 3) * size / min(2 + size**2 / 2e4, 20))
 
 
 def hessian(rows: Rows, read: Read, request: Request) -> Array:

@@ -7,10 +7,10 @@ from gramian.regression.lasso.gram_solver import GramSolver
 from gramian.regression.logistic.hessian import Request
 from gramian.regression.logistic.objective import Objective, Point, Scales
 
-FIRST_ENTRIES, MOST_ENTRIES = 64, 4096
+FIRST_ENTRIES, MOST_ENTRIES = 128, 4096
 ROWS_PER_COEFFICIENT = 100
 MOST_ROUNDS = 50
-FAST = 0.1  # a Hessian is kept while each step leaves no more of the violation than this
+FAST = 0.2  # a Hessian is kept while each step leaves no more of the violation than this
 
 
 class Proximal:
@@ -59,10 +59,11 @@ class Proximal:
         objective, theta = self.objective, point.theta
         violations = objective.violations(point, scales)
         entries, violation = self._choose(theta, violations), violations.max()
+        urgent = entries & ~self.entries & (violations > FAST * violation)
         step = np.zeros(theta.shape)
         if not entries.any():
             return step
-        if violation > FAST * self.violation or np.any(entries > self.entries):
+        if violation > FAST * self.violation or urgent.any():
             self._renew(theta, entries, scales)
         self.n_steps, self.violation, entries = self.n_steps + 1, violation, self.entries
         penalised = (np.nonzero(entries)[1] < theta.shape[1] - 1).astype(float)

@@ -178,9 +178,9 @@ def _pack(X: Strided, shift: Array, first: int, count: int, tile: Array) -> None
             x = widen(load(X.values, at, LANES))
             store(tile, t * width + j, x - load(shift, j, LANES))
     for j in range(np.uintp(whole), np.uintp(d)):
-        at, centre = first * X.row_step + np.intp(j) * X.column_step, shift[j]
+        top, centre = first * X.row_step + np.intp(j) * X.column_step, shift[j]
         for t in range(count):
-            tile[t, j] = X.values[np.uintp(at + t * X.row_step)] - centre
+            tile[t, j] = X.values[np.uintp(top + t * X.row_step)] - centre
     for t in range(count):
         tile[t, np.uintp(d)] = 1.0
 
@@ -310,6 +310,8 @@ class Rows:
             return a[0] + b[0], a[1].__iadd__(b[1])
 
         # Each block has sums of its own to clear and add, so long ones call for fewer blocks.
-        cost = self.nanoseconds_per_row(n_lines) / (2 + (theta.size + height * width * dense) / 2e4)
+        cost = self.nanoseconds_per_row(n_lines) / min(
+            2 + (theta.size + height * width * dense) / 2e4, 20
+        )
         totals, sums = summarise_rows(work, n, cost, merge)
         return Read(totals, sums[:, :, : d + 1], *by_rows)
