@@ -130,6 +130,6 @@ def test_a_working_set_of_columns(kind):
     problem = KINDS[kind](X, y, np.full(1000, 0.9))
     found = solve(problem)
     assert found.certificate.ok
-    assert 0 < np.count_nonzero(found.w) < 300
-    least = objective(problem, *linear_programme(problem))
-    assert_allclose(objective(problem, found.w, found.b), least, rtol=1e-9)
+    w, b = linear_programme(problem)
+    assert_array_equal(abs(found.w) > 0, abs(w) > 1e-9)
+    assert_allclose(objective(problem, found.w, found.b), objective(problem, w, b), rtol=1e-9)

@@ -47,7 +47,7 @@ def test_plain_classes_give_the_model_of_crammer_and_singer(classes):
     for stored in (X, pd.DataFrame(X), pl.DataFrame(X)):
         model = multiclass(C=0.5, tol=1e-10).fit(stored, y)
         assert_allclose(model.coef_, peer.fit(X, y).coef_.ravel(), atol=1e-6)
-        assert model.predict(stored) == peer.predict(X).tolist()
+        assert model.predict(stored + 0.1) == peer.predict(X + 0.1).tolist()  # X itself has ties
 
 
 def test_weights_are_repeats_and_sparse_features_are_dense_ones(classes, rng):
