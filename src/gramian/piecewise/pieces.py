@@ -22,7 +22,8 @@ class Pieces:
         self.problem, self.origin = p, p.origin()
         self.level = np.partition(p.target, n // 2)[n // 2] if p.intercept else 0.0
         A = design(p.X, self.origin, p.intercept)
-        self.system = choose_system(A, bool(p.ridge or p.l1), careful)
+        smooth = p.softness is not None and p.ridge > 0
+        self.system = choose_system(A, bool(p.ridge or p.l1), smooth, careful)
         self.curvature = np.zeros(A.shape[1])
         self.curvature[:d] = p.ridge
 

@@ -23,6 +23,7 @@ from gramian.core.threads import interruptible
 Step = Callable[[Array, Array], tuple[Array, Array]]
 
 LARGEST_FACTOR = 6000  # the order of a dense matrix that may stand in for a sparse one
+LARGEST_SMOOTH_FACTOR = 2000  # a smooth loss and a ridge bound θ and Λ, which suits iteration
 HEAVY = 1e5  # a column this much heavier than the n-th would drown the others in AΛ⁻¹Aᵀ
 MOST_PRODUCTS = 2000
 
@@ -151,11 +152,12 @@ class RowSystem(System):
         return step
 
 
-def choose_system(A: Any, penalised: bool, careful: bool) -> System:
+def choose_system(A: Any, penalised: bool, smooth: bool, careful: bool) -> System:
     n, p = A.shape
     if careful:
         return OrthogonalSystem(A)
+    largest = LARGEST_SMOOTH_FACTOR if smooth else LARGEST_FACTOR
     by_rows = penalised and p > 1.3 * n + 20
-    if sparse.issparse(A) and (n if by_rows else p) > LARGEST_FACTOR:
+    if sparse.issparse(A) and (n if by_rows else p) > largest:
         return IterativeSystem(A)
     return RowSystem(A) if by_rows else System(A)
