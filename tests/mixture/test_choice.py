@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 from scipy import linalg
+from sklearn.datasets import load_wine
 
 from gramian import GaussianMixture, choose_mixture
 from tests.mixture.tables import groups, holed, matrices
@@ -103,10 +104,16 @@ def test_a_large_table_is_searched_on_a_sample_and_fitted_whole(rng):
     assert model.verify(X, sample_weight=w)
 
 
-@pytest.mark.parametrize("name", ["faithful", "penguins"])
+@pytest.mark.parametrize("name", ["faithful", "penguins", "wine"])
 def test_the_choice_does_not_depend_on_the_seed(data, name):
-    frame = pl.read_csv(data / "small" / f"{name}.csv", null_values="NA")
+    if name == "wine":
+        frame = pl.DataFrame(load_wine().data)
+    else:
+        frame = pl.read_csv(data / "small" / f"{name}.csv", null_values="NA")
     frame = frame.select(pl.selectors.numeric()).drop("rownames", "year", strict=False)
-    models = [choose_mixture(frame, random_state=seed).model for seed in range(3)]
-    assert len({(model.n_components, model.covariance_type) for model in models}) == 1
-    assert list(models[0].feature_names_in_) == frame.columns
+    tables = (frame, frame.sample(fraction=1, shuffle=True, seed=0))
+    first, second = (choose_mixture(X, random_state=seed).model for seed, X in enumerate(tables))
+    assert first.get_params() == second.get_params() | {"random_state": 0}
+    assert list(first.feature_names_in_) == frame.columns
+    restarted = fit(frame, first.n_components, first.covariance_type, n_init=10)
+    assert first.bic(frame) < restarted.bic(frame) + 0.01

@@ -146,3 +146,9 @@ def test_frames(rng, frame):
 def test_bad_input_names_its_cause(rng, options, scale, message):
     with pytest.raises(ValueError, match=message):
         KMeans(**options).fit(groups(rng) * scale)
+
+
+def test_tight_distant_float32_groups_have_their_own_inertia(rng):
+    X = rng.normal(80 * (np.arange(200)[:, None] % 2) - 40, 0.02, (200, 3)).astype(np.float32)
+    expected = sum(100 * X[k::2].astype(float).var(axis=0).sum() for k in range(2))
+    assert_allclose(KMeans(2, random_state=0).fit(X).inertia_, expected, rtol=1e-10)

@@ -55,12 +55,12 @@ def test_a_stream_refills_empty_clusters_as_memory_does(rng):
     assert_allclose(model.fit_parts(uneven_stream(X)).cluster_centers_, expected)
 
 
-@pytest.mark.parametrize("case", ["k-means", "full"])
+@pytest.mark.parametrize("case", ["k-means", "full", "multinomial"])
 def test_a_table_converted_a_block_at_a_time_gives_the_same_fit(rng, monkeypatch, case):
     model, X = built(rng, case, 30_000)
     X = X.astype(np.float32)
     expected = centres(clone(model).fit(X))
-    monkeypatch.setattr(sample, "SMALL", 0)
+    monkeypatch.setattr(sample, "SMALL", 50_000)
     assert_allclose(centres(model.fit(np.asfortranarray(X))), expected, rtol=1e-12)
 
 
@@ -100,3 +100,13 @@ def test_mini_batches_approach_the_fit_to_all_rows(rng, case):
     assert_array_equal(centres(model), before)
     model.partial_fit(X[:1])
     assert_allclose(centres(model), before, atol=0.1)
+
+
+def test_a_stream_names_a_bad_cell_in_any_part(rng):
+    X = groups(rng)
+    X[-1, 1] = np.inf
+    with pytest.raises(ValueError, match="infinity at row 1, column 1"):
+        GaussianMixture().fit_parts(uneven_stream(X))
+    X[-1, 1] = np.nan
+    with pytest.raises(ValueError, match="NaN at row 1, column 1"):
+        KMeans().fit_parts(uneven_stream(X))

@@ -93,7 +93,7 @@ class MixtureEstimator(DensityMixin, Estimator, Generic[Family]):
         if self.warm_start and self.__sklearn_is_fitted__():
             check_columns(self, parts)
         self.n_features_in_ = parts.n_columns
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         return self._fit_parts(parts)
 
     def _fit_parts(self, parts: Parts) -> Self:
@@ -278,8 +278,7 @@ class LikelihoodMixture(MixtureEstimator[Family]):
         mixture = fitted._fit_shares(sample, rows.X[live], shares[:, live])
         certificate = unproven("The fit to known labels need not be one of EM: call verify.")
         fitted._record(mixture, sample.total, [expect(mixture, sample)[0]], certificate)
-        vars(self).clear()
-        vars(self).update(vars(fitted))
+        self.__dict__ = fitted.__dict__
         return self
 
 

@@ -3,11 +3,9 @@
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.utils import check_random_state
 
 from gramian.core import progress
@@ -17,14 +15,14 @@ from gramian.core.threads import serial_blas
 from gramian.estimator import CertificateWarning, check_choice, check_number
 from gramian.mixture.gaussian.covariances import FAMILIES
 from gramian.mixture.gaussian.estimator import GaussianMixture
+from gramian.mixture.gaussian.search import Key, Search, candidate_model
 
 CRITERIA = ("bic", "aic", "held-out")
 MOST_COMPONENTS = 10
 PATIENCE = 2  # a covariance type is left after so many counts in a row that are no better
+CONTENDERS, ROUNDS = 2, 3  # the best candidates and their neighbours are refitted so many times
 FOLDS = 5
-SEARCH_TOL, SEARCH_STEPS = 1e-2, 200  # enough to settle a criterion, if not the parameters
-SEARCH_NUMBERS = 2e7  # rows × columns² above which the search takes fewer rows
-CONTENDERS = 4  # the best candidates from one start, which are then given more
+SEARCH_NUMBERS, FEWEST_ROWS = 5e5, 2000  # rows × columns² above which the search takes fewer rows
 
 
 @dataclass(frozen=True)
@@ -50,49 +48,54 @@ def _rows_of(table: Part, rows: Array) -> Part:
     return Part(table.X[rows], None, None if table.weights is None else table.weights[rows])
 
 
-class _Search:
-    def __init__(self, table: Part, criterion: str, options: dict[str, Any], seed: int) -> None:
-        self.table, self.criterion, self.options, self.seed = table, criterion, options, seed
-        self.found: dict[tuple[int, str], tuple[Candidate, GaussianMixture]] = {}
-
-    def _value(self, model: GaussianMixture) -> float:
-        X, weights = self.table.X, self.table.weights
-        if self.criterion != "held-out":
-            return float(getattr(model, self.criterion)(X, weights))
-        # Each fold starts afresh: a start from the fit to all rows would have seen the held ones.
-        folds, total = np.arange(len(X)) % FOLDS, 0.0
-        for fold in range(FOLDS):
-            kept, held = _rows_of(self.table, folds != fold), _rows_of(self.table, folds == fold)
-            trained = _fitted(clone(model).set_params(n_init=max(1, model.n_init // 4)), kept)
-            total += trained._fair_total(held.X, held.weights)[0]
-        return -total / model.n_samples_seen_
-
-    def attempt(self, count: int, kind: str, n_init: int, **options: Any) -> float:
-        """Fit one candidate, keep it unless an earlier attempt was better, and give its value."""
-        progress.report(f"trying {count} components with {kind} covariances")
-        settings = {"tol": SEARCH_TOL, "max_iter": SEARCH_STEPS, **options, **self.options}
-        model = GaussianMixture(count, covariance_type=kind, n_init=n_init, random_state=self.seed)
-        model = _fitted(model.set_params(**settings), self.table)
-        fair, known = model.aic(self.table.X, self.table.weights), self.found.get((count, kind))
-        if known is None or fair < known[1].aic(self.table.X, self.table.weights):
-            score = model.score(self.table.X, sample_weight=self.table.weights)
-            lost = bool(model.collapsed_.any())
-            known = (
-                Candidate(count, kind, self._value(model), score, model.n_parameters_, lost),
-                model,
-            )
-            self.found[count, kind] = known
-        return known[0].value
-
-    def ranked(self) -> list[tuple[Candidate, GaussianMixture]]:
-        """Of candidates that tie, as all types do in one column, the first tried."""
-        return sorted(self.found.values(), key=lambda pair: float(f"{pair[0].value:.9g}"))
+def _held_out_loss(table: Part, key: Key, options: dict[str, Any]) -> float:
+    """Each fold starts afresh: a start from the fit to all rows would have seen the held ones."""
+    folds, total, count = np.random.RandomState(0).permutation(len(table.X)) % FOLDS, 0.0, 0.0
+    for fold in range(FOLDS):
+        model, held = candidate_model(key, table.n_columns, options), _rows_of(table, folds == fold)
+        model._fit_parts(_rows_of(table, folds != fold))
+        log_likelihood, weight = model._fair_total(held.X, held.weights)
+        total, count = total + log_likelihood, count + weight
+    return -total / count
 
 
-def _fitted(model: GaussianMixture, table: Part) -> GaussianMixture:
-    """A fit that does not warn: a rough one is all that a comparison needs."""
-    model.n_features_in_ = table.n_columns
-    return model._fit_parts(table)
+def _ranked(
+    search: Search, table: Part, counts: list[int], kinds: list[str], criterion: str, patient: bool
+) -> list[Candidate]:
+    found: dict[Key, Candidate] = {}
+
+    def visit(key: Key) -> bool:
+        progress.report(f"trying {key[0]} components with {key[1]} covariances")
+        if not search.visit(key):
+            return False
+        model = search.model(key)
+        if criterion != "held-out":
+            value = getattr(model, criterion)(table.X, table.weights)
+        else:
+            value = found[key].value if key in found else _held_out_loss(table, key, search.options)
+        score, lost = model.score(table.X, None, table.weights), bool(model.collapsed_.any())
+        found[key] = Candidate(*key, value, score, model.n_parameters_, lost)
+        return True
+
+    def ranking() -> list[Key]:
+        """Of candidates that tie, as several types do in one column, the first tried leads."""
+        return sorted(found, key=lambda key: float(f"{found[key].value:.6g}"))
+
+    for kind in kinds:
+        for i, count in enumerate(counts):
+            visit((count, kind))
+            best = np.argmin([found[earlier, kind].value for earlier in counts[: i + 1]])
+            if not patient and i - best >= PATIENCE:
+                break
+    for _ in range(ROUNDS):
+        near = [(k + shift, kind) for k, kind in ranking()[:CONTENDERS] for shift in (1, 0, -1)]
+        if not sum(visit(key) for key in near if key[0] in counts):
+            break
+    return [found[key] for key in ranking()]
+
+
+def _listed(value: Any) -> list[Any]:
+    return list(value) if np.iterable(value) and not isinstance(value, str) else [value]
 
 
 def choose_mixture(
@@ -102,7 +105,6 @@ def choose_mixture(
     *,
     criterion: str = "bic",
     sample_weight: Any = None,
-    n_init: int = 20,
     max_rows: int = 10_000,
     random_state: Any = 0,
     **options: Any,
@@ -114,57 +116,48 @@ def choose_mixture(
             each covariance type when two in a row are no better.
         covariance_types: The types to try.
         criterion: "bic", "aic", or "held-out" for minus the mean log-likelihood in 5 folds.
-        n_init: The starts given to each candidate that comes near the best; fewer on large tables.
-        max_rows: The search uses a random sample of at most so many rows, and fewer of a wide
+        max_rows: The search uses a random sample of at most so many rows, and of fewer in a wide
             table. The winner is then fitted to all.
+        random_state: Seeds that sample. The search itself is the same for every seed.
         options: Further parameters of `GaussianMixture`.
     """
     check_choice("criterion", criterion, CRITERIA)
-    n_init = check_number("n_init", n_init, at_least=1, integer=True)
     max_rows = check_number("max_rows", max_rows, at_least=2, integer=True)
-    kinds = [covariance_types] if isinstance(covariance_types, str) else list(covariance_types)
-    rng, final = check_random_state(random_state), GaussianMixture(**options)
+    kinds = [check_choice("covariance_types", kind, FAMILIES) for kind in _listed(covariance_types)]
+    final = GaussianMixture(random_state=random_state, **options)
     whole = final._part(X, sample_weight, fitting=True)
-    final._pilot(final._sample(whole), 1)  # refuses a bad table while its columns have their names
+    final._require_usable(final._sample(whole))
 
     live = ~np.isnan(whole.X).all(axis=1) & (True if whole.weights is None else whole.weights > 0)
-    d = whole.n_columns
-    most = min(max_rows, max(2000, int(SEARCH_NUMBERS / d**2)))
-    table = _rows_of(whole, rng.permutation(np.flatnonzero(live))[:most])
-    n = len(table.X)
-    if criterion == "held-out" and n < FOLDS:
-        raise ValueError(f"The held-out likelihood needs at least {FOLDS} rows, not {n}.")
-    if n_components is None:
-        counts = list(range(1, max(1, min(MOST_COMPONENTS, n // 5)) + 1))
-    else:
-        counts = [n_components] if isinstance(n_components, Integral) else list(n_components)  # type: ignore[arg-type,list-item]
+    rows = np.flatnonzero(live)
+    most = min(max_rows, max(FEWEST_ROWS, int(SEARCH_NUMBERS / whole.n_columns**2)))
+    if len(rows) > most:
+        rows = check_random_state(random_state).permutation(rows)
+        rows = np.union1d(rows[:most], _rare_rows(whole.X, rows, most))
+    if criterion == "held-out" and len(rows) < FOLDS:
+        raise ValueError(f"The held-out likelihood needs at least {FOLDS} rows, not {len(rows)}.")
+    usual = range(1, max(1, min(MOST_COMPONENTS, len(rows) // 5)) + 1)
+    counts = _listed(usual if n_components is None else n_components)
+    counts = sorted({check_number("n_components", k, at_least=1, integer=True) for k in counts})
     if not (counts and kinds):
         raise ValueError("There is no candidate: n_components or covariance_types is empty.")
 
-    search = _Search(table, criterion, options, rng.randint(2**31))
     with serial_blas(), progress.showing("choose_mixture"):
-        for kind in kinds:
-            values: list[float] = []
-            for count in counts:
-                values.append(search.attempt(count, kind, 1))
-                if n_components is None and len(values) - 1 - np.argmin(values) >= PATIENCE:
-                    break
-        _retry_contenders(search, max(2, min(n_init, int(SEARCH_NUMBERS / (n * (d + 8) ** 2)))))
-
-        ranked = search.ranked()
-        best = ranked[0][1]
+        table = _rows_of(whole, rows)
+        search = Search(table, options)
+        candidates = _ranked(search, table, counts, kinds, criterion, n_components is not None)
+        best = search.model((candidates[0].n_components, candidates[0].covariance_type))
         final.set_params(n_components=best.n_components, covariance_type=best.covariance_type)
-        final.set_params(weights_init=best.weights_, means_init=best.means_)
-        final.set_params(precisions_init=best.precisions_, random_state=search.seed)
-        final._fit_parts(whole)
+        settings = final.get_params()
+        final.__dict__.update(best.__dict__ | settings, warm_start=True)
+        final._fit_parts(whole).set_params(**settings)
     if not final.certificate_.ok:
         warnings.warn(f"GaussianMixture is {final.certificate_}", CertificateWarning, stacklevel=2)
-    return MixtureChoice(final, [candidate for candidate, _ in ranked])
+    return MixtureChoice(final, candidates)
 
 
-def _retry_contenders(search: _Search, n_init: int) -> None:
-    """Give more, and more varied, starts to the candidates that might yet win."""
-    for candidate, _ in search.ranked()[:CONTENDERS]:
-        search.attempt(
-            candidate.n_components, candidate.covariance_type, n_init, init_params="k-means++"
-        )
+def _rare_rows(X: Array, rows: Array, n_taken: int) -> Array:
+    """Some rows with a value in each column that the first `n_taken` have too seldom."""
+    rare = np.flatnonzero((~np.isnan(X[rows[:n_taken]])).sum(axis=0) < FOLDS)
+    found = [rows[~np.isnan(X[rows, j])][:FOLDS] for j in rare]
+    return np.concatenate([rows[:0], *found])

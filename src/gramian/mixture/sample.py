@@ -10,9 +10,9 @@ import numpy as np
 from scipy.sparse import issparse
 
 from gramian.core.arrays import Array, frozen
-from gramian.core.blocks import summarise_rows
+from gramian.core.blocks import HANDOVER_NANOSECONDS, summarise_rows
 from gramian.core.jit import kernel
-from gramian.core.parts import Merge, Part, Parts
+from gramian.core.parts import Merge, Part, Parts, Stream
 from gramian.core.simd import PANEL, fma, lane_sum, load, maximum, minimum, splat, store, where_less
 from gramian.mixture.attributes import refuse_infinity
 from gramian.mixture.tiles import pad_line, tiles
@@ -44,10 +44,13 @@ def _summarise_part(
     blanks: bool,
     part: Part,
 ) -> Summary:
-    def summarise(rows: slice) -> Summary:
-        return work(*live_rows(part, rows, blanks))
+    n = part.X.shape[0]
+    return summarise_rows(lambda rows: work(*live_rows(part, rows, blanks)), n, row_cost, merge)
 
-    return summarise_rows(summarise, part.X.shape[0], row_cost, merge)
+
+def check_each(parts: Parts, check: Callable[[Any], None]) -> None:
+    """Let `check` raise an error for the first X that deserves one."""
+    parts.summarise(lambda part: check(part.X), lambda first, second: None)
 
 
 def add_each(first: tuple[Any, ...], second: tuple[Any, ...]) -> Any:
@@ -97,7 +100,7 @@ def _pooled(surveys: Array) -> Array:
 
 def _survey(X: Any, weights: Array) -> tuple[Array, Array]:
     """A block's survey of the columns; and its rows, their weight, and the rows that are blank."""
-    n, d, found = *X.shape, []
+    (n, d), found = X.shape, []
     if issparse(X):  # the families that take it need nothing of the columns
         return np.zeros((6, d)), np.array([n, weights.sum(), 0])
     for piece, tile, spare in tiles(X, slice(0, n), 1) if n else ():
@@ -125,15 +128,18 @@ class Sample:
         if isinstance(parts, Part) and not issparse(parts.X) and parts.X.size <= SMALL:
             parts = Part(frozen(parts.X), parts.y, parts.weights)
         self.parts, self.n_columns, self.has_blanks = parts, parts.n_columns, False
+        self._block: tuple[Any, Array] | None = None  # all rows, if they are few
         columns, counts = self.summarise(_survey, 1 + 0.7 * self.n_columns, _merge_surveys)
         self.n_rows, self.total, self.has_blanks = int(counts[0]), float(counts[1]), counts[2] > 0
         self.n_given = parts.X.shape[0] if isinstance(parts, Part) else self.n_rows
         self.seen, self.means, self._scatter, self.low, self.high, gaps = columns
         self.has_gaps = bool(gaps.any())
         if self.low.min() == -np.inf or self.high.max() == np.inf:
-            parts.summarise(lambda part: refuse_infinity(part.X))
+            check_each(parts, refuse_infinity)
         if not self.total:
             raise ValueError("X has no row with both a value and a weight above zero.")
+        if isinstance(parts, Part) and self.n_given * self.n_columns <= SMALL // 64:
+            self._block = live_rows(parts, slice(0, self.n_given), self.has_blanks)
 
     def summarise(
         self,
@@ -142,6 +148,8 @@ class Sample:
         merge: Merge[Summary] = add_each,  # type: ignore[assignment]
     ) -> Summary:
         """The merge of `work(X, weights)` over all blocks, some of which may have no rows."""
+        if self._block and self.n_rows * row_cost < HANDOVER_NANOSECONDS:
+            return work(*self._block)
         summarise = partial(_summarise_part, work, row_cost, merge, self.has_blanks)
         return self.parts.summarise(summarise, merge)
 
@@ -194,3 +202,12 @@ def changed(parts: Parts, change: Callable[[Any], Any], n_columns: int) -> Parts
     if isinstance(parts, Part):
         return Part(change(parts.X), parts.y, parts.weights)
     return _Changed(parts, change, n_columns)
+
+
+def in_pieces(parts: Parts, n_columns: int) -> Parts:
+    """The same rows, in parts small enough to be turned into so many float64 columns."""
+    height = SMALL // n_columns
+    if not isinstance(parts, Part) or (n := parts.X.shape[0]) <= height:
+        return parts
+    X, pieces = parts.X, [slice(start, min(start + height, n)) for start in range(0, n, height)]
+    return Stream(lambda: (Part(X[r], None, weights_of(parts, r)) for r in pieces), X.shape[1])

@@ -32,7 +32,7 @@ def round_up(count: int, multiple: int) -> int:
 def empty_tile(n_lines: int, n_rows: int) -> Array:
     """Room for whole panels, with each line starting on a cache line, and in a different set."""
     width = round_up(n_rows, PANEL) + min(8, PANEL // 2)
-    if n_rows > PANEL and n_lines * width < 8192:  # aligning would take longer than it saves
+    if n_lines * width < 8192:  # aligning would take longer than it saves
         return np.empty((n_lines, width))
     room = np.empty(n_lines * width + 8)
     start = -room.ctypes.data % 64 // 8

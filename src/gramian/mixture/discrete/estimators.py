@@ -29,7 +29,7 @@ from gramian.mixture.fixed_point import unproven
 from gramian.mixture.groups import groupings, label_shares
 from gramian.mixture.kmeans.partition import Partition
 from gramian.mixture.pilot import pilot
-from gramian.mixture.sample import Sample, changed
+from gramian.mixture.sample import Sample, changed, in_pieces
 
 SKETCH_COLUMNS = 64  # wider rows are projected at random onto so many, for the start
 SOFTENING = 0.1  # of the whole table in each starting component, so that rows can still move
@@ -70,7 +70,7 @@ def _flags(threshold: float | None, X: Any) -> Any:
     require_finite(X)
     if issparse(X) and threshold < 0:
         raise ValueError("For sparse X, binarize must be at least 0.")
-    return (X > threshold).astype(np.float32)  # noqa: SIM300
+    return (threshold < X).astype(np.float32)
 
 
 def _counts(X: Any) -> Any:
@@ -120,7 +120,8 @@ class _DiscreteMixture(LikelihoodMixture[Discrete]):
         rng, d = check_random_state(self.random_state), sample.n_columns
         projection = np.eye(d) if d <= SKETCH_COLUMNS else rng.standard_normal((d, SKETCH_COLUMNS))
         sketch = partial(_sketch, projection, self.family is Multinomials)
-        points = Sample(changed(sample.parts, sketch, projection.shape[1]))
+        width = projection.shape[1]
+        points = Sample(changed(in_pieces(sample.parts, width), sketch, width))
         splits = groupings(
             pilot(points, n_components), points.variances, n_components, "kmeans", rng
         )

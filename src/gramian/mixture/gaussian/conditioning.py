@@ -1,6 +1,7 @@
 """The marginals and conditionals of a Gaussian mixture, which are Gaussian mixtures again."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -43,12 +44,10 @@ def marginal(mixture: Gaussians, kept: Array) -> Gaussians:
 def conditional(mixture: Gaussians, known: Array, values: Array, rest: Array) -> Gaussians:
     """The mixture of the `rest`. With the known columns first, it is read off the factor of Σ."""
     given, found = marginal(mixture, known), marginal(mixture, rest)
-    found.weights = np.maximum(responsibilities(given, values[None])[0], TRACE)
-    if isinstance(mixture, Full):
-        both = marginal(mixture, np.concatenate([known, rest]))
-        across, own = np.split(
-            np.linalg.cholesky(both.covariances)[:, len(known) :], [len(known)], 2
-        )
-        found.means += (across @ given.whiten(values - given.means)[:, :, None])[:, :, 0]
-        found.covariances = own @ own.mT
-    return found
+    found = replace(found, weights=np.maximum(responsibilities(given, values[None])[0], TRACE))
+    if not isinstance(mixture, Full):
+        return found
+    roots = np.linalg.cholesky(marginal(mixture, np.concatenate([known, rest])).covariances)
+    across, own = np.split(roots[:, len(known) :], [len(known)], axis=2)
+    shifts = across @ given.whiten(values - given.means)[:, :, None]
+    return replace(found, means=found.means + shifts[:, :, 0], covariances=own @ own.mT)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 from typing import Any, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -25,6 +26,8 @@ from gramian.mixture.gaussian.starts import fitted_to_shares
 from gramian.mixture.sample import Sample
 
 RESEEDINGS = 2
+# Saves each prediction from factorising again, while a model holds only its public attributes.
+_FACTORISED: WeakKeyDictionary[Any, tuple[Any, Gaussians | None]] = WeakKeyDictionary()
 
 
 class GaussianMixture(GaussianShell[Gaussians], LikelihoodMixture[Gaussians]):
@@ -257,19 +260,21 @@ class GaussianMixture(GaussianShell[Gaussians], LikelihoodMixture[Gaussians]):
         self.weights_, self.collapsed_, self.covariance_prior_ = mixture.weights.copy(), lost, prior
 
     def _mixture(self, total: float | None = None) -> Gaussians:
-        found = self._stored_gaussians(
-            check_proportions("weights_", self.weights_, len(self.weights_))
-        )
-        if total is not None:
-            prior = check_shaped("covariance_prior_", self.covariance_prior_, found.floor.shape)
-            share = self._prior_share(total)
-            found.restraint = replace(found.restraint, prior=prior, prior_share=share)
-        return found
+        arrays = (self.weights_, self.means_, self.covariances_, self.reg_covar_, self.grid_steps_)
+        state = [self.covariance_type, *((a.shape, a.tobytes()) for a in map(np.asarray, arrays))]
+        known, found = _FACTORISED.get(self, (None, None))
+        if found is None or known != state:
+            weights = check_proportions("weights_", self.weights_, len(self.weights_))
+            found = self._stored_gaussians(weights)
+            _FACTORISED[self] = state, found
+        if total is None:
+            return found
+        prior = check_shaped("covariance_prior_", self.covariance_prior_, found.floor.shape)
+        restraint = replace(found.restraint, prior=prior, prior_share=self._prior_share(total))
+        return replace(found, restraint=restraint)
 
     def _compared(self) -> Gaussians:
         mixture = self._mixture()
-        if self._automatic:
-            # Weights that sum to little are not counts, and say nothing of a component's rows.
-            n_rows = self.n_samples_seen_ if self.n_samples_seen_ > 2 else math.inf
-            mixture.tilt = -discounts(mixture, n_rows)
-        return mixture
+        # Weights that sum to little are not counts, and say nothing of a component's rows.
+        n_rows = self.n_samples_seen_ if self.n_samples_seen_ > 2 else math.inf
+        return replace(mixture, tilt=-discounts(mixture, n_rows)) if self._automatic else mixture

@@ -230,7 +230,7 @@ class GapSolver:
                 _solve(tile, cells, self.tables[g], self.scaled[g], found, heights[g])
             _completed_log_joint(tile, n, (gap_rows, columns, fills), self.density, room)
             room[:count, :n] += heights.reshape(-1, n)[:count]
-            yield piece, tile, room, Gaps(*cells, fills, variances, inverses)
+            yield piece, tile, room, Gaps(gap_rows, columns, counts, fills, variances, inverses)
 
     def add_block(self, X: Array, weights: Array, moments: Array) -> float:
         """Add a block's expected moments, and return the log-likelihood of the cells present."""

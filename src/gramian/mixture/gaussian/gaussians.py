@@ -192,7 +192,7 @@ class Gaussians(ABC):
         return each if len(each) == len(self.weights) else each.repeat(len(self.weights))
 
     def log_prior(self) -> float:
-        if not self.restraint.prior_share:
+        if self.restraint.prior is None or not self.restraint.prior_share:
             return 0.0
         each = self.log_heights - 0.5 * self.precision_diagonals @ self.restraint.prior
         return self.restraint.prior_share * float(each.sum())

@@ -55,14 +55,17 @@ class GaussianShell(MixtureEstimator[Family]):
                 "Use reg_covar='auto' or a larger value, or fewer components."
             ) from error
 
-    def _pilot(self, sample: Sample, n_components: int) -> Part:
-        """The rows to start from, once the table has proved fit for a Gaussian."""
+    def _require_usable(self, sample: Sample) -> None:
         if not sample.seen.all():
             j = int(sample.seen.argmin())
             name = repr(self.feature_names_in_[j]) if hasattr(self, "feature_names_in_") else j
             raise ValueError(f"Column {name} of X has no values: every cell is missing.")
         if sample.n_given == 1:
             raise ValueError("A variance cannot be estimated from 1 sample.")
+
+    def _pilot(self, sample: Sample, n_components: int) -> Part:
+        """The rows to start from, with enough of them to show each component's shape."""
+        self._require_usable(sample)
         shapes = 4 * n_components * sample.n_columns if self._family() is Full else 0
         return pilot(sample, n_components, shapes)
 

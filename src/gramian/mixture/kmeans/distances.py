@@ -44,7 +44,6 @@ def reassign(
     travel: Array,
     labels: Array,
     margins: Array,
-    room: Array,
     change: Array,
 ) -> tuple[int, float]:
     """Give each row its nearest centre, skipping rows that cannot have changed (Hamerly, 2010).
@@ -56,12 +55,14 @@ def reassign(
     For each row that changes cluster, (x − centre, 1) times its weight, and then a 1 to count it,
     go into the new cluster's line of `change` and come out of the old one's, if it has lines.
 
-    `room` is a tile of one panel with d + K + 3 lines. Returns the number of rows measured, and
-    their inertia.
+    Returns the number of rows measured, and their inertia.
     """
     n_centres, d = centres.shape
+    size = (d + n_centres + 3) * PANEL
+    spare = np.empty(size + 8)
+    room = spare[-np.intp(spare.ctypes.data) % 64 // 8 :][:size].reshape(-1, PANEL)
     tile, squares, found = room[:d], room[d : d + n_centres], room[d + n_centres :]
-    width, n_measured, inertia = room.shape[1], 0, 0.0
+    width, n_measured, inertia = PANEL, 0, 0.0
     doubtful, i = np.empty(2 * BATCH + PANEL, np.intp), 0
     while i < len(X):
         count = 0

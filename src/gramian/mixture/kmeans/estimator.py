@@ -34,7 +34,7 @@ from gramian.mixture.kmeans.lloyd import (
 from gramian.mixture.kmeans.partition import Partition, distances_to
 from gramian.mixture.kmeans.seeding import Seeder
 from gramian.mixture.pilot import pilot
-from gramian.mixture.sample import Sample
+from gramian.mixture.sample import Sample, check_each
 
 PILOT_SAVING = 3  # for each time the table has so many times its pilot's rows, one rough run
 PILOT_TRIES = 3
@@ -98,7 +98,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
     def fit_parts(self, parts: Parts) -> Self:
         """`fit`, for rows that arrive in parts. It sets no `labels_`."""
         self.n_features_in_ = parts.n_columns
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         return self._fit_parts(parts)
 
     def _fit_parts(self, parts: Parts) -> Self:
@@ -120,7 +120,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         if isinstance(parts, Part):
             self.labels_ = best.partition.labels
         else:
-            vars(self).pop("labels_", None)
+            self.__dict__.pop("labels_", None)
         self.inertia_, self.n_iter_ = best.inertia, max(best.n_iter, 1)
         self.certificate_ = best.certificate
         return self
@@ -156,7 +156,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
             rows = pilot(sample, n_clusters)
             seeder = Seeder(rows, sample.variances, rng)
             draw = partial(seeder.plus_plus if plus_plus else seeder.at_random, n_clusters)
-            tries = min(sample.n_rows // (PILOT_SAVING * len(rows.X)), PILOT_TRIES)
+            # Too few rows for each coordinate of the centres would teach them only noise.
+            cost = PILOT_SAVING * max(len(rows.X), 20 * n_clusters * sample.n_columns)
+            tries = min(sample.n_rows // cost, PILOT_TRIES)
             for _ in starts:
                 rough = (rough_partition(rows, draw(), PILOT_STEPS) for _ in range(tries))
                 yield least_inertia(rough).centres if tries else draw()
@@ -216,5 +218,5 @@ def _printed(found: Clustering) -> Clustering:
 def _complete_sample(parts: Parts) -> Sample:
     sample = Sample(parts)
     if sample.has_gaps:
-        parts.summarise(lambda part: require_finite(part.X))
+        check_each(parts, require_finite)
     return sample

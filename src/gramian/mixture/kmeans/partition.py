@@ -11,10 +11,9 @@ from gramian.core.blocks import for_rows, summarise_rows
 from gramian.core.errors import require_finite
 from gramian.core.jit import kernel
 from gramian.core.parts import Part, Parts
-from gramian.core.simd import PANEL
 from gramian.mixture.kmeans.distances import reassign, squared_distances
-from gramian.mixture.sample import add_each, live_rows, weights_of
-from gramian.mixture.tiles import empty_tile, tiles
+from gramian.mixture.sample import add_each, check_each, live_rows, weights_of
+from gramian.mixture.tiles import tiles
 
 STILL = 1e-12  # of the clusters' radius: a move this short is the rounding of their sums
 
@@ -92,11 +91,10 @@ class _Assignment:
                 X, weights = frozen(X), frozen(weights)
             labels, margins = self.labels[rows], self.margins[rows]
             change = np.zeros((0 if self.fixed else n_centres, d + 2))
-            room = empty_tile(d + n_centres + 3, PANEL)
-            found = reassign(X, weights, centres, travel, labels, margins, room, change)
+            count, inertia = reassign(X, weights, centres, travel, labels, margins, change)
             if rows is not block:
                 self.labels[rows], self.margins[rows] = labels, margins
-            return change, *found
+            return change, count, inertia
 
         cost = 0.5 + (3 + 0.2 * d + 0.02 * n_centres * (d + 4)) * self.n_measured / len(self.X)
         cost += 0 if self.plain else 0.5 * d
@@ -147,7 +145,7 @@ class Partition:
             assign = partial(_assign_afresh, centres, self.fixed)
             self._totals, self.inertia = self.parts.summarise(assign, add_each)
         if not math.isfinite(self.inertia):
-            self.parts.summarise(lambda part: require_finite(part.X), lambda first, second: None)
+            check_each(self.parts, require_finite)
             raise ValueError("The distances in X are too large to square: rescale it.")
 
     @property
