@@ -3,6 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn import kernel_ridge as peer
+from sklearn.linear_model import RidgeCV
 from sklearn.metrics.pairwise import rbf_kernel
 
 from gramian import CertificateWarning, KernelRidge, kernels
@@ -42,6 +43,9 @@ def test_sparse_precomputed_and_several_alphas(rng):
         model = KernelRidge([0.1, 2], kernel=name).fit(given, Y, w)
         assert_allclose(model.predict(given), want, atol=1e-9)
         assert model.verify(given, Y, w)
+        if name == "rbf":
+            for other in (X, sparse.csc_matrix(X)):
+                assert_allclose(model.predict(other), want, atol=1e-9)
 
 
 def test_brownian_interpolation_of_two_points():
@@ -88,6 +92,14 @@ def test_leave_one_out_equals_refitting(by_landmarks, rng, monkeypatch):
 
     want = [np.mean([miss(i, alpha) ** 2 for i in range(20)]) for alpha in alphas]
     assert_allclose(model.fit(X, Y).loo_errors_, want, rtol=1e-7)
+
+
+def test_a_linear_kernel_chooses_alpha_as_ridge_does(rng):
+    (X, Y), alphas = table(rng, 40), [0.01, 1, 100]
+    want = RidgeCV(alphas, store_cv_results=True).fit(X, Y).cv_results_.mean((0, 1))
+    assert_allclose(
+        KernelRidge("loo", fit_intercept=True, alphas=alphas).fit(X, Y).loo_errors_, want
+    )
 
 
 def test_a_linear_kernel_keeps_its_digits_on_a_clock(rng):

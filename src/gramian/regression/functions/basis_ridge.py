@@ -21,13 +21,14 @@ TOLERANCE = 1e-6
 PIECES, FEWEST_PIECES, FUNCTIONS = 40, 3, 240  # of the default splines: for a column, and in all
 ADVICE = (
     "The basis is too near dependent for float64, or the coefficients are not the solution. Use an "
-    "orthogonal basis of the same space (Legendre for Monomials), fewer functions, or a larger alpha."
+    "orthogonal basis of the same space (Legendre for Monomials), fewer functions or more alpha."
 )
 
 
 def default_basis(X: Array) -> Basis:
     """A cubic spline in each column, with knots spread evenly over its distinct values."""
-    pieces, axes = int(np.clip(FUNCTIONS // X.shape[1], FEWEST_PIECES, PIECES)), []
+    pieces = int(np.clip(FUNCTIONS // X.shape[1], FEWEST_PIECES, PIECES))
+    axes: list[Basis] = []
     for column in X.T:
         distinct = np.unique(column)
         basis: Basis

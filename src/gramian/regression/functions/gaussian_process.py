@@ -110,7 +110,7 @@ class GaussianProcessRegressor(FunctionRegressor):
         exact = self.n_inducing is None
         self.y_train_ = rows.as_given(data.Y) if exact else None
         self._draws = (data.weights, data.alpha, data.scatter) if exact else None
-        self.certificate_ = _joined(solved, peak and peak.certificate)
+        self.certificate_ = _joined(solved, peak.certificate if peak else None)
         return self
 
     def predict(self, X: Any, return_std: bool = False, return_cov: bool = False) -> Any:

@@ -105,7 +105,7 @@ class KernelRidge(PenalisedRegressor):
         dual = np.zeros((len(rows.present), len(b)))
         dual[rows.present] = a
         self.dual_coef_, self.intercept_ = rows.as_given(dual), rows.as_given(b)
-        vars(self).pop("coef_", None)
+        self.__dict__.pop("coef_", None)
         if linear:
             self.coef_ = rows.as_given(coef).T
         self.certificate_ = _worst(certificates)
@@ -119,8 +119,7 @@ class KernelRidge(PenalisedRegressor):
             elif self.kernel == "precomputed":
                 f = project(X, None, self.dual_coef_)
             else:
-                kernel = self._kernel(issparse(X) or issparse(self.X_fit_))
-                f = kernel.times(X, self.X_fit_, self.dual_coef_)
+                f = self._kernel().times(X, self.X_fit_, self.dual_coef_)
         if not np.isfinite(f).all():
             raise ValueError("The kernel overflows float64 on these rows.")
         return f + self.intercept_
@@ -178,7 +177,7 @@ class KernelRidge(PenalisedRegressor):
             return check_features(self, X, fitting=True, accept_sparse="csr").astype(np.float64)
         return rows.X.copy()
 
-    def _kernel(self, sparse: bool) -> Kernel:
+    def _kernel(self) -> Kernel:
         name = self.kernel
         if isinstance(name, Kernel):
             return name
@@ -187,19 +186,18 @@ class KernelRidge(PenalisedRegressor):
         gamma = 1 / self.n_features_in_ if self.gamma is None else self.gamma
         if name == "linear":
             return Linear()
-        if name in ("poly", "polynomial") and self.degree % 1 == 0 and not sparse:
+        if name in ("poly", "polynomial") and self.degree % 1 == 0:
             return Polynomial(int(self.degree), gamma, self.coef0)
-        if name in ("rbf", "sigmoid") and not sparse:
+        if name in ("rbf", "sigmoid"):
             return RBF(gamma) if name == "rbf" else Sigmoid(gamma, self.coef0)
-        # The one default of scikit-learn's that is not 1 / columns.
-        gamma = 1.0 if self.gamma is None and name == "chi2" else gamma
+        gamma = 1.0 if self.gamma is None and name == "chi2" else gamma  # chi2_kernel's default
         options = {"gamma": gamma, "degree": self.degree, "coef0": self.coef0}
         return Custom(partial(pairwise_kernels, metric=name, filter_params=True, **options))
 
     def _pose(self, rows: Rows) -> tuple[Kernel, Any]:
         """A kernel, and the points to give it."""
         if self.kernel != "precomputed":
-            return self._kernel(issparse(rows.X)), rows.X
+            return self._kernel(), rows.X
         if (shape := (len(rows.present), rows.X.shape[1]))[0] != shape[1]:
             raise ValueError(f"A precomputed kernel must be a square matrix, not {shape}.")
         K = rows.X if rows.present.all() else rows.X[:, rows.present]

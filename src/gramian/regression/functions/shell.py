@@ -57,7 +57,7 @@ class PenalisedRegressor(FunctionRegressor):
         if self.alphas is not None and not isinstance(self.alpha, str):
             raise ValueError("alphas are the candidates for alpha='loo': set that, or drop them.")
         for name in ("alphas_", "loo_errors_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         return isinstance(self.alpha, str)
 
     def _adopt(self, choice: Choice) -> float:

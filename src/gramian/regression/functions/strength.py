@@ -36,8 +36,8 @@ class Choice:
         return float(self.alphas[errors <= errors.min() * (1 + 1e-9)].max())
 
 
-def _judge(spectrum: Spectrum, alphas: Array) -> Choice:
-    rows = Part(spectrum.problem.X, spectrum.problem.Y, spectrum.problem.weights)
+def _judge(problem: Problem, spectrum: Spectrum, alphas: Array) -> Choice:
+    rows = Part(problem.X, problem.Y, problem.weights)
     with np.errstate(all="ignore"):  # a row that only it can explain has no prediction
         return Choice(alphas, Residuals(spectrum, alphas).left_out_mean_squares(rows).mean(0))
 
@@ -91,18 +91,18 @@ def choose_for_basis(
         alphas = replace(spectrum, s=finite).grid()
         if len(finite):  # further out nothing changes, but the conditioning
             alphas = alphas[(alphas > finite.min() ** 2 / 2e4) & (alphas < finite.max() ** 2 * 2e4)]
-    return _judge(spectrum, alphas)
+    return _judge(spectrum.problem, spectrum, alphas)
 
 
 def choose_for_features(problem: Problem, alphas: Array | None, weakest: float = 0.0) -> Choice:
-    return _choose(spectrum_of(problem), alphas, weakest)
+    return _choose(problem, spectrum_of(problem), alphas, weakest)
 
 
-def _choose(spectrum: Spectrum, alphas: Array | None, weakest: float) -> Choice:
+def _choose(problem: Problem, spectrum: Spectrum, alphas: Array | None, weakest: float) -> Choice:
     if alphas is None:
         alphas = spectrum.grid()
         alphas = alphas[alphas >= weakest * spectrum.s.max(initial=0) ** 2]
-    return _judge(spectrum, alphas)
+    return _judge(problem, spectrum, alphas)
 
 
 def choose_for_kernel(
@@ -125,4 +125,4 @@ def choose_for_kernel(
         raise ValueError("alpha='loo' needs a positive definite kernel, and this one is not.")
     real = values > rounding
     spectrum = _spectrum(U[:, real] / root, np.sqrt(values[real]), Y, weights, fit_intercept)
-    return _choose(spectrum, alphas, WEAKEST)
+    return _choose(spectrum.problem, spectrum, alphas, WEAKEST)

@@ -93,7 +93,7 @@ class Likelihood:
         self.value = float(-fit / 2 + data.repeats_likelihood(data.draw_noise(kernel)))
 
     def _summarise(self, j: slice) -> tuple[Array, Array, Array, Array]:
-        """From one panel of the upper triangle: tr(A⁻¹∂K), ∂K·a, and the diagonals of ∂K and A⁻¹."""
+        """From one panel of the triangle: tr(A⁻¹∂K), ∂K·a, and the diagonals of ∂K and A⁻¹."""
         X, a, (n, t), width = self.data.X, self.weights, self.weights.shape, j.stop - j.start
         inverse, inverse_diagonal = self.factor.inverse_panel(j), np.zeros(n)
         inverse_diagonal[j] = inverse.diagonal()

@@ -25,7 +25,7 @@ ROWS = 256  # predicted at once, on each thread
 
 @dataclass(frozen=True, eq=False)
 class Posterior:
-    """Mean Σ weights[j]·k(·, centres[j]), and covariance k − φᵀφ + φᵀ(PPᵀ)⁻¹φ with φ = L⁻¹k(centres, ·).
+    """Mean weightsᵀc and covariance k − φᵀφ + φᵀ(PPᵀ)⁻¹φ, for c = k(centres, ·) and φ = L⁻¹c.
 
     Exact: LLᵀ = K + noise, and there is no P. With inducing points, LLᵀ is their own K.
     """

@@ -95,11 +95,12 @@ def _matched(kernel: Kernel, scale: Scale) -> Kernel:
             kernel, variance=scale.variance * (scale.noise if isinstance(kernel, White) else 1)
         )
     if isinstance(kernel, Stationary) and "length_scale" in kernel.free:
-        if isinstance(kernel, Periodic):
-            return replace(kernel, length_scale=(1.0,) * np.size(kernel.scales))
         kernel._require_columns(len(scale.spread))
         changes: dict[str, Any] = {"gamma": None} if isinstance(kernel, RBF) else {}
-        return replace(kernel, length_scale=scale.lengths(np.size(kernel.scales) > 1), **changes)
+        size = np.size(kernel.scales)
+        in_radians = isinstance(kernel, Periodic)
+        changes["length_scale"] = (1.0,) * size if in_radians else scale.lengths(size > 1)
+        return replace(kernel, **changes)
     return kernel
 
 

@@ -77,8 +77,8 @@ def translate(kernel: Any, n_columns: int) -> ours.Kernel:
     if kind is theirs.ExpSineSquared and n_columns == 1:
         return ours.Periodic(**options(period="periodicity", **scale))
     if kind is theirs.DotProduct:
-        bias = options(sigma="sigma_0") | {"sigma": max(abs(kernel.sigma_0), 1e-150)}
-        return _Bias(**bias) + ours.Linear()
+        fixed = options(sigma="sigma_0")["fixed"]
+        return _Bias(max(abs(kernel.sigma_0), 1e-150), fixed=fixed) + ours.Linear()
     return _Foreign(kernel)
 
 
