@@ -71,7 +71,9 @@ def fitting(build, k, exact_solver="auto"):
     contenders["gramian"] = partial(PCA(k).fit, X)
     if exact_solver != "auto":
         contenders["scikit-learn, rough"] = partial(decomposition.PCA(k, random_state=0).fit, X)
-    if exact_solver == "arpack" or sparse.issparse(X):  # intelex hands these to scikit-learn
+    if (
+        exact_solver == "arpack" or sparse.issparse(X) or not isinstance(k, int)
+    ):  # not intelex's own
         contenders["intelex"] = None
     return Contest(contenders, partial(pca_residual, X))
 
@@ -167,8 +169,7 @@ def transforming(build, k, rows=None):
         exact = (new - model.mean_.astype(np.float64)) @ model.components_.T
         return np.abs(T - exact).max() / np.abs(exact).max()
 
-    kinds = libraries(X.shape[1])
-    return Contest({name: kind and contender(kind) for name, kind in kinds.items()}, error)
+    return Contest({"gramian": contender(PCA), "scikit-learn": contender(decomposition.PCA)}, error)
 
 
 def cases(contest, inputs):
@@ -192,30 +193,23 @@ TOP_K = {
 }
 OTHER_FITS = {
     "iris, k = 2": (lambda: datasets.load_iris().data, 2),
-    "wine, all": (lambda: datasets.load_wine().data, None),
     "breast cancer, all": (lambda: datasets.load_breast_cancer().data, None),
-    "digits, all": (lambda: datasets.load_digits().data, None),
     "a9a, all": (partial(real, "a9a"), None),
     "mnist_5k, 95%": (partial(real, "mnist_5k"), 0.95),
     "mnist_5k, all": (partial(real, "mnist_5k"), None),
-    "leukemia, all": (partial(real, "leukemia"), None),
     "300 × 5,000, all": (partial(generated, 300, 5000), None),
-    "600 × 600, all": (partial(generated, 600, 600), None),
 }
 TRANSFORMS = {
     "one row of 20, k = 5": (partial(generated, 1000, 20), 5, 1),
-    "one row of 784, k = 50": (partial(real, "mnist_5k"), 50, 1),
     "1,000,000 × 20, k = 5": (partial(generated, 1_000_000, 20), 5),
-    "200,000 × 100, k = 10": (partial(generated, 200_000, 100), 10),
     "200,000 × 100, float32, k = 10": (partial(generated, 200_000, 100, 0.5, np.float32), 10),
-    "20,000 × 500, all": (partial(generated, 20_000, 500), None),
     "mnist_5k, k = 50": (partial(real, "mnist_5k"), 50),
     "500 × 20,000, k = 10": (partial(generated, 500, 20_000), 10),
 }
 SPARSE = {
     "sms_spam, k = 10": (messages, 10),
     "sms_spam, k = 100": (messages, 100),
-    "100,000 × 20,000, 50 a row, k = 20": (partial(words, 100_000, 20_000, 50), 20),
+    "50,000 × 20,000, 50 a row, k = 20": (partial(words, 50_000, 20_000, 50), 20),
     "5,000 × 50,000, 200 a row, k = 5": (partial(words, 5000, 50_000, 200), 5),
     "a9a, k = 10": (lambda: sparse.csr_array(real("a9a")), 10),
 }

@@ -43,6 +43,19 @@ def test_lanczos_through_the_data_agrees_with_the_dense_route(rng, shape):
     assert_allclose(model.noise_variance_, dense.noise_variance_, rtol=1e-10)
 
 
+@pytest.mark.parametrize("shape", [(613, 500), (501, 610)])
+def test_quick_passes_agree_with_lapack(rng, shape):
+    n, d = shape
+    X = rng.normal(size=(n, 6)) @ rng.normal(size=(6, d)) + rng.normal(2, 0.5, size=shape)
+    weights = rng.integers(1, 4, n)
+    rows = X.repeat(weights, axis=0)
+    model = PCA(5).fit(X, sample_weight=weights)
+    want = np.linalg.eigvalsh(np.cov(rows.T))[::-1]
+    assert_allclose(model.explained_variance_, want[:5], rtol=1e-12)
+    assert_allclose(model.explained_variance_ratio_, want[:5] / want.sum(), rtol=1e-12)
+    assert model.verify(np.asfortranarray(rows))
+
+
 def test_lanczos_finds_more_copies_of_an_eigenvalue_than_its_block_is_wide(rng):
     diagonal = np.r_[np.full(7, 2.0), 1.9, 1.8, 1.7, 1.6, 1.5, np.full(288, 0.1)]
     values, _ = leading_eigenpairs(

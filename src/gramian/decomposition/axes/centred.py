@@ -14,6 +14,7 @@ from gramian.core.blocks import summarise_rows
 from gramian.core.moments import moments, row_gram
 from gramian.core.summary import Summary
 from gramian.core.tiles import TILE_ELEMENTS, shifted_tiles
+from gramian.decomposition.axes import passes
 from gramian.decomposition.axes.products import (
     loadings,
     scores,
@@ -30,8 +31,8 @@ NEAR_ORIGIN = 16.0  # a mean within this many deviations of 0 may be taken off a
 
 def passes_worth_a_gram(size: int, count: int) -> int:
     """How many Lanczos steps on a dense table cost as much as its Gram matrix; 0 if too few."""
-    passes = int(size / GRAM_COLUMNS_PER_PASS / max(1, count / 16))
-    return passes if passes >= FEWEST_PASSES else 0
+    steps = int(size / GRAM_COLUMNS_PER_PASS / max(1, count / 16))
+    return steps if steps >= FEWEST_PASSES else 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,6 +123,17 @@ class Centred:
 
     def passes_worth_a_gram(self, count: int) -> float:
         return 0 if self.has_gram else passes_worth_a_gram(min(self.X.shape), count)
+
+    def has_quick_passes(self, count: int) -> bool:
+        """Whether `there_and_back` beats two products, for so many vectors."""
+        return 0 < count <= 24 and passes.suits(self.X) and self._shift is None
+
+    def there_and_back(self, V: Array) -> tuple[Array, Array]:
+        """VAᵀ and VAᵀA."""
+        if not self.has_quick_passes(len(V)):
+            return (T := self.scores(V)), self.loadings(T)
+        T, VS = passes.there_and_back(self.X, self.mean, self.weights, V)
+        return self._recentre(self._weigh(T.T)), VS
 
     def block_width(self, count: int) -> int:
         """How many vectors Lanczos should multiply at once."""

@@ -66,8 +66,8 @@ def _is_complete(V: Array) -> bool:
 
 
 def errors_on_data(data: Centred, sigma: Array, V: Array) -> Errors:
-    T = data.scores(V)
-    return _errors(data, sigma, V, times(T, T.T), None if _is_complete(V) else data.loadings(T))
+    T, VS = (data.scores(V), None) if _is_complete(V) else data.there_and_back(V)
+    return _errors(data, sigma, V, times(T, T.T), VS)
 
 
 def errors_on_factor(data: Centred, sigma: Array, V: Array, R: Array) -> Errors:
@@ -85,8 +85,7 @@ def errors_on_scatter(data: Centred, sigma: Array, V: Array, remeasure: bool) ->
     rounding = GRAM_ERROR * (V**2 @ data.norms**2)
     if remeasure:
         weak = (sigma**2 <= WEAK * sigma[0] ** 2) & (rounding > 0)
-        T = data.scores(V[weak])
-        VS[weak], rounding[weak] = data.loadings(T), 0
+        (T, VS[weak]), rounding[weak] = data.there_and_back(V[weak]), 0
         VSV[weak] = rows = VS[weak] @ V.T
         VSV[:, weak] = rows.T
         VSV[np.ix_(weak, weak)] = times(T, T.T)
@@ -122,7 +121,7 @@ def omitted_variance(data: Centred, sigma: Array, V: Array) -> float:
     """
     if _is_complete(V) or not len(V):
         return 0.0
-    largest = largest_outside(lambda W: data.loadings(data.scores(W)), V)
+    largest = largest_outside(lambda W: data.there_and_back(W)[1], V)
     excess = np.sqrt(max(largest, 0.0)) - sigma.min()
     return relative(max(excess, 0.0), sigma.min(), noise_outside(data, V))
 

@@ -12,9 +12,9 @@ from numpy.typing import DTypeLike
 from gramian.core.arrays import Array
 from gramian.core.blocks import for_rows, summarise_rows
 from gramian.core.products import back_project, project
-from gramian.core.tiles import TILE_ELEMENTS
 
 ALL = slice(None)
+TILE_ELEMENTS = 2**16
 
 
 def without(V: Array, basis: Array) -> Array:

@@ -13,7 +13,7 @@ from gramian.core.moments import moments
 from gramian.core.parts import Part, Parts
 from gramian.core.products import column_means
 from gramian.core.summary import Summary, Tally
-from gramian.decomposition.axes import sparse
+from gramian.decomposition.axes import passes, sparse
 from gramian.decomposition.axes.centred import Centred, Summarised, column_squares
 
 SAFE_SQUARES = 1e100  # sums of squares get squared again, so they must stay far from the limits
@@ -77,6 +77,8 @@ def _first_pass(X: Any, weights: Array | None, with_scatter: bool, centred: bool
             found = moments(X, weights, centre=centred)
             mean, scatter = found.mean, found.scatter
             squares = np.maximum(scatter.diagonal(), 0)
+        elif centred and passes.suits(X):
+            mean, squares = passes.means_and_squares(X, weights)
         else:
             mean = column_means(X, weights) if centred else np.zeros(X.shape[1])
             if issparse(X):

@@ -19,6 +19,7 @@ from gramian.decomposition.axes.centred import Centred, passes_worth_a_gram
 from gramian.decomposition.axes.counts import count_for_share
 from gramian.decomposition.axes.evidence import TOLERANCE, WEAK, certificate
 from gramian.decomposition.axes.factor import (
+    GRAM_ERROR,
     cholesky_factor,
     householder_factor,
     jacobi_svd,
@@ -27,6 +28,7 @@ from gramian.decomposition.axes.factor import (
     rotation,
 )
 from gramian.decomposition.axes.krylov import leading_eigenpairs, suits_lanczos
+from gramian.decomposition.axes.passes import WIDTH as QUICK_WIDTH
 from gramian.decomposition.axes.products import times, without
 from gramian.decomposition.axes.reading import centre
 
@@ -35,6 +37,8 @@ Wanted = int | float  # a number of axes, or the share of the variance that they
 SIGN_TIE = 1e-6  # loadings this near in size count as equal
 GRAM_NULL = 1e-13  # a Gram matrix cannot tell an eigenvalue this far below its largest from 0
 POLISHES = 2
+FEW_COLUMNS = 128
+GRAM_COLUMNS_PER_QUICK_PASS, FEWEST_QUICK_PASSES = 20, 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +54,10 @@ class Axes:
 def needs_scatter(shape: tuple[int, ...], wanted: Wanted | str) -> bool:
     """Whether AᵀA is sure to be needed, so that the first pass over the data should form it."""
     n, d = shape
-    return n >= d and not (suits_lanczos(d, wanted) and passes_worth_a_gram(d, int(wanted)))
+    if not suits_lanczos(d, wanted):
+        return n >= d
+    is_quick = _quick_steps(shape) >= 2 * int(wanted)
+    return n >= d and not (is_quick or passes_worth_a_gram(d, int(wanted)))
 
 
 def _count(squares: Array, wanted: Wanted) -> int:
@@ -137,12 +144,34 @@ def _lanczos(data: Centred, count: int, seed: int) -> Axes:
     return _from_gram(data, values, vectors, count, "lanczos")
 
 
+def _quick_steps(shape: tuple[int, ...]) -> int:
+    """How many quick passes to try: about as many as Lanczos on the Gram matrix would cost."""
+    steps = int(min(shape) / GRAM_COLUMNS_PER_QUICK_PASS / (1 - 0.7 * min(shape) / max(shape)))
+    return steps if steps >= FEWEST_QUICK_PASSES else 0
+
+
+def _quick_lanczos(data: Centred, count: int, steps: int, seed: int) -> Axes:
+    """Lanczos on AᵀA whatever the shape, as that reads the table in order and once a step."""
+    values, V = leading_eigenpairs(
+        lambda V: data.there_and_back(V)[1],
+        len(data.norms),
+        count,
+        width=QUICK_WIDTH,
+        tolerance=TOLERANCE / 2,
+        max_steps=steps,
+        rng=np.random.default_rng(seed),
+    )
+    V[:, data.norms == 0] = 0
+    sigma, V = _tidy(data, np.sqrt(np.maximum(values, 0)), V, count)
+    return Axes(sigma, V, "lanczos", certificate(**evidence.errors_on_data(data, sigma, V)))
+
+
 def _refined(data: Centred, values: Array, V: Array, wanted: Wanted) -> Axes:
     """Keep the strong eigenvectors of AᵀA, and run PCA again on the scores of the weak ones."""
     split = np.count_nonzero(values > WEAK * values[0])
     sigma, strong, weak = np.sqrt(values), V[:split], V[split:]
     if len(weak):
-        couplings = data.loadings(data.scores(weak)) @ strong.T
+        couplings = data.there_and_back(weak)[1] @ strong.T
         angles = rotation(couplings, values[split:], values[:split])
         strong, weak = strong + angles.T @ weak, weak - angles @ strong
         rest = centre(data.scores(weak).T, None, with_scatter=True, centred=False)
@@ -171,6 +200,9 @@ def _from_factor(data: Centred, R: Array, wanted: Wanted) -> Iterator[Axes]:
 def _candidates(data: Centred, wanted: Wanted, seed: int | None) -> Iterator[Axes]:
     size = min(data.X.shape)
     if seed is not None and suits_lanczos(size, wanted):
+        steps = 0 if data.has_gram else _quick_steps(data.X.shape)
+        if steps >= 2 * wanted and data.has_quick_passes(int(wanted)):
+            yield _quick_lanczos(data, int(wanted), steps, seed)
         yield _lanczos(data, int(wanted), seed)
     require_memory(40.0 * size**2, f"Finding so many axes of {size:,}", "Ask for a small number.")
     values, vectors = _eigenpairs(data.gram, wanted)
@@ -215,5 +247,11 @@ def remainder(data: Centred, sigma: Array, V: Array) -> float:
     rest = data.total - float(sigma @ sigma)
     if TOLERANCE * rest > 1e3 * EPS * data.total:
         return rest
+    if data.scatter is not None and V.shape[1] <= FEW_COLUMNS:
+        outside = without(without(np.eye(V.shape[1]), V), V)
+        rest = float(np.sum(outside @ data.scatter * outside))
+        rounding = GRAM_ERROR * np.sum(outside**2 @ data.norms**2)
+        if TOLERANCE * rest > 10 * rounding + evidence.noise_outside(data, V) ** 2:
+            return rest
     rest = data.unexplained(V)
     return rest if rest > evidence.noise_outside(data, V) ** 2 else 0.0

@@ -19,7 +19,7 @@ from gramian.core.simd import fma, load, maximum, splat, store, where_less
 
 WIDTH = 8  # rows that are solved at once
 PIVOT_ROUNDING = 1e-15
-TILE_CELLS = 2**15
+TILE_CELLS = 2**17  # with smaller tiles, threads mostly wait for the interpreter lock
 LOG_2PI = float(np.log(2 * np.pi))
 
 
