@@ -24,11 +24,7 @@ UNSAVABLE = {"StructuredSVM"}
 
 
 def public_estimators():
-    return [
-        name
-        for name in gramian.__all__
-        if name[0].isupper() and not name.endswith(("Certificate", "Warning"))
-    ]
+    return [name for name in gramian.__all__ if hasattr(getattr(gramian, name), "fit")]
 
 
 def rows_for(name, X=X):
