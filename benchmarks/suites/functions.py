@@ -46,7 +46,13 @@ def process(load, n, shape):
     X, y = load(n)
     kernel = 1.0 * shape + WhiteKernel(0.1)
     fits = {name: partial(make(kernel).fit, X, y) for name, make in PROCESSES.items()}
-    return Contest(fits, lambda model: -model.log_marginal_likelihood_value_)
+    values = []
+
+    def shortfall(model):
+        values.append(model.log_marginal_likelihood_value_)
+        return values[0] - values[-1]
+
+    return Contest(fits, shortfall)
 
 
 def predict(n_rows):
@@ -120,13 +126,13 @@ SUITES = [
             "power_plant, 800 × 4, Matérn": partial(process, PLANT, 800, Matern(np.ones(4))),
             "600 × 5, a scale each": partial(process, FIVE, 600, RBF(np.ones(5))),
         },
-        "−log-likelihood",
+        "log-likelihood below ours",
         8,
     ),
     Suite(
         "GaussianProcessRegressor, small",
         {f"{n} × 1": partial(process, LINE, n, RBF()) for n in (30, 300)},
-        "−log-likelihood",
+        "log-likelihood below ours",
         1,
     ),
     Suite(

@@ -246,7 +246,10 @@ class GaussianProcessRegressor(FunctionRegressor):
             few = replace(search, data=search.data.sample(TUNING_ROWS))
         matched = (np.clip(theta, low, high) for theta in guesses(few.kernel, few.data))
         ranked = sorted(matched, key=few.value, reverse=True)
-        peak = few.highest([ranked[0], *(ranked[1:2] if self.kernel is None else [own]), *random])
+        if self.kernel is None:
+            peak = few.highest([*ranked[:2], *random])
+        else:
+            peak = few.highest([own, *random], spare=ranked[0])
         return peak if few is search else search.highest([peak.theta])
 
     def _posterior(self) -> Posterior:

@@ -16,6 +16,7 @@ from gramian.regression.functions.process.likelihood import Likelihood, Observat
 GOAL, TOLERANCE = 1e-4, 1e-2  # in log-likelihood
 MAX_STEPS = 200
 LONGEST_STEP = 3.0  # in the logarithm of a hyperparameter
+NEAR = 3.0  # likewise
 SECANTS = 2
 ADVICE = "The likelihood is still rising. Fit again from `kernel_`, or use a simpler kernel."
 NOT_DEFINITE = (
@@ -104,10 +105,16 @@ class Search:
                 certificate = self.certify(theta, slope)
         return Peak(theta, value, certificate)
 
-    def highest(self, starts: Sequence[Array]) -> Peak:
+    def highest(self, starts: Sequence[Array], spare: Array | None = None) -> Peak:
+        """The `spare` start is passed over if the first is near it, and a peak well above it."""
         peaks: list[Peak] = []
         for start in starts:
             if peak := self.climb(np.clip(start, *self.bounds.T), peaks):
+                peaks.append(peak)
+        if spare is not None:
+            near = peaks and np.abs(starts[0] - spare).max() < NEAR
+            passed = near and max(peak.value for peak in peaks) > self.value(spare) + 3
+            if not passed and (peak := self.climb(spare, peaks)):
                 peaks.append(peak)
         if not peaks:
             raise np.linalg.LinAlgError(NOT_DEFINITE)
