@@ -125,3 +125,11 @@ def test_a_model_fitted_to_a_frame_in_python_can_be_applied(run, save, rng, tmp_
     gramian.save(model, tmp_path / "m")
     found = frame_of(run("predict", tmp_path / "m", save(frame[["b", "a"]])))
     assert_allclose(found["prediction"], model.predict(frame))
+
+
+def test_a_fit_to_too_few_rows_still_reports_and_predicts(run, save, rng, tmp_path):
+    path = save(pd.DataFrame(rng.normal(size=(4, 7))).add_prefix("x"))
+    outputs = ("--out", tmp_path / "m", "--report", tmp_path / "r.html")
+    assert run("regress", path, "--target", "x0", *outputs).exit_code == 0
+    found = frame_of(run("predict", tmp_path / "m", path))
+    assert_allclose(found["prediction"], found["x0"])

@@ -87,6 +87,6 @@ def answers(name, model):
     new = rows_for(name, new)
     methods = ("predict", "predict_proba", "decision_function", "transform", "score_samples")
     found = {m: np.asarray(getattr(model, m)(new)) for m in methods if hasattr(model, m)}
-    if hasattr(model, "predict_interval"):
+    if hasattr(model, "predict_interval") and not name.endswith("wide"):
         found["predict_interval"] = model.predict_interval(new).upper
     return found

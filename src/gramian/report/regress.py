@@ -138,7 +138,7 @@ def _charts(model: TableModel, data: Dataset, trial: Trial | None) -> Iterator[C
         "Normal noise follows the line. Ends that bend away from it are outliers or heavy tails.",
         plot("quantiles", *rows),
     )
-    if hasattr(estimator, "influence"):
+    if hasattr(estimator, "influence") and model.has_intervals:
         yield Chart(
             "Influential rows",
             "The numbered rows move the fit most, by Cook's distance. Check them for mistakes.",

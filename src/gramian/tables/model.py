@@ -153,6 +153,15 @@ class TableModel:
         return hasattr(self.estimator, "coef_") and not hasattr(self.estimator, "basis_")
 
     @property
+    def has_intervals(self) -> bool:
+        """Whether `predict_interval` works. Least squares on too few rows shows no noise."""
+        try:
+            self.estimator.predict_interval(np.zeros((1, len(self.encoding.names))))
+        except (AttributeError, ValueError):
+            return False
+        return True
+
+    @property
     def class_names(self) -> list[str]:
         """In the order of the estimator's `classes_`."""
         return [self.classes[c] if self.classes else str(c) for c in self.estimator.classes_]
@@ -188,7 +197,7 @@ class TableModel:
         """All that the model can say of the rows X, as named columns."""
         model, Z = self.estimator, self.scaled(X)
         if self.task == "regress":
-            return {name: self.target_scaling.undo(v) for name, v in _with_band(model, Z).items()}
+            return {name: self.target_scaling.undo(v) for name, v in self._with_band(Z).items()}
         if self.task == "reduce":
             return {f"PC{k}": scores for k, scores in enumerate(model.transform(Z).T, start=1)}
         if self.task == "cluster":
@@ -232,14 +241,14 @@ class TableModel:
         lower, upper = estimate - _REACH * error, estimate + _REACH * error
         return {"estimate": estimate, "std_error": error, "lower": lower, "upper": upper}
 
-
-def _with_band(model: Any, X: Any) -> dict[str, Array]:
-    """A regressor's "prediction", with "lower" and "upper" at 95% where it has intervals."""
-    if hasattr(model, "predict_interval"):
-        band = model.predict_interval(X, level=LEVEL)
-        return {"prediction": band.prediction, "lower": band.lower, "upper": band.upper}
-    if "return_std" in signature(model.predict).parameters:
-        mean, deviation = model.predict(X, return_std=True)
-        reach = _REACH * deviation
-        return {"prediction": mean, "lower": mean - reach, "upper": mean + reach}
-    return {"prediction": model.predict(X)}
+    def _with_band(self, X: Any) -> dict[str, Array]:
+        """A regressor's "prediction", with "lower" and "upper" at 95% where it has intervals."""
+        model = self.estimator
+        if self.has_intervals:
+            band = model.predict_interval(X, level=LEVEL)
+            return {"prediction": band.prediction, "lower": band.lower, "upper": band.upper}
+        if "return_std" in signature(model.predict).parameters:
+            mean, deviation = model.predict(X, return_std=True)
+            reach = _REACH * deviation
+            return {"prediction": mean, "lower": mean - reach, "upper": mean + reach}
+        return {"prediction": model.predict(X)}
