@@ -9,6 +9,7 @@ from scipy.spatial.distance import cdist
 from sklearn.preprocessing import PolynomialFeatures
 
 from gramian import SVC, SVR, CertificateWarning
+from gramian.kernels import Sigmoid
 from tests.svm.problems import blobs, reference_dual
 
 
@@ -27,6 +28,14 @@ def test_exclusive_or_is_separated_by_a_quadratic_kernel():
     model = SVC(kernel="poly", degree=2, gamma=1, coef0=1, C=np.inf).fit(X, X.prod(1))
     assert_allclose(model.multipliers_, np.full((1, 4), 1 / 8), rtol=1e-8)
     assert_allclose(model.decision_function([[2.0, -3.0]]), -6, rtol=1e-8)
+
+
+def test_a_sigmoid_matrix_can_be_indefinite_so_no_gap_is_claimed():
+    X = np.array([[1.0], [2.0]])
+    assert_allclose(np.linalg.eigvalsh(Sigmoid()(X, X))[0], -0.090867, atol=5e-7)
+    certificate = SVC(kernel=Sigmoid()).fit(X, [0, 1]).certificate_
+    assert "stationarity only" in certificate.measure
+    assert not certificate.details
 
 
 def test_cheap_violations_leave_the_intercept_free():
