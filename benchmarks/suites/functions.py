@@ -1,5 +1,6 @@
 """Kernel ridge, Gaussian processes and penalised splines."""
 
+import os
 from functools import partial
 
 import numpy as np
@@ -8,7 +9,7 @@ from scipy.spatial.distance import cdist
 from sklearn import gaussian_process, kernel_ridge, linear_model, pipeline, preprocessing
 from sklearn.gaussian_process.kernels import RBF, Matern, WhiteKernel
 
-from benchmarks.harness import Contest, Suite
+from benchmarks.harness import Contest, Suite, UnavailableError
 from benchmarks.inputs import table
 from gramian import BasisRidge, GaussianProcessRegressor, KernelRidge, hilbert
 
@@ -40,6 +41,12 @@ def ridge(load, n, alpha, libraries=tuple(RIDGES)):
 
     fits = {name: partial(RIDGES[name](alpha, kernel="rbf").fit, X, y) for name in libraries}
     return Contest(fits, residual, memory_limit=1.5e9)
+
+
+def all_of_casp():
+    if "GRAMIAN_LONG" not in os.environ:
+        raise UnavailableError("it takes minutes; set GRAMIAN_LONG=1")
+    return ridge(CASP, None, 0.1, ["gramian"])
 
 
 def process(load, n, shape):
@@ -115,7 +122,7 @@ SUITES = [
     ),
     Suite(
         "KernelRidge, beyond a direct solve",
-        {"casp_protein, all 45,730 rows": partial(ridge, CASP, None, 0.1, ["gramian"])},
+        {"casp_protein, all 45,730 rows": all_of_casp},
         "relative residual",
         1,
     ),
