@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from gramian import probability as probability
     from gramian.core.certificate import Certificate as Certificate
     from gramian.decomposition import PCA as PCA
+    from gramian.decomposition import ComponentChoice as ComponentChoice
     from gramian.decomposition import FactorAnalysis as FactorAnalysis
     from gramian.decomposition import KernelPCA as KernelPCA
     from gramian.decomposition import ProbabilisticPCA as ProbabilisticPCA
@@ -71,6 +72,7 @@ _EXPORTS = {
     "regression.functions": ("BasisRidge", "GaussianProcessRegressor", "KernelRidge"),
     "decomposition": (
         "PCA",
+        "ComponentChoice",
         "FactorAnalysis",
         "KernelPCA",
         "ProbabilisticPCA",

@@ -27,7 +27,7 @@ def test_any_split_merges_to_the_centred_scatter(rng, size, storage):
 
 @pytest.mark.parametrize("weakest", [1e-5, 1e-10])
 def test_weak_directions_survive(rng, weakest):
-    Q = np.linalg.qr(np.c_[np.ones(300), rng.normal(size=(300, 3))])[0][:, 1:]
+    Q = np.linalg.qr(np.c_[np.ones(300_000), rng.normal(size=(300_000, 3))])[0][:, 1:]
     s = np.array([1, 1e-2, weakest])
     X = Q * s @ np.linalg.qr(rng.normal(size=(3, 3)))[0]
     found = reduce(operator.add, map(Summary.of, np.split(X, 5)))
@@ -35,8 +35,8 @@ def test_weak_directions_survive(rng, weakest):
 
 
 def test_dependent_and_constant_columns_stay_so(rng):
-    A = rng.integers(-99, 99, (500, 3)) * [1.0, 2.0**30, 2.0**-30]
-    X = np.c_[A, np.eye(4)[np.arange(500) % 4], np.full(500, 0.1), A[:, 0] * 3]
+    A = rng.integers(-99, 99, (8000, 3)) * [1.0, 2.0**30, 2.0**-30]
+    X = np.c_[A, np.eye(4)[np.arange(8000) % 4], np.full(8000, 0.1), A[:, 0] * 3]
     R = Summary.of(X).R
     assert not R[:, 7].any()
     centred = np.delete(X - X.mean(axis=0), 7, axis=1)

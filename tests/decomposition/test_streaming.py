@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from gramian import PCA, ProbabilisticPCA
-from gramian.core.parts import Part, Stream
+from gramian import PCA, Batches, ProbabilisticPCA
 from tests.decomposition.tables import assert_same_fit, correlated, exact_variances, with_spectrum
 
 
@@ -70,11 +69,11 @@ def test_a_stream_of_uneven_parts_is_fitted_and_verified_in_a_pass_each(rng):
 
     def read():
         passes.append(1)
-        return map(Part, np.split(X, [1, 4, 200]))
+        return np.split(X, [1, 4, 200])
 
-    model = PCA(3).fit_parts(stream := Stream(read, 8))
+    model = PCA(3).fit(stream := Batches(read))
     assert_same_fit(model, PCA(3).fit(X))
-    assert model.verify_parts(stream)
-    assert len(passes) == 2
+    assert model.verify(stream)
+    assert len(passes) == 4  # each call also reads the first batch, for its columns
     model.explained_variance_[1] *= 1.00001
-    assert not model.verify_parts(stream)
+    assert not model.verify(stream)

@@ -18,6 +18,7 @@ from gramian.core.threads import fold
 # Up to this condition number, a Cholesky factor holds every direction to about 12 digits.
 TRUSTED_CONDITION = 100.0
 CHUNK_ELEMENTS = 2**20
+SMALL_QR = 5e5  # rows × columns², below which QR is as quick as anything
 
 
 @dataclass(frozen=True)
@@ -129,7 +130,7 @@ class Summary:
         tally = Tally.of(n, weights)
         if not tally.rows:
             return cls(tally, np.zeros(d), np.zeros(d), np.empty((0, d)), rounding)
-        if tally.rows > 2 * d and (found := _by_products(Z, weights)):
+        if tally.rows > 2 * d and Z.size * d > SMALL_QR and (found := _by_products(Z, weights)):
             shift, R = found
         else:
             if not np.isfinite(shift := column_means(Z, weights)).all():

@@ -5,6 +5,7 @@ from scipy.linalg import lapack
 
 from gramian.core.arrays import EPS, Array
 from gramian.core.moments import r_factor, triangular_factor
+from gramian.core.summary import Summary
 from gramian.core.threads import interruptible
 from gramian.decomposition.axes.centred import Centred
 from gramian.decomposition.axes.products import times
@@ -12,8 +13,10 @@ from gramian.decomposition.axes.products import times
 GRAM_ERROR = 16 * EPS  # of an entry of AᵀA, relative to the norms of its two columns
 
 
-def householder_factor(data: Centred) -> Array:
-    """R by QR of the data, which is right whatever their condition."""
+def careful_factor(data: Centred) -> Array:
+    """R as QR of the data gives it, which is right whatever their condition."""
+    if data.centred and not data.is_wide:
+        return Summary.of(data.X, data.weights).R
     return triangular_factor(data.X, data.mean if data.centred else None, data.weights)
 
 

@@ -20,8 +20,8 @@ from gramian.decomposition.axes.counts import count_for_share
 from gramian.decomposition.axes.evidence import TOLERANCE, WEAK, certificate
 from gramian.decomposition.axes.factor import (
     GRAM_ERROR,
+    careful_factor,
     cholesky_factor,
-    householder_factor,
     jacobi_svd,
     polish,
     quick_svd,
@@ -38,7 +38,7 @@ SIGN_TIE = 1e-6  # loadings this near in size count as equal
 GRAM_NULL = 1e-13  # a Gram matrix cannot tell an eigenvalue this far below its largest from 0
 POLISHES = 2
 FEW_COLUMNS = 128
-GRAM_COLUMNS_PER_QUICK_PASS, FEWEST_QUICK_PASSES = 20, 24
+GRAM_COLUMNS_PER_QUICK_PASS, FEWEST_QUICK_PASSES = 20, 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -214,7 +214,7 @@ def _candidates(data: Centred, wanted: Wanted, seed: int | None) -> Iterator[Axe
         if len(values) < np.count_nonzero(data.norms):
             values, vectors = _eigenpairs(data.gram, size)
         yield _refined(data, values, vectors, wanted)
-    yield from _from_factor(data, householder_factor(data), wanted)
+    yield from _from_factor(data, careful_factor(data), wanted)
 
 
 def fix_signs(V: Array) -> Array:

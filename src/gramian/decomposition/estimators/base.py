@@ -10,11 +10,11 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_array, check_random_state
 
 from gramian.core.arrays import Array
-from gramian.core.parts import Part
+from gramian.core.parts import Part, Parts
 from gramian.decomposition.axes.products import scores
 from gramian.decomposition.axes.sparse import sparse_scores
 from gramian.decomposition.latent.gaussian import AxialGaussian
-from gramian.estimator import Estimator, check_features, check_number, check_weights
+from gramian.estimator import Estimator, check_features, check_number, check_rows, check_weights
 
 NORMALIZERS = ("auto", "QR", "LU", "none")
 
@@ -38,6 +38,7 @@ class Decomposition(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator
     """A transformer from rows to their scores on some components."""
 
     components_: Array
+    _larger_than_memory = "Use PCA, or give it a sample of the rows."
 
     def _features(self, X: Any, *, fitting: bool = False, finite: bool = False) -> Any:
         return check_features(self, X, fitting=fitting, finite=finite, accept_sparse="csr")
@@ -45,6 +46,11 @@ class Decomposition(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator
     def _part(self, X: Any, sample_weight: Any, *, fitting: bool) -> Part:
         X = self._features(X, fitting=fitting)
         return Part(X, None, check_weights(sample_weight, X.shape[0]))
+
+    def _rows(self, X: Any, sample_weight: Any, *, fitting: bool) -> Parts:
+        """As `_part`, for a solver that also takes Dask collections and `Batches`."""
+        options = {"finite": False, "accept_sparse": "csr"}
+        return check_rows(self, X, None, sample_weight, fitting=fitting, **options)
 
     def _given_scores(self, X: Any) -> Array:
         self._require_fitted()

@@ -139,14 +139,7 @@ class PrincipalModel(GaussianDecomposition):
     @certified_fit
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the axes. NaN marks a missing cell; whole weights act as repeated rows."""
-        return self._fit(self._part(X, sample_weight, fitting=True))
-
-    @certified_fit
-    def fit_parts(self, parts: Parts) -> Self:
-        """`fit`, in one pass over complete rows that arrive in parts."""
-        self.n_features_in_ = parts.n_columns
-        self.__dict__.pop("feature_names_in_", None)
-        return self._fit(parts)
+        return self._fit(self._rows(X, sample_weight, fitting=True))
 
     def _summary_so_far(self) -> Summary | None:
         if self._seen is None:
@@ -170,11 +163,7 @@ class PrincipalModel(GaussianDecomposition):
 
     def verify(self, X: Any, y: Any = None, sample_weight: Any = None) -> Certificate:
         """Check the fitted attributes against the data, and search for a stronger axis left out."""
-        return self.verify_parts(self._part(X, sample_weight, fitting=False))
-
-    def verify_parts(self, parts: Parts) -> Certificate:
-        """`verify`, in one pass over rows that arrive in parts."""
-        self._require_fitted()
+        parts = self._rows(X, sample_weight, fitting=False)
         mean, V, variances = self._model()
         with serial_blas(), np.errstate(all="ignore"):
             data, sample = self._read(parts, fitting=False)
