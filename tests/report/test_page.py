@@ -88,3 +88,9 @@ def test_a_failed_certificate_is_said_first_and_with_its_advice(rng):
     model.certificate_ = gramian.Certificate("gap", 1.0, 0.1, advice="Raise max_iter.")
     html = replace(describe(model, X), charts=tuple).html()
     assert html.index("Not certified") < html.index("<h1>") < html.index("Raise max_iter.")
+
+
+def test_least_squares_without_standard_errors_is_still_described(rng):
+    X, y = rng.normal(size=(20, 2)), rng.normal(size=20)
+    found = describe(gramian.LinearRegression(positive=True).fit(X, y), X, y).findings
+    assert found["coefficients"]["x0"]["std_error"] is None

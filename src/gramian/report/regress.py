@@ -27,7 +27,7 @@ _NO_ERRORS = {"std_error": None}
 
 def describe(model: TableModel, data: Dataset, trial: Trial | None) -> dict[str, Any]:
     findings, summary = _coefficients(model) if model.is_linear else ({}, [])
-    if hasattr(model.estimator, "influence") and model.target_scaling.is_identity:
+    if model.has_summary and model.target_scaling.is_identity:
         statistics, remarks = _least_squares(model)
     else:
         statistics, remarks = settings(model)

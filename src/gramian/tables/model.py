@@ -153,6 +153,11 @@ class TableModel:
         return hasattr(self.estimator, "coef_") and not hasattr(self.estimator, "basis_")
 
     @property
+    def has_summary(self) -> bool:
+        """Least squares has one, unless it was fitted without factoring the data: `rank_` tells."""
+        return hasattr(self.estimator, "influence") and hasattr(self.estimator, "rank_")
+
+    @property
     def has_intervals(self) -> bool:
         """Whether `predict_interval` works. Least squares on too few rows shows no noise."""
         try:
@@ -223,7 +228,7 @@ class TableModel:
         model, (x, y) = self.estimator, (self.scaling, self.target_scaling)
         if not self.is_linear:
             raise ValueError(f"This {type(model).__name__} is not linear, so it has no slopes.")
-        if hasattr(model, "influence") and x.is_identity and y.is_identity:
+        if self.has_summary and x.is_identity and y.is_identity:
             summary = model.summary(level=LEVEL)
             lacking = (int(not model.fit_intercept), 0)
             return {

@@ -15,7 +15,7 @@ def analyse(request: Request) -> Report:
     _check_target(data.target)
     model = steps.fit(request, data)
     # Least squares has its adjusted R² to guard against flattery.
-    tested = request.report or chosen.estimator != "LinearRegression"
+    tested = request.report or not model.has_summary
     return describe(
         model, data, held_out=steps.trial(request, data) if tested else None, title=chosen.title
     )
