@@ -11,9 +11,15 @@ from scipy import sparse
 from sklearn.base import clone
 
 from gramian import (
+    PCA,
     Batches,
     BayesianRidge,
+    ElasticNet,
+    Lasso,
+    LassoCV,
     LinearRegression,
+    LinearSVC,
+    LogisticRegression,
     Ridge,
     RidgeCV,
     StudentTRegressor,
@@ -24,6 +30,12 @@ SIZES = (0, 1, 150, 0, 37, 212)
 CUTS = np.cumsum(SIZES)[:-1]
 NAMES = list("abcd")
 REGRESSORS = [LinearRegression(), Ridge(5.0), RidgeCV(), RidgeCV(cv=3), BayesianRidge()]
+REGRESSORS += [Lasso(0.1), ElasticNet(0.1, fit_intercept=False), LassoCV(alphas=10)]
+CLASSIFIERS = [
+    LogisticRegression(class_weight="balanced"),
+    LinearSVC(tol=1e-12),
+    LinearSVC(loss="hinge", tol=1e-10),
+]
 
 
 @pytest.fixture(autouse=True)
@@ -71,6 +83,26 @@ def test_regressors_equal_the_fit_in_memory(table, model, form):
     assert found.verify(*form(*table))
     found.coef_ = found.coef_ * 1.01
     assert not found.verify(*form(*table))
+
+
+@pytest.mark.parametrize("form", [as_batches, as_frames])
+@pytest.mark.parametrize("classes", [["no", "yes"], ["a", "b", "c"]], ids=len)
+@pytest.mark.parametrize("model", CLASSIFIERS, ids=repr)
+def test_classifiers_equal_the_fit_in_memory(table, model, classes, form):
+    X, _, weights = (column[np.argsort(table[1])] for column in table)  # some parts lack a class
+    table = X, np.array(classes, object)[np.arange(400) * len(classes) // 400], weights
+    want, found = clone(model).fit(*table), clone(model).fit(*form(*table))
+    assert list(found.classes_) == classes
+    assert_allclose(found.coef_, want.coef_, rtol=0, atol=1e-5)
+    assert found.verify(*form(*table))
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_pca_equals_the_fit_in_memory(table, form):
+    want, found = PCA(2).fit(*table), PCA(2).fit(*form(*table))
+    assert_allclose(found.components_, want.components_, rtol=1e-9)
+    assert_allclose(found.explained_variance_, want.explained_variance_, rtol=1e-11)
+    assert found.verify(*form(*table))
 
 
 @pytest.mark.parametrize("name", ["Longley", "Wampler5", "Filip"])

@@ -67,3 +67,21 @@ class Stream:
         self, summarise: Callable[[Part], Summary], merge: Merge[Summary] = operator.add
     ) -> Summary:
         return reduce(merge, map(summarise, self.read()))
+
+
+@dataclass(frozen=True, eq=False)
+class _Changed:
+    parts: Parts
+    change: Callable[[Part], Part]
+    n_columns: int
+
+    def summarise(
+        self, summarise: Callable[[Part], Summary], merge: Merge[Summary] = operator.add
+    ) -> Summary:
+        change = self.change  # so that the function does not hold the parts
+        return self.parts.summarise(lambda part: summarise(change(part)), merge)
+
+
+def changed(parts: Parts, change: Callable[[Part], Part]) -> Parts:
+    """The parts after a change that keeps their columns: made now in memory, or else when read."""
+    return change(parts) if isinstance(parts, Part) else _Changed(parts, change, parts.n_columns)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from gramian.core.arrays import Array
+from gramian.core.parts import Parts
 from gramian.estimator.inputs import check_labels, check_number
 
 COUNTED_LABELS = 16
@@ -24,6 +25,11 @@ def number_classes(y: Any, n_rows: int) -> tuple[Array, Array]:
                 classes = (np.flatnonzero(present) + int(low)).astype(values.dtype)
                 return classes, codes if present.all() else (np.cumsum(present) - 1)[codes]
     return check_labels(y, n_rows)
+
+
+def class_totals(rows: Parts, n_classes: int) -> Array:
+    """The weight of each class, for rows whose y is the index of their class."""
+    return rows.summarise(lambda part: np.bincount(part.y, part.weights, n_classes))
 
 
 def class_weights(class_weight: Any, classes: Array, totals: Array) -> Array:

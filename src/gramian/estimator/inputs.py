@@ -102,6 +102,10 @@ def check_labels(y: Any, n_rows: int) -> tuple[Array, Array]:
     _require_given(y)
     y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
     _require_rows("y", y, n_rows)
+    names = set(y) if y.dtype.kind == "O" and isinstance(y[0], str) else set()
+    if names and all(isinstance(name, str) for name in names):
+        places = {name: place for place, name in enumerate(sorted(names))}  # quicker than sorting y
+        return np.array(list(places), object), np.fromiter(map(places.get, y), np.intp, len(y))
     check_classification_targets(y)
     return np.unique(y, return_inverse=True)
 

@@ -3,33 +3,19 @@
 from functools import partial
 from typing import Any
 
-import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
 from gramian.core.arrays import Array
-from gramian.core.errors import require_finite
 from gramian.core.parts import Parts
-from gramian.core.products import project
 from gramian.estimator import Estimator, check_features, check_rows, check_targets, check_weights
-
-SPARSE = ["csr", "csc"]
-
-
-def linear_function(estimator: Estimator, X: Any, coef: Array, intercept: Any) -> Array:
-    """X coefᵀ + intercept for a user's X, checked in the same pass."""
-    # A zero coefficient might hide a NaN from BLAS.
-    X = check_features(estimator, X, fitting=False, finite=not np.all(coef), accept_sparse=SPARSE)
-    out = project(X, None, np.asarray(coef, dtype=np.float64).T)
-    out += intercept
-    if not np.isfinite(out).all():
-        require_finite(X)
-    return out
+from gramian.estimator.linear import linear_function
 
 
 class LinearModel(RegressorMixin, Estimator):
     coef_: Array
     intercept_: Any
+    _larger_than_memory = "Use Ridge or Lasso, or give it a sample of the rows."
     _sparse_format = "csr"  # the one that the solver reads
 
     def __sklearn_tags__(self) -> Tags:

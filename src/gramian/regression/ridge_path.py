@@ -5,7 +5,6 @@ The mathematics is in `least_squares.spectrum` and `least_squares.leave_one_out`
 
 import warnings
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -16,14 +15,13 @@ from sklearn.model_selection import check_cv
 from gramian.core.arrays import Array
 from gramian.core.parts import Part, Parts
 from gramian.core.products import project
-from gramian.core.summary import Summary
 from gramian.core.threads import serial_blas
 from gramian.estimator import certified_fit, check_choice, check_number
 from gramian.regression.least_squares.estimators import LeastSquares, Ridge
-from gramian.regression.least_squares.folds import mean_squares, split_summaries
 from gramian.regression.least_squares.leave_one_out import Residuals
-from gramian.regression.least_squares.reduced import Reduced, pose
+from gramian.regression.least_squares.reduced import pose
 from gramian.regression.least_squares.spectrum import Spectrum, spectrum_of
+from gramian.regression.least_squares.stand_in import folds_in_parts, stand_in
 
 
 class GridEdgeWarning(UserWarning):
@@ -70,16 +68,6 @@ class _Predicted(RegressorMixin, BaseEstimator):
 
     def predict(self, X: Array) -> Array:
         return X
-
-
-def _r_squared(left: Array, whole: Array) -> Array:
-    """From mean squares (penalties × targets), with scikit-learn's rule for a constant target."""
-    return np.where(whole > 0, 1 - left / np.where(whole > 0, whole, 1), left == 0).T
-
-
-def _require_weight(*weights: float) -> None:
-    if not all(weights):
-        raise ValueError("A fold has no rows of positive weight: shuffle, or use fewer folds.")
 
 
 class RidgeCV(LeastSquares):
@@ -159,7 +147,8 @@ class RidgeCV(LeastSquares):
 
     def _fold(self, train: Part, test: Part) -> Array:
         seen, held = self._pose(train)[0], pose(test, fit_intercept=True)[0]
-        _require_weight(seen.weight, held.weight)
+        if not (seen.weight and held.weight):
+            raise ValueError("A fold has no rows of positive weight: shuffle, or use fewer folds.")
         spectrum = spectrum_of(seen)
         coef = spectrum.path(self.alphas_)[0]
         predictions = project(test.X, spectrum.mean, coef.reshape(-1, test.n_columns).T)
@@ -167,20 +156,18 @@ class RidgeCV(LeastSquares):
         if self.scoring is not None:
             return self._scores(predictions, held.Y, test.weights)
         left = np.average((predictions - held.Y[:, None]) ** 2, axis=0, weights=test.weights)
-        return _r_squared(left, held.y_spread**2 / held.weight)
-
-    def _summarised_fold(self, train: Summary, test: Summary) -> Array:
-        _require_weight(train.weight, test.weight)
-        spectrum = spectrum_of(Reduced.of(train, self.n_features_in_, self.fit_intercept))
-        return _r_squared(*mean_squares(test, *spectrum.path(self.alphas_)))
+        whole = held.y_spread**2 / held.weight  # R², with scikit-learn's rule for a constant y
+        return np.where(whole > 0, 1 - left / np.where(whole > 0, whole, 1), left == 0).T
 
     def _folds(self, rows: Parts, groups: Any) -> Array:
         if self.store_cv_results:
             raise ValueError("store_cv_results needs leave-one-out: set cv=None.")
         if isinstance(rows, Part):
             splits = check_cv(self.cv).split(rows.X, rows.y, groups)
-            return np.mean([self._fold(rows[train], rows[test]) for train, test in splits], axis=0)
-        return np.mean([self._summarised_fold(*s) for s in split_summaries(rows, self.cv)], axis=0)
+        else:
+            found = stand_in(rows, self.fit_intercept, folds_in_parts(self.cv))
+            rows, splits = found.rows, found.splits
+        return np.mean([self._fold(rows[train], rows[test]) for train, test in splits], axis=0)
 
     def _choose(self, scores: Array) -> None:
         apart = self.alpha_per_target and len(scores) > 1
@@ -203,12 +190,8 @@ class RidgeCV(LeastSquares):
         """`groups` goes to the splitter `cv`."""
         check_choice("gcv_mode", self.gcv_mode, (None, "auto", "svd", "eigen"))
         rows = self._check_rows(X, y, sample_weight, fitting=True, finite=False)
-        plain = isinstance(self.cv, Integral | None) and not (self.scoring or self.store_cv_results)
-        if not (plain or isinstance(rows, Part)):
-            raise ValueError(
-                "On Dask collections and Batches, cv must be None or a number of folds, with no "
-                "scoring and no store_cv_results."
-            )
+        if (self.scoring or self.store_cv_results) and not isinstance(rows, Part):
+            raise ValueError("scoring and store_cv_results need all rows in memory.")
         problem, y_ndim = self._pose(rows)
         spectrum = spectrum_of(problem)
         if self.cv is None:

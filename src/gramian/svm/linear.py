@@ -10,18 +10,17 @@ from sklearn.base import ClassifierMixin
 
 from gramian.core.arrays import Array
 from gramian.core.certificate import Certificate
-from gramian.core.parts import Part
-from gramian.core.products import project
+from gramian.core.parts import Part, Parts
 from gramian.core.threads import parallel_map
 from gramian.estimator import (
     Estimator,
     certified_fit,
     check_choice,
-    check_features,
+    check_labelled_rows,
     check_number,
-    check_weights,
 )
-from gramian.estimator.classes import class_weights, number_classes
+from gramian.estimator.classes import class_totals, class_weights
+from gramian.estimator.linear import linear_function
 from gramian.piecewise import MEASURE, Pose, Problem, check, solve_parts
 
 LOSSES: dict[str, Callable[..., Problem]] = {
@@ -94,10 +93,10 @@ class LinearSVC(ClassifierMixin, Estimator):
         self.max_iter = max_iter
 
     @certified_fit
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         part, classes, poses = self._task(X, y, sample_weight, fitting=True)
         solve = partial(solve_parts, part, tol=float(self.tol), max_iter=int(self.max_iter))
-        side_by_side = SIDE_BY_SIDE[0] < part.X.size < SIDE_BY_SIDE[1]
+        side_by_side = isinstance(part, Part) and SIDE_BY_SIDE[0] < part.X.size < SIDE_BY_SIDE[1]
         found = parallel_map(solve, poses) if side_by_side else [solve(pose) for pose in poses]
         self.classes_, self.coef_ = classes, np.array([fit.w for fit in found])
         self.intercept_ = np.array([fit.b for fit in found])
@@ -107,8 +106,8 @@ class LinearSVC(ClassifierMixin, Estimator):
 
     def decision_function(self, X: Any) -> Array:
         """The margin for two classes; else a margin for each class."""
-        X = check_features(self, X, fitting=False, accept_sparse=["csr", "csc"])
-        scores = project(X, None, self.coef_.T) + self.intercept_
+        self._require_fitted()
+        scores = linear_function(self, X, self.coef_, self.intercept_)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def predict(self, X: Any) -> Array:
@@ -149,13 +148,15 @@ class LinearSVC(ClassifierMixin, Estimator):
 
     def _task(
         self, X: Any, y: Any, sample_weight: Any, *, fitting: bool
-    ) -> tuple[Part, Array, list[Pose]]:
+    ) -> tuple[Parts, Array, list[Pose]]:
         """The rows, the classes that have weight, and a problem for each line of `coef_`."""
         options = self._options()
-        X = check_features(self, X, fitting=fitting, accept_sparse="csr")
-        classes, labels = number_classes(y, X.shape[0])
-        weights = check_weights(sample_weight, X.shape[0])
-        totals = np.bincount(labels, weights)
+        classes, rows = check_labelled_rows(
+            self, X, y, sample_weight, fitting=fitting, accept_sparse="csr"
+        )
+        if np.isinf(self.C) and not isinstance(rows, Part):
+            raise ValueError("A hard margin needs all rows in memory: use a finite C.")
+        totals = class_totals(rows, len(classes))
         factors = class_weights(self.class_weight, classes, totals)
         present = np.flatnonzero(factors * totals)
         if (k := len(present)) < 2:
@@ -170,4 +171,4 @@ class LinearSVC(ClassifierMixin, Estimator):
             costs[present] = self.C
             costs[weighted] *= factors[weighted]
             poses.append(partial(_pose, label=label, costs=costs, **options))
-        return Part(X, labels, weights), classes[present], poses
+        return rows, classes[present], poses

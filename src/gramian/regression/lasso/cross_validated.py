@@ -70,15 +70,16 @@ class ElasticNetCV(SparseModel):
         return self.alpha_, self.l1_ratio_
 
     @certified_fit
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
         """Choose and fit. `groups` is passed to the splitter."""
-        X, y, weights = self._check_data(X, y, sample_weight, fitting=True, finite=False)
+        cv = 5 if self.cv is None else self.cv
+        X, y, weights, shifted = self._table(X, y, sample_weight, fitting=True, cv=cv)
         penalties = [self._penalty(ratio) for ratio in np.ravel(self.l1_ratio).tolist()]
         if not penalties:
             raise ValueError("l1_ratio is empty.")
         max_iter = check_effort(self.max_iter, self.tol, self.selection)
         count, listed = check_alphas(self.alphas, self.eps)
-        splits = check_cv(self.cv).split(X, y, groups)
+        splits = shifted.splits if shifted else check_cv(cv).split(X, y, groups)
         folds = Folds(X, y, weights, self._centre(), splits, count)
         grids = [
             folds.whole.grid(penalty, count, self.eps) if listed is None else listed
@@ -93,6 +94,7 @@ class ElasticNetCV(SparseModel):
         self.alphas_ = np.array(grids) if listed is None and len(grids) > 1 else grids[0]
         self.mse_path_ = np.squeeze(errors)
         self.coef_, self.intercept_ = path.coefs[0], path.intercepts[0]
+        self.intercept_ += shifted.intercept_gap(self.coef_) if shifted else 0.0
         self.dual_gap_, self.n_iter_ = path.evidence.gap[0], int(path.n_iter[0])
         self.certificate_ = worst([path.certificate, *certificates])
         return self

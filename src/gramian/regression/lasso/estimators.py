@@ -7,14 +7,18 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import MultiOutputMixin
 
+from gramian.core.arrays import Array
 from gramian.core.certificate import Certificate
+from gramian.core.parts import Part
 from gramian.core.threads import serial_blas
 from gramian.estimator import certified_fit, check_choice, check_number
+from gramian.estimator.linear import SPARSE
 from gramian.regression.lasso.parameters import check_effort, check_penalty
 from gramian.regression.lasso.problem import Penalty
 from gramian.regression.lasso.solve import Regression
 from gramian.regression.lasso.wide import Wide
-from gramian.regression.linear_model import SPARSE, LinearModel
+from gramian.regression.least_squares.stand_in import StandIn, folds_in_parts, stand_in
+from gramian.regression.linear_model import LinearModel
 
 
 def worst(certificates: list[Certificate]) -> Certificate:
@@ -39,9 +43,19 @@ class SparseModel(LinearModel):
     def _centre(self) -> bool:
         return bool(check_choice("fit_intercept", self.fit_intercept, (False, True)))
 
+    def _table(
+        self, X: Any, y: Any, sample_weight: Any, *, fitting: bool, cv: Any = None
+    ) -> tuple[Any, Array, Array | None, StandIn | None]:
+        """X, y and the weights: those given or, for rows that come in parts, stand-ins."""
+        rows = self._check_rows(X, y, sample_weight, fitting=fitting, finite=False)
+        if isinstance(rows, Part):
+            return rows.X, rows.y, rows.weights, None
+        found = stand_in(rows, self._centre(), 1 if cv is None else folds_in_parts(cv))
+        return found.rows.X, found.rows.y, found.rows.weights, found
+
     def verify(self, X: Any, y: Any = None, sample_weight: Any = None) -> Certificate:
         """The duality gap and the KKT violation of `coef_` and `intercept_` on these data."""
-        X, y, weights = self._check_data(X, y, sample_weight, fitting=False, finite=False)
+        X, y, weights, shifted = self._table(X, y, sample_weight, fitting=False)
         coefs = np.atleast_2d(np.asarray(self.coef_, dtype=np.float64))
         if coefs.shape != (y[0].size, X.shape[1]):
             raise ValueError(
@@ -50,6 +64,8 @@ class SparseModel(LinearModel):
             )
         alpha, l1_ratio = self._strength()
         intercepts, penalty = np.broadcast_to(self.intercept_, len(coefs)), self._penalty(l1_ratio)
+        if shifted:
+            intercepts = shifted.own_intercept(coefs, intercepts)
         fits = zip(y.reshape(len(y), -1).T, coefs, intercepts, strict=True)
         with serial_blas(), np.errstate(all="ignore"):
             return worst(
@@ -115,8 +131,10 @@ class ElasticNet(MultiOutputMixin, SparseModel):
         return check_number("alpha", self.alpha, at_least=0), self.l1_ratio
 
     @certified_fit
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
-        X, y, weights = self._check_data(X, y, sample_weight, fitting=True, finite=False)
+    def fit(
+        self, X: Any, y: Any = None, sample_weight: Any = None, check_input: bool = True
+    ) -> Self:
+        X, y, weights, shifted = self._table(X, y, sample_weight, fitting=True)
         alpha, l1_ratio = self._strength()
         penalty, targets = self._penalty(l1_ratio), y.reshape(len(y), -1).T
         max_iter = check_effort(self.max_iter, self.tol, self.selection)
@@ -137,6 +155,7 @@ class ElasticNet(MultiOutputMixin, SparseModel):
         rounds = [int(path.n_iter[0]) for path in paths]
         self.n_iter_ = rounds[0] if len(paths) == 1 else rounds
         intercepts = np.array([path.intercepts[0] for path in paths]).reshape(y.shape[1:])[()]
+        intercepts += shifted.intercept_gap(self.coef_) if shifted else 0.0
         self.intercept_ = intercepts if self.fit_intercept else 0.0
         self.certificate_ = worst([path.certificate for path in paths])
         return self

@@ -1,6 +1,8 @@
 """LogisticRegression."""
 
 import math
+from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -10,22 +12,27 @@ from sklearn.utils import Tags
 
 from gramian.core.arrays import Array
 from gramian.core.certificate import Certificate
-from gramian.core.parts import Part
+from gramian.core.parts import Part, changed
 from gramian.core.threads import serial_blas
 from gramian.estimator import (
     Estimator,
     certified_fit,
     check_choice,
-    check_features,
+    check_labelled_rows,
     check_number,
-    check_weights,
 )
-from gramian.estimator.classes import class_weights, number_classes
-from gramian.regression.linear_model import linear_function
+from gramian.estimator.classes import class_totals, class_weights
+from gramian.estimator.linear import linear_function
 from gramian.regression.logistic.objective import Objective
 from gramian.regression.logistic.solve import check_logistic, solve_logistic
 
 SOLVER_HINTS = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
+
+
+def _reweigh(factors: Array, kept: Array, part: Part) -> Part:
+    """Weigh each row by its class, and number only the classes that are `kept`."""
+    weights = factors[part.y] * (1.0 if part.weights is None else part.weights)
+    return replace(part, y=np.maximum(np.cumsum(kept) - 1, 0)[part.y], weights=weights)
 
 
 class LogisticRegression(ClassifierMixin, Estimator):
@@ -108,26 +115,24 @@ class LogisticRegression(ClassifierMixin, Estimator):
         return max(float(check_number("tol", self.tol, at_least=0)), 1e-13)
 
     def _objective(self, X: Any, y: Any, weights: Any, *, fitting: bool) -> tuple[Array, Objective]:
-        X = check_features(self, X, fitting=fitting, finite=False, accept_sparse="csr")
-        classes, labels = number_classes(y, X.shape[0])
-        weights = check_weights(weights, X.shape[0])
-        if weights is not None or self.class_weight is not None:
-            totals = np.bincount(labels, weights)
+        options = {"finite": False, "accept_sparse": "csr"}
+        classes, rows = check_labelled_rows(self, X, y, weights, fitting=fitting, **options)
+        if not isinstance(rows, Part) or rows.weights is not None or self.class_weight is not None:
+            totals = class_totals(rows, len(classes))
             factors = class_weights(self.class_weight, classes, totals)
-            weights = factors[labels] * (1.0 if weights is None else weights)
-            if not (kept := totals * factors > 0).all():
-                classes, labels = classes[kept], np.maximum(np.cumsum(kept) - 1, 0)[labels]
+            kept = totals * factors > 0
+            if not kept.all() or self.class_weight is not None:
+                classes, rows = classes[kept], changed(rows, partial(_reweigh, factors, kept))
         if len(classes) < 2:
             raise ValueError(
                 f"Logistic regression needs two classes or more, but the rows with weight have "
                 f"{len(classes)} class: {classes.tolist()}."
             )
         fit_intercept = bool(check_choice("fit_intercept", self.fit_intercept, (False, True)))
-        rows = Part(X, labels, weights)
         return classes, Objective(rows, len(classes), *self._strengths(), fit_intercept)
 
     @certified_fit
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         check_choice("solver", self.solver, SOLVER_HINTS)
         max_iter = check_number("max_iter", self.max_iter, at_least=0, integer=True)
         classes, objective = self._objective(X, y, sample_weight, fitting=True)
