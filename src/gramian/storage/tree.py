@@ -40,7 +40,7 @@ class _Writer:
 
     def node(self, value: Any, where: str) -> Any:
         """`where` is the path to `value`, for an error's message."""
-        kind = type(value)
+        kind: Any = type(value)
 
         def each(items: Any) -> list[Any]:
             return [self.node(item, f"{where}[{i}]") for i, item in enumerate(items)]
@@ -197,10 +197,10 @@ def _object(name: str, state: dict[str, Any]) -> Any:
         if extra := state.keys() - declared.keys():
             raise names.unknown(f"{name}.{min(extra)}")
         for key, field in declared.items():
-            if key in state or field.default_factory is not MISSING:
-                object.__setattr__(
-                    instance, key, state[key] if key in state else field.default_factory()
-                )  # type: ignore[misc]
+            if key in state:
+                object.__setattr__(instance, key, state[key])
+            elif callable(field.default_factory):
+                object.__setattr__(instance, key, field.default_factory())
             elif field.default is MISSING:
                 raise StorageError(f"it is corrupt: {name} has no {key}")
         return instance
