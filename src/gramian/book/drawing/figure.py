@@ -10,6 +10,7 @@ from gramian.book.drawing.canvas import Canvas
 from gramian.book.drawing.controls import Control, Slider, Time
 from gramian.book.drawing.numbers import number
 from gramian.book.typeset import inline
+from gramian.core.threads import serial_blas
 
 State = dict[str, Any]
 
@@ -81,7 +82,8 @@ class Figure:
             for name, control in self.controls.items()
             if type(control) is Slider
         }
-        return {"html": self.function(**values).html(), "shown": shown}
+        with serial_blas():  # on a busy machine, its threads wait far longer than they work
+            return {"html": self.function(**values).html(), "shown": shown}
 
     def frame(self, state: State) -> dict[str, Any]:
         return self.draw(self.read(state))

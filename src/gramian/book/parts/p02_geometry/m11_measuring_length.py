@@ -18,7 +18,7 @@ POWERS = np.linspace(0.5, 8, 151)
 
 
 @figure(
-    x=Handle((1.5, 1), (-2.5, 2.5), step=0.1),
+    x=Handle((1.5, 1), (-2, 2), step=0.1),
     p=Slider("Power $p$", 0.5, 8, 1.4, step=0.1),
     limit=Toggle(r"Go to $p = \infty$"),
 )
@@ -27,7 +27,7 @@ def ball(x: Array, p: float, limit: bool) -> Drawing:
     outline, length = linalg.unit_ball(p), np.linalg.norm(x, p)
     name = rf"\|x\|_{{{number(p)}}}"
 
-    plane = Plane((-3, 3), title="The unit ball, and a copy through $x$")
+    plane = Plane((-2.4, 2.4), title="The unit ball, and a copy through $x$")
     for known in (1, 2, np.inf):
         plane.polygon(linalg.unit_ball(known, 64), color="muted", fill=0, width=1, opacity=0.5)
     plane.polygon(length * outline, color="green", fill=0.05, dash=True)
@@ -62,8 +62,8 @@ def summary(y: Array) -> Drawing:
     mean, median = values.mean(), float(np.median(values))
     chart = Panel((-0.5, 10.5), (-0.6, 7), xlabel="The summary $c$", ylabel="Loss", aspect=2.6)
     losses = (
-        (2, mean, "mean", "blue", r"root mean squared error"),
-        (1, median, "median", "orange", r"mean absolute error"),
+        (2, mean, "mean", "blue", "root mean squared error"),
+        (1, median, "median", "orange", "mean absolute error"),
     )
     for p, best, name, color, legend in losses:
         errors = values - np.r_[c, best][:, None]

@@ -1,7 +1,18 @@
 import numpy as np
 
 from gramian import linalg
-from gramian.book.drawing import Array, Drawing, Handle, Notes, Plane, Slider, figure, number, tex
+from gramian.book.drawing import (
+    Array,
+    Drawing,
+    Handle,
+    Notes,
+    Plane,
+    Sketch,
+    Slider,
+    figure,
+    number,
+    tex,
+)
 from gramian.book.parts.props import drag_pair
 
 
@@ -13,7 +24,9 @@ from gramian.book.parts.props import drag_pair
 )
 def geometry(u: Array, v: Array, weight: float, coupling: float) -> Drawing:
     M = np.round([[weight, coupling], [coupling, 1]], 2)
-    drawn, felt = Plane((-3, 3), title="On paper"), Plane((-3, 3), title="As $M$ measures it")
+    reach = max(3, 0.5 + np.sqrt(max(u @ M @ u, v @ M @ v, 0)))
+    drawn = Plane((-3, 3), title="On paper")
+    felt = Sketch((-reach, reach), title="The same paper, as $M$ measures it")
     lines = ["# The matrix", f"$M = {tex(M)}$", "# Product", rf"$u^\T M v = {number(u @ M @ v)}$"]
 
     if linalg.definiteness(M) != "positive definite":
@@ -28,7 +41,7 @@ def geometry(u: Array, v: Array, weight: float, coupling: float) -> Drawing:
     else:
         inner = linalg.InnerProduct(M)
         drawn.ellipse((0, 0), inner.from_euclidean(np.eye(2)), color="purple", width=2)
-        felt.grid(inner.to_euclidean(np.eye(2)), reach=16, color="purple", opacity=0.25)
+        felt.grid(inner.to_euclidean(np.eye(2)), reach=16, color="purple", opacity=0.2)
         felt.ellipse((0, 0), 1, color="purple", width=2)
         a, b = inner.to_euclidean(u), inner.to_euclidean(v)
         gap = inner.cauchy_schwarz_gap(u, v)

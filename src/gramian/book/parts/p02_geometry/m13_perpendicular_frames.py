@@ -36,8 +36,9 @@ RATIOS = 10.0 ** np.arange(14)
 
 @figure(t=Time(18, start=0.2))
 def straighten(t: float) -> Drawing:
-    space = Sketch((-1.3, 2.6), (-0.75, 2.05), camera=Camera(-62, 24))
-    space.surface(*np.mgrid[-0.5:2.1:0.5, -0.5:2.1:0.5], 0, color="muted", opacity=0.22)
+    space = Sketch((-0.9, 2.9), (-0.65, 2), camera=Camera(-62, 24))
+    x, y = np.mgrid[-0.5:2.1:0.5, -0.5:2.1:0.5]
+    space.surface(x, y, 0, color="muted", opacity=0.22)
     space.segments(0, A.T, color="muted", width=1, opacity=0.6)
     space.points(A.T, 5, color="muted")
 
@@ -49,12 +50,11 @@ def straighten(t: float) -> Drawing:
             tip, shadow = FRAME.Q @ weights[:, j], weights[i, j] * FRAME.Q[:, i]
             space.polygon([0 * tip, shadow, tip, tip - shadow], color="purple", fill=0.1, width=0)
             space.segments([shadow, tip], [tip, tip - shadow], color="purple", width=1.5, dash=True)
-            space.segments(0, shadow, color="purple", width=9, opacity=0.3)
-            space.label(shadow, "shadow", "purple", "below")
+            space.segments(0, shadow, color="purple", width=12, opacity=0.3)
         weights[i, j] = between(weights[i, j], i == j, share)
     vectors = (FRAME.Q @ weights).T
     for j, (vector, color) in enumerate(zip(vectors, COLORS, strict=True)):
-        name = "q" if weights[j, j] == 1 else "a" if np.allclose(vector, A[:, j]) else "w"
+        name = "q" if weights[j, j] == 1 else "a" if (weights[:, j] == FRAME.R[:, j]).all() else "w"
         space.arrow(vector, label=f"${name}_{j + 1}$", color=color, width=3)
         for i in range(j):
             if weights[i, j] == 0:
@@ -81,7 +81,7 @@ def frames(power: int) -> list[tuple[Array, float]]:
     return [(frame.Q, frame.orthogonality_loss) for frame in found]
 
 
-@figure(power=Slider("Digits lost to near dependence", 0, len(RATIOS) - 1, 6, step=1))
+@figure(power=Slider("Near dependence", 0, len(RATIOS) - 1, 7, step=1))
 def rounding(power: int) -> Drawing:
     losses = np.array([[loss for _, loss in frames(k)] for k in range(len(RATIOS))])
     chart = Panel(

@@ -4,13 +4,13 @@ from gramian import linalg
 from gramian.book.drawing import Array, Drawing, Handle, Panel, Plane, figure, number
 
 
-@figure(b=Handle((2, 3), step=0.1), a=Handle((1.5, 0.5), step=0.1))
+@figure(b=Handle((1.2, 2.1), (-3, 3), step=0.1), a=Handle((3, 1), (-3, 3), step=0.1))
 def foot(b: Array, a: Array) -> Drawing:
     line = linalg.Subspace.span(a)
     p, r = line.project(b), line.residual(b)
     miss = float(np.linalg.norm(r))
 
-    plane = Plane((-4, 5), (-4, 5), "The foot of the perpendicular")
+    plane = Plane((-3.8, 4), (-3.4, 4.4), "The foot of the perpendicular")
     plane.ellipse(b, miss, color="red", fill=0.05, width=1, dash=True)
     plane.line((0, 0), a, color="blue", width=1.5, opacity=0.6)
     plane.polygon([(0, 0), p, b], color="muted", fill=0.06, width=1)
@@ -29,9 +29,9 @@ def foot(b: Array, a: Array) -> Drawing:
     plane.label(p, "$p$", "green", -r if miss > 1e-9 else "below")
 
     best = linalg.least_squares(a[:, None], b).x[0]
-    reach = max(4, 1.3 * abs(best))
+    reach = max(2, 1.3 * abs(best))
     c = np.linspace(-reach, reach, 121)
-    chart = Panel((-reach, reach), (0, 30), r"Squared distance from $b$ to $ca$", aspect=1)
+    chart = Panel((-reach, reach), (0, 20), r"Squared distance from $b$ to $ca$", aspect=1)
     chart.curve(c, ((b - c[:, None] * a) ** 2).sum(axis=1), color="blue", width=2.5)
     chart.segments((best, 0), (best, miss**2), color="red", width=3)
     chart.points((best, miss**2), 11, color="green")

@@ -5,25 +5,25 @@ from gramian import linalg
 from gramian.book.drawing import Camera, Drawing, Notes, Sketch, Slider, figure, number, tex
 from gramian.book.parts.props import LETTER_F
 
-CAMERA = Camera(55, 20)
+CAMERA = Camera(50, 24)
 SQUARE = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])
 LETTER = 0.65 * (LETTER_F - [0.66, 1])
 CIRCLE = linalg.unit_ball(2, 96)[np.arange(97) % 96]
 # Each ring's name, colour and radius, the axis of its axle, and the other axis in its plane.
-RINGS = (("yaw", "blue", 2.3, 2, 1), ("pitch", "orange", 1.9, 1, 0), ("roll", "green", 1.5, 0, 1))
+RINGS = (("yaw", "blue", 2.3, 2, 1), ("pitch", "orange", 1.9, 1, 0), ("roll", "green", 1.5, 0, 2))
 
 
 @figure(
-    yaw=Slider("Yaw", -180, 180, 25, step=5),
-    pitch=Slider("Pitch", -90, 90, -30, step=5),
-    roll=Slider("Roll", -180, 180, 20, step=5),
+    yaw=Slider("Yaw", -180, 180, 5, step=5),
+    pitch=Slider("Pitch", -90, 90, 25, step=5),
+    roll=Slider("Roll", -180, 180, -20, step=5),
 )
 def gimbals(yaw: int, pitch: int, roll: int) -> Drawing:
     angles = np.radians([yaw, pitch, roll])
     stages = Rotation.from_euler("ZYX", np.tri(3) * angles)
     turn, R = stages[2], stages[2].as_matrix()
     locked = linalg.gimbal_locked("ZYX", angles)
-    space = Sketch((-3.6, 3.6), (-2.9, 2.9), camera=CAMERA)
+    space = Sketch((-3.7, 3.7), (-2.9, 3.1), camera=CAMERA)
 
     def rings(front: bool) -> None:
         for (name, color, radius, axle, other), M in zip(RINGS, stages.as_matrix(), strict=True):
@@ -31,12 +31,12 @@ def gimbals(yaw: int, pitch: int, roll: int) -> Drawing:
             shown = (CAMERA.depth(ring) > -0.15) | (not front)
             ring[~shown] = np.nan
             space.path(ring, color=color, width=4 if front else 3, opacity=1 if front else 0.3)
+            for end in (M[:, axle], -M[:, axle]):
+                if (CAMERA.depth(end) > 0) == front:
+                    space.segments(0.7 * end, 2.9 * end, color=color, width=1.2, dash=True)
+                    space.segments(radius * end, (radius + 0.4) * end, color=color, width=8)
             if front:
-                ends = np.outer([1, -1], M[:, axle])
-                space.segments(radius * ends, (radius + 0.4) * ends, color=color, width=7)
-                space.label((radius + 0.4) * ends[0], name, color, "right")
-            else:
-                space.segments(*np.outer([radius, -radius], M[:, axle]), color=color, width=1)
+                space.label(2.9 * M[:, axle], name, color, CAMERA.project(M[:, axle]) + 1e-9)
 
     rings(front=False)
     for k, sign in np.ndindex(3, 2):
@@ -64,6 +64,6 @@ def gimbals(yaw: int, pitch: int, roll: int) -> Drawing:
         f"The yaw and roll axles are {90 - abs(pitch)}° apart: three independent ways to turn."
     )
     if locked:
-        which = "-" if pitch > 0 else "+"
-        caption = rf"Gimbal lock. Two axles coincide, and only yaw ${which}$ roll matters."
+        which = "minus" if pitch > 0 else "plus"
+        caption = f"Gimbal lock. Two axles coincide, and only yaw {which} roll matters."
     return Drawing(space, notes, caption=caption, alert=locked)

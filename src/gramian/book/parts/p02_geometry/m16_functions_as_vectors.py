@@ -7,7 +7,7 @@ from gramian.book.drawing import Array, Choice, Drawing, Panel, Slider, figure, 
 
 INTERVAL, MOST = (-np.pi, np.pi), 32
 SPACE = hilbert.L2(INTERVAL)
-T = np.linspace(-np.pi, np.pi, 641)
+T = np.linspace(-np.pi, np.pi, 481)
 BASES = {
     "Fourier": hilbert.Fourier(INTERVAL, MOST // 2),
     "Haar": hilbert.Haar(INTERVAL, 5),
@@ -47,13 +47,11 @@ def approximate(target: str, basis: str, k: int) -> Drawing:
     graph.curve(T, f, width=1.5, legend="$f$")
     graph.curve(T, p, color="green", width=3, legend="$p$")
 
-    chart = Panel((0, MOST + 1), (5e-5, 5), r"Error $\|f - p\|$", xlabel="Terms", log="y", aspect=1)
-    for (name, color), at in zip(COLORS.items(), (16, 7, 7), strict=True):
-        curve = np.maximum(expansion(target, name)[1], 6e-5)
-        width = 3 if name == basis else 1.2
-        chart.curve(np.arange(1, MOST + 1), curve, color=color, width=width)
-        chart.label((at, curve[at - 1]), name, color, (1, 1))
-    chart.points((k, max(errors[k - 1], 6e-5)), 11, color=COLORS[basis])
+    chart = Panel((0, MOST + 1), (1e-3, 4), r"Error $\|f - p\|$", xlabel="Terms", log="y", aspect=1)
+    for name, color in COLORS.items():
+        curve, width = expansion(target, name)[1], 3.5 if name == basis else 1.2
+        chart.curve(np.arange(1, MOST + 1), curve, color=color, width=width, legend=name)
+    chart.points((k, errors[k - 1]), 11, color=COLORS[basis])
 
     error = errors[k - 1]
     caption = f"The error is ${number(error, 3 if error > 0.01 else -1)}$."

@@ -13,13 +13,13 @@ def area(a1: Array, a2: Array) -> Drawing:
     det, trace = float(linalg.eliminate(A).determinant), np.trace(A)
     color = "green" if det > 0 else "red"
 
-    plane = Plane((-3.5, 3.5), (-2.6, 3.4), "The unit square, and its image")
+    plane = Plane((-3.5, 3.5), (-3, 3.2), "The unit square, and its image")
     plane.grid(A, reach=20, color=color, opacity=0.18)
     plane.polygon(SQUARE, color="muted", fill=0.08, width=1, dash=True)
     plane.polygon(SQUARE @ A.T, color=color, fill=0.2, width=1.5 if det else 6)
     plane.polygon((0.3 * LETTER_F + [0.3, 0.2]) @ A.T, color=color, fill=0.55, width=0)
     drag_pair(plane, ("$a_1$", "$a_2$"), a1=a1, a2=a2)
-    plane.label(np.clip(a1 + a2, -2.5, 3.3), f"area ${number(det)}$", color, a1 + a2)
+    plane.label(np.clip(a1 + a2, -2.9, 3.1), f"area ${number(det)}$", color, a1 + a2)
 
     t = np.linspace(-0.6, 0.6, 61)
     chart = Panel((-0.6, 0.6), (-1.5, 4), "Area under $I + tA$", xlabel="$t$", aspect=0.95)

@@ -18,11 +18,12 @@ def align(v: Array, A: Array) -> Drawing:
     plane.segments(CIRCLE, CIRCLE @ A.T, color="muted", width=1, opacity=0.35)
     plane.ellipse((0, 0), A, color="green", fill=0.05, width=1)
     plane.ellipse((0, 0), 1, color="blue", fill=0, width=1.5)
-    chart = Panel((-4, 4), (-4, 6), r"$\det(A - \lambda I)$", xlabel=r"$\lambda$", aspect=1)
-    grid = np.linspace(-4, 4, 81)
+    span, heights = (-1.2 * reach, 1.2 * reach), (-(reach**2) / 2, reach**2)
+    chart = Panel(span, heights, r"$\det(A - \lambda I)$", xlabel=r"$\lambda$", aspect=1)
+    grid = np.linspace(*span, 81)
     chart.curve(grid, np.polyval(np.poly(A), grid).real, width=2.5)
 
-    caption = "The map knocks $v$ off its line. Look for where the hairs run straight out or in."
+    caption = "The map knocks $v$ off its line. Bring it onto a dashed line."
     for each, color in zip(real, ("purple", "orange"), strict=False):
         value, line = each.value.real, each.space.orthonormal_basis[:, 0].real
         plane.line((0, 0), line * (each.space.dim == 1), color=color, width=1.5, dash=True)

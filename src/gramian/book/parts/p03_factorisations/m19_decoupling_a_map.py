@@ -6,7 +6,6 @@ from gramian.book.drawing import (
     Drawing,
     Notes,
     Panel,
-    Plane,
     Sketch,
     Slider,
     Time,
@@ -18,13 +17,13 @@ from gramian.book.drawing import (
 from gramian.book.parts.props import LETTER_F
 
 MAPS = {
-    "slanted": np.array([[1.7, -0.6], [0.4, 0.3]]),
-    "symmetric": np.array([[1.25, 0.5], [0.5, 0.5]]),
+    "slanted": np.array([[1.25, 0.75], [0.25, 0.75]]),
+    "symmetric": np.array([[1.3, 0.4], [0.4, 0.7]]),
     "shear": np.array([[1.0, 1], [0, 1]]),
 }
 FOUND = {name: linalg.diagonalize(A) for name, A in MAPS.items()}
 COLORS = ("blue", "orange")
-LETTER = 0.6 * LETTER_F + 0.15
+LETTER = 0.6 * LETTER_F + 0.25
 STEPS = (
     "$P^{-1}$ brings the two eigenvectors onto the axes.",
     "$D$ stretches each axis by its own eigenvalue.",
@@ -36,12 +35,13 @@ STEPS = (
 def three_steps(kind: str, t: float) -> Drawing:
     A, found, identity = MAPS[kind], FOUND[kind], np.eye(2)
     shares = phase(t, [0.07, 0.35, 0.62], [0.27, 0.55, 0.82]) * (1 - phase(t, 0.94, 1))
-    plane = Plane((-2.6, 3.4), (-1.9, 2.5))
+    plane = Sketch((-1.8, 3.2), (-1.3, 2.2))
+    plane.segments([(-2, 0), (0, -2)], [(4, 0), (0, 3)], color="muted", width=1)
     plane.polygon(LETTER @ A.T, color="ink", fill=0, width=1.2, dash=True)
 
     if found.defective:
         M = between(identity, A, shares.mean())
-        plane.grid(M, step=0.5, color="purple", opacity=0.25)
+        plane.grid(M, step=0.5, color="purple", opacity=0.15)
         plane.line((0, 0), (1, 0), color="blue")
         plane.arrow((1, 0), label="$p_1$", color="blue", width=3)
         lines = ["# No such steps", "The eigenvalue 1 is double, but keeps only one line."]
@@ -55,11 +55,11 @@ def three_steps(kind: str, t: float) -> Drawing:
             basis = linalg.orthonormalize(basis).Q
         arrows = basis @ between(identity, D, shares[1])
         M = arrows @ np.linalg.inv(P)
-        plane.grid(arrows, step=0.5, color="purple", opacity=0.25)
+        plane.grid(arrows, step=0.5, color="purple", opacity=0.15)
         for j, color in enumerate(COLORS):
             plane.line((0, 0), arrows[:, j], color=color, width=1.2)
             plane.arrow(arrows[:, j], color=color, width=3)
-            plane.label(-1.4 * basis[:, j], f"line of $p_{j + 1}$", color, "left")
+            plane.label(-basis[:, j], f"line of $p_{j + 1}$", color, ((1, -1), (1, 1))[j])
         now = int(t > 0.32) + int(t > 0.59)
         factors = {"P^{-1}": np.linalg.inv(P), "D": D, "P": P}
         lines = []
@@ -76,7 +76,7 @@ PLACES = np.array([[-3, 1.3], [-3, -1.3], [-0.9, 0], [1, 1.4], [3.1, 0.9], [2.3,
 LINKS = np.array([[page in out for page in PAGES] for out in ("BC", "C", "ABD", "CE", "F", "E")])
 
 
-@figure(d=Slider("Chance $d$ of following a link", 0, 1, 0.7, step=0.01))
+@figure(d=Slider("Chance $d$", 0, 1, 0.7, step=0.01))
 def surfer(d: float) -> Drawing:
     T = d * LINKS / LINKS.sum(axis=1, keepdims=True) + (1 - d) / len(PAGES)
     shares = linalg.stationary_distribution(T).probabilities
@@ -90,12 +90,13 @@ def surfer(d: float) -> Drawing:
     tails = PLACES[source] + (radii[source, None] + 0.05) * along + aside
     tips = PLACES[target] - (radii[target, None] + 0.05) * along + aside
     web.arrow(tips, tails, color="muted", width=1.5)
-    chart = Panel((-0.6, 5.6), (0, 0.55), "Share of time", aspect=1, xticks=dict(enumerate(PAGES)))
+    ticks: dict[float, str] = dict(enumerate(PAGES, 1))
+    chart = Panel((0.4, 6.6), (0, 0.55), "Share of time", aspect=1, xticks=ticks)
     for i, page in enumerate(PAGES):
         color = "orange" if page in "EF" else "blue"
         web.ellipse(PLACES[i], radii[i], color=color, fill=0.25 * (shares[i] > 0))
         web.label(PLACES[i], page, "ink", "center")
-        chart.bars(i, shares[i], 0.7, color=color)
+        chart.bars(i + 1, shares[i], 0.7, color=color)
 
     caption = f"E and F link only to each other, and hold {shares[4:].sum():.0%} of the time."
     if d == 1:

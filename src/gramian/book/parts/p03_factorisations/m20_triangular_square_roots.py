@@ -19,7 +19,7 @@ def cloud(rho: float, spread: float) -> Drawing:
     try:
         root = linalg.cholesky(Sigma)
     except linalg.NotPositiveDefinite as error:
-        pivot, factor = error.pivot, "None"
+        pivot, factor = error.pivot, f"Stops at pivot {error.index + 1}"
         if abs(rho) == 1:
             clouds.append((after, np.c_[linalg.square_root(Sigma), [0, 0]]))
             caption = "The second pivot is zero. The cloud is a line, as $x_1$ fixes $x_2$."

@@ -41,7 +41,8 @@ def circle(A: Array, t: float) -> Drawing:
     plane.ellipse((0, 0), A, color="ink", fill=0, width=1.2, dash=True)
     plane.ellipse((0, 0), M, color="green", fill=0.12, width=2)
     plane.polygon(LETTER @ M.T, color="green", fill=0.3, width=0)
-    name = ("v_#", "e_#", r"\sigma_# e_#", r"\sigma_# u_#")[int((shares > 0.5).sum())]
+    stage = sum([shares[0] > 0.95, shares[1] > 0.05, shares[2] > 0.5])
+    name = ("v_#", "e_#", r"\sigma_# e_#", r"\sigma_# u_#")[stage]
     for i, (v, color) in enumerate(zip(Vt, COLORS, strict=True), 1):
         plane.arrow(M @ v, label=f"${name.replace('#', str(i))}$", color=color, width=3)
 

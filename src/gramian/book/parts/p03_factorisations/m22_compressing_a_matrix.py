@@ -69,7 +69,7 @@ def layers(picture: str, k: int) -> Drawing:
     else:
         newest.label((COLUMNS / 2, ROWS / 2), "Empty", "muted", "center", boxed=True)
 
-    chart = Panel((0, ROWS + 1), (0.01, 100), "Singular values", log="y", aspect=4 / 3)
+    chart = Panel((0, ROWS + 1), (0.01, 100), "Singular values", log="y", aspect=5)
     index, heights = np.arange(1, ROWS + 1), np.maximum(s - 0.01, 0)
     chart.bars(index[:k], heights[:k], base=0.01, color="green", legend="kept")
     chart.bars(index[k:], heights[k:], base=0.01, color="muted", fill=0.4, legend="dropped")
@@ -83,4 +83,4 @@ def layers(picture: str, k: int) -> Drawing:
         errors = number(best.frobenius_error), number(best.operator_error)
         caption += " The Frobenius error is ${}$, and the operator error ${}$.".format(*errors)
     alert = k >= rank or best.storage > A.size
-    return Drawing(original, kept, chart, newest, caption=caption, alert=alert, columns=4)
+    return Drawing(original, kept, newest, chart, caption=caption, alert=alert, columns=3)

@@ -59,9 +59,13 @@ def errors(h: Array) -> Array:
     return np.abs(np.subtract(quotients, ad.grad(np.sin)(1.0)))
 
 
-@figure(h=Slider("Step $h$", 1e-17, 1, 1e-4, log=True))
-def tiny_steps(h: float) -> Drawing:
-    chart = Panel((1e-17, 1), (1e-13, 10), xlabel="$h$", ylabel="Error", log="xy", aspect=2.4)
+@figure(k=Slider("$h = 10^k$, for $k$", -17, 0, -4, step=0.1))
+def tiny_steps(k: float) -> Drawing:
+    h = 10.0**k
+    ticks = {10.0**j: f"$10^{{{j}}}$" for j in range(-16, 1, 4)}
+    chart = Panel(
+        (1e-17, 1), (1e-13, 10), xlabel="$h$", ylabel="Error", log="xy", aspect=2, xticks=ticks
+    )
     steps, here = np.geomspace(1e-17, 1, 201), errors(np.array(h))
     chart.vline(h, color="muted", width=1, dash=True)
     for curve, error, color in zip(errors(steps), here, ("orange", "purple"), strict=True):
@@ -69,11 +73,11 @@ def tiny_steps(h: float) -> Drawing:
         chart.points((h, error), 10, color=color)
     chart.label((1e-5, 1e-5), "plain", "orange", (-1, 1))
     chart.label((1e-3, 1e-7), "centred", "purple", (1, -1))
-    chart.label((1e-12, 0.1), "rounding", "muted", "center")
-    chart.label((1e-3, 0.1), "bending", "muted", "center")
+    chart.label((1e-13, 2), "rounding", "muted", "center")
+    chart.label((1e-2, 2), "bending", "muted", "center")
 
     caption = f"The plain quotient is off by ${number(here[0], -1)}$"
-    caption += f", and the centred one by ${number(here[1], -1)}$."
+    caption += f" and the centred one by ${number(here[1], -1)}$."
     if lost := 1 + h == 1:
         caption = "The computer can no longer tell $1 + h$ from 1, so the plain quotient is 0."
     return Drawing(chart, caption=caption, alert=lost)

@@ -9,7 +9,6 @@ from gramian.book.drawing import (
     Choice,
     Drawing,
     Handle,
-    Notes,
     Sketch,
     Slider,
     figure,
@@ -47,23 +46,28 @@ def patch(x: Array, name: str, side: float) -> Drawing:
         before.path(P.T, color="red", width=1.5)
         before.label(P[:, 8], "crease", "red")
         after.path(f(P).T, color="red", width=1.5)
+    both = np.r_[image, forecast]
+    middle, reach = (both.max(axis=0) + both.min(axis=0)) / 2, 0.6 * np.ptp(both, axis=0).max()
+    across, up = ((c - reach, c + reach) for c in middle)
+    close = Sketch(across, up, "The image, close up")
+    close.grid(lambda P: f((x + P).T).T, 3 * side, side / 4, color="muted")
     before.polygon(x + steps, color="green", fill=0.3)
-    after.polygon(image, color="green", fill=0.3)
-    after.polygon(forecast, color="ink", fill=0, dash=True)
     for j, color in enumerate(COLORS):
         before.arrow(x + side * np.eye(2)[j], x, color=color)
-        after.arrow(y + side * J[:, j], y, color=color)
+    for panel in (after, close):
+        panel.polygon(image, color="green", fill=0.3)
+        panel.polygon(forecast, color="ink", fill=0, dash=True)
+        for j, color in enumerate(COLORS):
+            panel.arrow(y + side * J[:, j], y, color=color)
     before.handle("x", x, "ink")
     before.label(x, "$x$", "ink", (-1, -1))
     after.points(y, 8)
     after.label(y, "$f(x)$", "ink", (-1, -1))
 
     gap = np.linalg.norm(image - forecast, axis=1).max()
-    lines = ("# Jacobian", f"${tex(J, columns=COLORS)}$", "# Determinant", f"${number(det)}$")
-    notes = Notes(*lines, "# Worst error", f"${number(gap, 3)}$", narrow=True)
-    caption = f"A tiny patch here has its area multiplied by ${number(abs(det))}$."
+    caption = f"$J = {tex(J, columns=COLORS)}$ scales area by ${number(abs(det))}$"
     if flat:
-        caption = "The Jacobian is singular. The forecast has no area, and there is no way back."
-    elif det < 0:
-        caption += " It is also turned over."
-    return Drawing(before, after, notes, caption=caption, alert=flat)
+        caption += ". It is singular, so the forecast is flat and cannot be undone."
+    else:
+        caption += ", and flips it" * bool(det < 0) + f". The worst error is ${number(gap, 3)}$."
+    return Drawing(before, after, close, caption=caption, alert=flat)

@@ -24,11 +24,11 @@ class Identity(NamedTuple):
 def identities(A: Array) -> dict[str, Identity]:
     r, inverse = Y - A @ X, np.linalg.pinv(A)
     return {
+        "dot product": Identity(r"a^\T x", lambda x: A[0] @ x, X, ("a", A[0]), ("x", X)),
+        "linear map": Identity("Ax", lambda x: A @ x, X, ("A", A), (r"A^\T", A.T)),
         "quadratic form": Identity(
             r"x^\T A x", lambda x: x @ A @ x, X, (r"(A + A^\T)x", (A + A.T) @ X), ("2Ax", 2 * A @ X)
         ),
-        "dot product": Identity(r"a^\T x", lambda x: A[0] @ x, X, ("a", A[0]), ("x", X)),
-        "linear map": Identity("Ax", lambda x: A @ x, X, ("A", A), (r"A^\T", A.T)),
         "squared error": Identity(
             r"\|y - Ax\|^2",
             lambda x: np.sum((Y - A @ x) ** 2),
@@ -60,7 +60,7 @@ def table(title: str, values: Array, top: float, colors: tuple[str, str]) -> Ske
 
 
 @figure(
-    name=Choice("Function", *identities(np.eye(3))),
+    name=Choice("Function", *reversed(identities(np.eye(3)))),
     A=Matrix("$A$", [[2, 1, 0], [-1, 3, 2], [0, 1, 1]], limit=5, step=1),
     slip=Toggle("Make a common slip"),
 )
@@ -84,7 +84,7 @@ def check(name: str, A: Array, slip: bool) -> Drawing:
     ]
     caption = "Every entry agrees." if agree else "The right shape, but the wrong numbers."
     if slip and agree:
-        caption = "The slip goes unnoticed! Test formulas on matrices with no symmetry."
+        caption = "The slip goes unnoticed! Test formulas on numbers with no pattern."
     caption += {
         "dot product": " Here $a$ is the first row of $A$, and $x = (1, -1, 2)$.",
         "quadratic form": " Here $x = (1, -1, 2)$.",

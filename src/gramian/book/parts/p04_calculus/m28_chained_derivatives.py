@@ -26,7 +26,7 @@ def layers(x: Array, gain: float) -> list[Array]:
 
 
 @figure(
-    x=Slider("Input", -4, 4, 0.3, step=0.05),
+    x=Slider("Input", -4, 4, -0.5, step=0.05),
     gain=Slider("Scale of the weights", 0, 2, 1, step=0.05),
 )
 def nudge(x: float, gain: float) -> Drawing:

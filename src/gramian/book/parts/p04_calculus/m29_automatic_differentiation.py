@@ -10,14 +10,14 @@ NAMES = "xyabcf"
 FORMULAS = ("x", "y", "a = xy", r"b = \sin x", "c = a + b", "f = c^2")
 PLACES = np.array([[0, 1.35], [0, -1.35], [3.3, -1.35], [3.3, 1.35], [6.2, 0], [9, 0]])
 DEPTHS = np.array([0, 0, 1, 1, 2, 3])
-RADIUS = 0.55
+RADIUS = 0.6
 
 
 def f(p: dict[str, Any]) -> Any:
     return np.square(p["x"] * p["y"] + np.sin(p["x"]))
 
 
-STEPS = ad.trace(f, {"x": 1.0, "y": 0.5}, tangent={"x": 1.0, "y": 0.0}).steps
+STEPS = ad.trace(f, {"x": 2.0, "y": 0.7}, tangent={"x": 1.0, "y": 0.0}).steps
 
 
 @cache
@@ -44,11 +44,15 @@ def sweeps(mode: str, t: float) -> Drawing:
         along = PLACES[child] - PLACES[parent]
         along *= (RADIUS + 0.06) / np.linalg.norm(along)
         tail, tip = PLACES[parent] + along, PLACES[child] - along
-        paper.arrow(tip, tail, color="muted", width=1.2)
+        if swept > turns[child if reverse else parent]:
+            paper.segments(tail, tip, color="muted", width=1.2)
+        else:
+            paper.arrow(tip, tail, color="muted", width=1.2)
         if 0 < (share := valued - DEPTHS[parent]) < 1:
             paper.points(between(tail, tip, share), 13, color="blue")
         elif share >= 1:
-            paper.label(between(tail, tip, 0.5), rf"$\times {number(slope)}$", "muted", (0.3, 1))
+            factor = rf"${{\times}}{{{number(slope)}}}$"
+            paper.label(between(tail, tip, 0.5), factor, "muted", (0.3, 1), small=True)
         start, end = (tip, tail) if reverse else (tail, tip)
         if (share := min(swept - turns[child if reverse else parent], 1)) > 0:
             paper.arrow(between(start, end, share), start, color=color, width=3.5)
@@ -57,11 +61,11 @@ def sweeps(mode: str, t: float) -> Drawing:
         known = valued >= DEPTHS[i]
         paper.ellipse(at, RADIUS, color="blue" if known else "muted", fill=0.15 * known)
         paper.label(at, f"${number(step.value)}$" if known else "", "ink", "center")
-        paper.label(np.add(at, [0, 0.88]), f"${FORMULAS[i]}$", "blue", "center")
+        paper.label(np.add(at, [0, 0.92]), f"${FORMULAS[i]}$", "blue", "center", small=True)
         if swept >= turns[i]:
             found = number(step.adjoint if reverse else step.tangent)
             text = f"${mark}{{{NAMES[i]}}} = {found}$"
-            paper.label(np.subtract(at, [0, 0.9]), text, color, "center")
+            paper.label(np.subtract(at, [0, 0.92]), text, color, "center", small=True)
 
     if swept < 0:
         caption = "Run the function, and note the slope of each operation on its arrow."

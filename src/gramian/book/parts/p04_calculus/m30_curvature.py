@@ -20,7 +20,7 @@ VERDICTS = {
 @figure(
     x=Handle((0.8, 1.5), (-1.8, 1.8), step=0.1),
     first=Slider(r"$\blue{\lambda_1}$", -2, 2, 1.6, step=0.1),
-    second=Slider(r"$\orange{\lambda_2}$", -2, 2, 0.4, step=0.1),
+    second=Slider(r"$\orange{\lambda_2}$", -2, 2, 0.6, step=0.1),
 )
 def bowl(x: Array, first: float, second: float) -> Drawing:
     values = np.round([first, second], 1)
@@ -30,20 +30,22 @@ def bowl(x: Array, first: float, second: float) -> Drawing:
     def height(P: Array) -> Array:
         return ((P @ H) * P).sum(axis=-1) / 2
 
-    space = Sketch((-2.1, 2.1), title=r"$f = \frac12 x^\T H x$", camera=Camera(-25, 24))
+    space = Sketch((-1.9, 1.9), title=r"$f = \frac12 x^\T H x$", camera=Camera(-35, 22))
     disc = RADII[..., None] * np.stack([np.cos(TURNS), np.sin(TURNS)], -1)
     space.polygon(np.c_[disc[:, -1], np.zeros(len(disc))], color="muted", fill=0.08, width=0)
     space.surface(disc[..., 0], disc[..., 1], 0.8 * height(disc), color="muted", opacity=0.5)
 
     ground = Sketch((-2.1, 2.1), title="From above")
     heights = height(ground.lattice(50))
-    ground.heatmap(heights, 5, "purple", "red", 0.45)
-    ground.contours(heights, np.outer([-1, 1], np.linspace(0.3, 2.7, 9) ** 2), opacity=0.6)
+    ground.heatmap(heights, 5, "purple", "muted", 0.45)
+    levels = np.linspace(0.3, 2.7, 9) ** 2
+    ground.contours(heights, levels, color="purple", opacity=0.6, legend="above the centre")
+    ground.contours(heights, -levels, dash=True, legend="below it")
     for k, (axis, color) in enumerate(zip(AXES.T, ("blue", "orange"), strict=True), 1):
         line = np.linspace(-1.4, 1.4, 41)[:, None] * axis
         arc = np.c_[line, 0.8 * height(line)]
         space.path(arc, color=color, width=4)
-        space.label(arc[-1], rf"$\lambda_{k}$", color)
+        space.label(arc[-1], rf"$\lambda_{k}$", color, "above" if arc[-1, 2] >= 0 else "below")
         ground.line((0, 0), axis, color=color, width=1.5)
         ground.label(-1.8 * axis, rf"$\lambda_{k}$", color, "below")
     space.points((0, 0, 0), 9)

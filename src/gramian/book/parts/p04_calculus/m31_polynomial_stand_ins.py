@@ -41,14 +41,15 @@ def coefficients(name: str, centre: float, order: int) -> Array:
 def stand_in(centre: Array, name: str, order: int) -> Drawing:
     f, pole = FUNCTIONS[name]
     a = max(centre[0], 0.2) if name == "logarithm" else centre[0]
-    x = np.linspace(0.01 if name == "logarithm" else -6.5, 6.5, 401)
+    span = (-0.8, 8.5) if name == "logarithm" else (-6.5, 6.5)
+    x = np.linspace(0.01 if name == "logarithm" else span[0], span[1], 401)
     c, radius = coefficients(name, a, order), abs(a - pole)
     model = polynomial.polyval(x - a, c)
 
     bad = x[np.abs(model - f(x)) > 0.05]
     low, high = bad[bad < a].max(initial=x[0]), bad[bad > a].min(initial=x[-1])
     view = (-1, 2) if name == "bump" else (-2.4, 2.4)
-    graph = Panel((-6.5, 6.5), view, aspect=2.4)
+    graph = Panel(span, view, aspect=2.1)
     graph.band([low, high], *view, color="green", fill=0.1)
     if np.isfinite(radius):
         for end in (a - radius, a + radius):
