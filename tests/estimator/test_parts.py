@@ -14,7 +14,10 @@ from gramian import (
     PCA,
     Batches,
     BayesianRidge,
+    BernoulliMixture,
     ElasticNet,
+    GaussianMixture,
+    KMeans,
     Lasso,
     LassoCV,
     LinearRegression,
@@ -31,6 +34,11 @@ CUTS = np.cumsum(SIZES)[:-1]
 NAMES = list("abcd")
 REGRESSORS = [LinearRegression(), Ridge(5.0), RidgeCV(), RidgeCV(cv=3), BayesianRidge()]
 REGRESSORS += [Lasso(0.1), ElasticNet(0.1, fit_intercept=False), LassoCV(alphas=10)]
+CLUSTERERS = [
+    GaussianMixture(2, random_state=0),
+    KMeans(2, random_state=0),
+    BernoulliMixture(2, binarize=0, random_state=0),
+]
 CLASSIFIERS = [
     LogisticRegression(class_weight="balanced"),
     LinearSVC(tol=1e-12),
@@ -103,6 +111,16 @@ def test_pca_equals_the_fit_in_memory(table, form):
     assert_allclose(found.components_, want.components_, rtol=1e-9)
     assert_allclose(found.explained_variance_, want.explained_variance_, rtol=1e-11)
     assert found.verify(*form(*table))
+
+
+@pytest.mark.parametrize("model", CLUSTERERS, ids=repr)
+def test_clusters_equal_the_fit_in_memory(table, model):
+    X = table[0] + 30 * (np.arange(400) % 2 * 2 - 1)[:, None]
+    lazy = da.from_array(X, chunks=(SIZES, 4))
+    want, found = clone(model).fit(X), clone(model).fit(lazy)
+    assert_allclose(found.predict(lazy).compute(), want.predict(X))
+    assert found.score(X) == pytest.approx(want.score(X), rel=1e-9)
+    assert found.verify(lazy)
 
 
 @pytest.mark.parametrize("name", ["Longley", "Wampler5", "Filip"])

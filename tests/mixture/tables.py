@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special, stats
 
-from gramian.core.parts import Part, Stream
+from gramian import Batches
 
 
 def groups(rng, n=600, d=3, n_groups=4, separation=2.0):
@@ -18,8 +18,7 @@ def holed(rng, X, fraction=0.2):
 def uneven_stream(X, weights=None):
     ends = [0, 1, 4, X.shape[0] // 3, X.shape[0] - 2, X.shape[0]]
     pieces = list(map(slice, ends, ends[1:]))
-    parts = [Part(X[rows], None, None if weights is None else weights[rows]) for rows in pieces]
-    return Stream(lambda: iter(parts), X.shape[1])
+    return Batches(lambda: ((X[r], None, None if weights is None else weights[r]) for r in pieces))
 
 
 def matrices(model):

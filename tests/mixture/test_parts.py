@@ -43,16 +43,16 @@ def test_a_stream_in_any_order_gives_the_fit_in_memory(rng, case, n):
     (model, X), w, order = built(rng, case, n), 1.0 * rng.integers(3, size=n), rng.permutation(n)
     w[order[0]] = 0  # a whole part without weight
     stream = uneven_stream(X[order], w[order])
-    held, streamed = clone(model).fit(X, sample_weight=w), model.fit_parts(stream)
+    held, streamed = clone(model).fit(X, sample_weight=w), model.fit(stream)
     assert_allclose(centres(streamed), centres(held), rtol=0, atol=1e-8)
     assert streamed.n_iter_ == held.n_iter_
-    assert streamed.verify_parts(stream)
+    assert streamed.verify(stream)
 
 
 def test_a_stream_refills_empty_clusters_as_memory_does(rng):
     X, model = groups(rng), KMeans(4, init=np.full((4, 3), 1e3))
     expected = clone(model).fit(X).cluster_centers_
-    assert_allclose(model.fit_parts(uneven_stream(X)).cluster_centers_, expected)
+    assert_allclose(model.fit(uneven_stream(X)).cluster_centers_, expected)
 
 
 @pytest.mark.parametrize("case", ["k-means", "full", "multinomial"])
@@ -106,7 +106,7 @@ def test_a_stream_names_a_bad_cell_in_any_part(rng):
     X = groups(rng)
     X[-1, 1] = np.inf
     with pytest.raises(ValueError, match="infinity at row 1, column 1"):
-        GaussianMixture().fit_parts(uneven_stream(X))
+        GaussianMixture().fit(uneven_stream(X))
     X[-1, 1] = np.nan
     with pytest.raises(ValueError, match="NaN at row 1, column 1"):
-        KMeans().fit_parts(uneven_stream(X))
+        KMeans().fit(uneven_stream(X))

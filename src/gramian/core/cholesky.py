@@ -79,7 +79,8 @@ class Triangle:
     @classmethod
     def of(cls, n: int, panel: Callable[[slice], Array], dtype: type = np.float64) -> "Triangle":
         """Factor the A whose `panel(j)` is A[j, j.start:], or raise LinAlgError."""
-        L, runs = np.zeros((n, n), dtype, order="F"), panels(n)
+        L: Array = np.zeros((n, n), dtype, order="F")
+        runs = panels(n)
 
         def fill(columns: slice) -> None:
             L.T[columns, columns.start :] = panel(columns)

@@ -82,6 +82,8 @@ class _Changed:
         return self.parts.summarise(lambda part: summarise(change(part)), merge)
 
 
-def changed(parts: Parts, change: Callable[[Part], Part]) -> Parts:
-    """The parts after a change that keeps their columns: made now in memory, or else when read."""
-    return change(parts) if isinstance(parts, Part) else _Changed(parts, change, parts.n_columns)
+def changed(parts: Parts, change: Callable[[Part], Part], n_columns: int | None = None) -> Parts:
+    """The parts after a change: made now if they are in memory, or else as each is read."""
+    if isinstance(parts, Part):
+        return change(parts)
+    return _Changed(parts, change, n_columns or parts.n_columns)

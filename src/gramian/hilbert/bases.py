@@ -122,7 +122,7 @@ class Haar(_OnInterval):
     def squared_norms(self, derivative: int) -> Array:
         return np.ones(len(self))
 
-    breaks = property(lambda self: np.linspace(*self.interval, len(self) + 1))
+    breaks = property(lambda self: np.linspace(self.interval[0], self.interval[1], len(self) + 1))
     piece_degree = property(lambda self: 0)
     smoothness = property(lambda self: 0)
 
@@ -163,7 +163,7 @@ class BSplines(Basis):
             out[beyond] = 0 if derivative else out[beyond] + rise
         return out
 
-    interval = property(lambda self: (self.knots[0], self.knots[-1]))  # type: ignore[assignment]
+    interval = property(lambda self: (self.knots[0], self.knots[-1]))
     breaks = property(lambda self: np.array(self.knots))
     piece_degree = property(lambda self: self.degree)
     smoothness = property(lambda self: self.degree)

@@ -199,7 +199,7 @@ class Combinations(Basis):
     def combine(self, t: Array, coefficients: Array, derivative: int) -> Array:
         return self.basis.combine(t, self.matrix @ coefficients, derivative)
 
-    interval = property(lambda self: self.basis.interval)  # type: ignore[assignment]
+    interval = property(lambda self: self.basis.interval)
     n_variables = property(lambda self: self.basis.n_variables)
     breaks = property(lambda self: self.basis.breaks)
     piece_degree = property(lambda self: self.basis.piece_degree)

@@ -171,7 +171,7 @@ def learn(
     coefficients = whitener @ (z := y @ whitener)
     prior_variance = variance / alpha if variance and alpha else float(z @ z) / max(len(z), 1)
 
-    residual, size = (np.linalg.norm(v / units) for v in (y - A @ coefficients, y))
+    residual, size = (float(np.linalg.norm(v / units)) for v in (y - A @ coefficients, y))
     certificate = Certificate("relative residual", residual / (size or 1), TOLERANCE, ADVICE)
     if not certificate:
         warnings.warn(f"The estimate is {certificate}", RuntimeWarning, stacklevel=2)

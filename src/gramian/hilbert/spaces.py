@@ -18,6 +18,7 @@ from scipy.linalg import block_diag
 from gramian import linalg
 from gramian.core.arrays import Array
 from gramian.core.memory import require_memory
+from gramian.core.moments import r_factor
 from gramian.hilbert.bases import Additive, Tensor
 from gramian.hilbert.functions import (
     Basis,
@@ -39,7 +40,7 @@ def _as_basis(functions: Any) -> Basis:
 
 def _shortened(B: Array) -> Array:
     """A root of the same Gram matrix with no more rows than columns."""
-    return np.linalg.qr(B, mode="r") if len(B) > B.shape[1] else B
+    return r_factor(B) if len(B) > B.shape[1] else B
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from gramian.core.arrays import EPS, Array
-from gramian.core.parts import Parts
 
 TRACE = 10 * EPS  # the weight left to a component that owns no row
 
@@ -18,12 +17,6 @@ def check_shaped(name: str, value: Any, shape: tuple[int, ...]) -> Array:
     if not np.isfinite(array).all():
         raise ValueError(f"{name} contains NaN or infinity.")
     return array
-
-
-def check_columns(model: Any, parts: Parts) -> None:
-    model._require_fitted()
-    if parts.n_columns != model.n_features_in_:
-        raise ValueError(f"X has {parts.n_columns} columns, but the model {model.n_features_in_}.")
 
 
 def check_proportions(name: str, value: Any, n_components: int) -> Array:

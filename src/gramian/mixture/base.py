@@ -16,8 +16,15 @@ from gramian.core.arrays import Array
 from gramian.core.certificate import Certificate
 from gramian.core.parts import Part, Parts
 from gramian.core.threads import serial_blas
-from gramian.estimator import Estimator, certified_fit, check_features, check_number, check_weights
-from gramian.mixture.attributes import check_columns, check_shares
+from gramian.estimator import (
+    Estimator,
+    certified_fit,
+    check_features,
+    check_number,
+    check_rows,
+    check_weights,
+)
+from gramian.mixture.attributes import check_shares
 from gramian.mixture.em import Family, MixtureFit, certify_mixture, fit_mixture
 from gramian.mixture.expectation import (
     expect,
@@ -58,8 +65,12 @@ class MixtureEstimator(DensityMixin, Estimator, Generic[Family]):
     def _draw(self, counts: Array, rng: np.random.RandomState) -> Array:
         """So many random rows from each component."""
 
+    _accept_sparse: str | bool = False
+
     def _check(self, X: Any, fitting: bool = False) -> Any:
-        return check_features(self, X, fitting=fitting, finite=False)
+        return check_features(
+            self, X, fitting=fitting, finite=False, accept_sparse=self._accept_sparse
+        )
 
     def _rows(self, X: Any) -> Any:
         """Checked rows, as the family takes them."""
@@ -78,23 +89,16 @@ class MixtureEstimator(DensityMixin, Estimator, Generic[Family]):
         found = fit_mixture(start, sample, tol, max_iter)
         return found, found.history[-1]
 
-    def _part(self, X: Any, sample_weight: Any, fitting: bool = False) -> Part:
-        X = self._check(X, fitting)
-        return Part(X, None, check_weights(sample_weight, X.shape[0]))
+    def _parts(self, X: Any, sample_weight: Any, fitting: bool = False) -> Parts:
+        kind = self._accept_sparse
+        return check_rows(
+            self, X, None, sample_weight, fitting=fitting, finite=False, accept_sparse=kind
+        )
 
     @certified_fit
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         warm = self.warm_start and self.__sklearn_is_fitted__()
-        return self._fit_parts(self._part(X, sample_weight, fitting=not warm))
-
-    @certified_fit
-    def fit_parts(self, parts: Parts) -> Self:
-        """`fit`, for rows that arrive in parts."""
-        if self.warm_start and self.__sklearn_is_fitted__():
-            check_columns(self, parts)
-        self.n_features_in_ = parts.n_columns
-        self.__dict__.pop("feature_names_in_", None)
-        return self._fit_parts(parts)
+        return self._fit_parts(self._parts(X, sample_weight, fitting=not warm))
 
     def _fit_parts(self, parts: Parts) -> Self:
         n_components = check_number("n_components", self.n_components, at_least=1, integer=True)
@@ -193,11 +197,7 @@ class MixtureEstimator(DensityMixin, Estimator, Generic[Family]):
 
     def verify(self, X: Any, y: Any = None, sample_weight: Any = None) -> Certificate:
         """Take a few EM steps from the fitted model, and estimate how far the rest would go."""
-        return self.verify_parts(self._part(X, sample_weight))
-
-    def verify_parts(self, parts: Parts) -> Certificate:
-        """`verify`, for rows that arrive in parts."""
-        check_columns(self, parts)
+        parts = self._parts(X, sample_weight)
         sample, tol = self._sample(parts), check_number("tol", self.tol, at_least=0)
         try:
             with serial_blas():
@@ -254,7 +254,7 @@ class LikelihoodMixture(MixtureEstimator[Family]):
 
     def em_step(self, X: Any, sample_weight: Any = None) -> Self:
         """A new model, one plain EM step on from this one."""
-        sample = self._sample(self._part(X, sample_weight))
+        sample = self._sample(self._parts(X, sample_weight))
         mixture = self._mixture(sample.total)
         mixture = mixture.maximised(expect(mixture, sample)[1])
         history = [*(self.lower_bounds_ or []), expect(mixture, sample)[0] + mixture.log_prior()]

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
@@ -12,7 +12,7 @@ from scipy.sparse import issparse
 from gramian.core.arrays import Array, frozen
 from gramian.core.blocks import HANDOVER_NANOSECONDS, summarise_rows
 from gramian.core.jit import kernel
-from gramian.core.parts import Merge, Part, Parts, Stream
+from gramian.core.parts import Merge, Part, Parts, Stream, changed
 from gramian.core.simd import PANEL, fma, lane_sum, load, maximum, minimum, splat, store, where_less
 from gramian.mixture.attributes import refuse_infinity
 from gramian.mixture.tiles import pad_line, tiles
@@ -179,29 +179,9 @@ class Sample:
         return np.where(varies, variances, variances[varies].min() if varies.any() else 1.0)
 
 
-def _summarise_changed(
-    change: Callable[[Any], Any], summarise: Callable[[Part], Summary], part: Part
-) -> Summary:
-    return summarise(Part(change(part.X), part.y, part.weights))
-
-
-@dataclass(frozen=True, eq=False)
-class _Changed:
-    parts: Parts
-    change: Callable[[Any], Any]
-    n_columns: int
-
-    def summarise(
-        self, summarise: Callable[[Part], Summary], merge: Merge[Summary] = operator.add
-    ) -> Summary:
-        return self.parts.summarise(partial(_summarise_changed, self.change, summarise), merge)
-
-
-def changed(parts: Parts, change: Callable[[Any], Any], n_columns: int) -> Parts:
+def with_features(parts: Parts, change: Callable[[Any], Any], n_columns: int) -> Parts:
     """The parts with `change(X)` in place of each X."""
-    if isinstance(parts, Part):
-        return Part(change(parts.X), parts.y, parts.weights)
-    return _Changed(parts, change, n_columns)
+    return changed(parts, lambda part: replace(part, X=change(part.X)), n_columns)
 
 
 def in_pieces(parts: Parts, n_columns: int) -> Parts:

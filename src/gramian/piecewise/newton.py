@@ -130,7 +130,7 @@ def _gap(p: Problem, beta: Array, sums: _Sums) -> tuple[float, float]:
     norms, loss = np.sqrt(abs(sums.hessian.diagonal())), losses.sum()
     doubt = norms * (BACKWARD_ERROR * np.sqrt(2 * loss) + 8 * EPS * (norms @ abs(beta)))
     gap = penalty_gap(p.ridge, 0.0, w, (factors @ sums.pulls)[: len(w)], doubt[: len(w)])[1]
-    return gap + (1 - factors) ** 2 @ losses, p.penalty(w) + loss
+    return float(gap + (1 - factors) ** 2 @ losses), p.penalty(w) + loss
 
 
 def _line_search(derivatives: Callable[[float], complex], start: float, slack: float) -> float:

@@ -62,7 +62,7 @@ class _Writer:
             return {"dict": pairs}
         if isinstance(value, np.generic):
             return {"scalar": self._array(np.asarray(value), where)}
-        if name := names.name_of(kind):
+        if name := names.name_of(kind):  # type: ignore[arg-type]
             state = {k: self.node(v, f"{where}.{k}") for k, v in _state(value).items()}
             return {"object": [name, state]}
         if isinstance(value, np.dtype) and DTYPE.fullmatch(value.str):
@@ -199,7 +199,7 @@ def _object(name: str, state: dict[str, Any]) -> Any:
         for key, field in declared.items():
             if key in state:
                 object.__setattr__(instance, key, state[key])
-            elif callable(field.default_factory):
+            elif field.default_factory is not MISSING:
                 object.__setattr__(instance, key, field.default_factory())
             elif field.default is MISSING:
                 raise StorageError(f"it is corrupt: {name} has no {key}")

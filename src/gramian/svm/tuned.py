@@ -33,7 +33,8 @@ def _grid(name: str, given: Any, ends: tuple[float, float], unit: float) -> Arra
             raise ValueError(f"{name} must be a count or a list of numbers, not {given!r}.")
         return np.unique(values)
     count = check_number(name, given, at_least=1, integer=True)
-    powers = np.linspace(*np.log2(ends), count) if count > 1 else np.log2(ends).mean(keepdims=True)
+    low, high = np.log2(ends)
+    powers = np.linspace(low, high, count) if count > 1 else np.array([(low + high) / 2])
     return unit * np.exp2(powers)
 
 

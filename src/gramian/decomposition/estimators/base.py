@@ -47,10 +47,11 @@ class Decomposition(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator
         X = self._features(X, fitting=fitting)
         return Part(X, None, check_weights(sample_weight, X.shape[0]))
 
-    def _rows(self, X: Any, sample_weight: Any, *, fitting: bool) -> Parts:
+    def _parts(self, X: Any, sample_weight: Any, *, fitting: bool) -> Parts:
         """As `_part`, for a solver that also takes Dask collections and `Batches`."""
-        options = {"finite": False, "accept_sparse": "csr"}
-        return check_rows(self, X, None, sample_weight, fitting=fitting, **options)
+        return check_rows(
+            self, X, None, sample_weight, fitting=fitting, finite=False, accept_sparse="csr"
+        )
 
     def _given_scores(self, X: Any) -> Array:
         self._require_fitted()

@@ -139,7 +139,7 @@ class PrincipalModel(GaussianDecomposition):
     @certified_fit
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the axes. NaN marks a missing cell; whole weights act as repeated rows."""
-        return self._fit(self._rows(X, sample_weight, fitting=True))
+        return self._fit(self._parts(X, sample_weight, fitting=True))
 
     def _summary_so_far(self) -> Summary | None:
         if self._seen is None:
@@ -163,7 +163,7 @@ class PrincipalModel(GaussianDecomposition):
 
     def verify(self, X: Any, y: Any = None, sample_weight: Any = None) -> Certificate:
         """Check the fitted attributes against the data, and search for a stronger axis left out."""
-        parts = self._rows(X, sample_weight, fitting=False)
+        parts = self._parts(X, sample_weight, fitting=False)
         mean, V, variances = self._model()
         with serial_blas(), np.errstate(all="ignore"):
             data, sample = self._read(parts, fitting=False)

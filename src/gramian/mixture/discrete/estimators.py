@@ -15,7 +15,7 @@ from sklearn.utils import check_random_state
 from gramian.core.arrays import Array, frozen
 from gramian.core.errors import require_finite
 from gramian.core.parts import Part, Parts
-from gramian.estimator import check_features, check_number
+from gramian.estimator import check_number
 from gramian.mixture.attributes import check_proportions, check_shaped
 from gramian.mixture.base import LikelihoodMixture
 from gramian.mixture.discrete.families import (
@@ -29,7 +29,7 @@ from gramian.mixture.fixed_point import unproven
 from gramian.mixture.groups import groupings, label_shares
 from gramian.mixture.kmeans.partition import Partition
 from gramian.mixture.pilot import pilot
-from gramian.mixture.sample import Sample, changed, in_pieces
+from gramian.mixture.sample import Sample, in_pieces, with_features
 
 SKETCH_COLUMNS = 64  # wider rows are projected at random onto so many, for the start
 SOFTENING = 0.1  # of the whole table in each starting component, so that rows can still move
@@ -100,14 +100,13 @@ class _DiscreteMixture(LikelihoodMixture[Discrete]):
         model._record(model._mixture(), 0.0, [math.nan], certificate)
         return model
 
-    def _check(self, X: Any, fitting: bool = False) -> Any:
-        return check_features(self, X, fitting=fitting, finite=False, accept_sparse="csr")
+    _accept_sparse = "csr"
 
     def _rows(self, X: Any) -> Any:
         return self._reader()(self._check(X))
 
     def _sample(self, parts: Parts) -> Sample:
-        return Sample(changed(parts, self._reader(), parts.n_columns))
+        return Sample(with_features(parts, self._reader(), parts.n_columns))
 
     def _maximised(self, sample: Sample, summary: Array) -> Discrete:
         alpha, ones = check_number("alpha", self.alpha, at_least=0), np.ones(len(summary))
@@ -121,7 +120,7 @@ class _DiscreteMixture(LikelihoodMixture[Discrete]):
         projection = np.eye(d) if d <= SKETCH_COLUMNS else rng.standard_normal((d, SKETCH_COLUMNS))
         sketch = partial(_sketch, projection, self.family is Multinomials)
         width = projection.shape[1]
-        points = Sample(changed(in_pieces(sample.parts, width), sketch, width))
+        points = Sample(with_features(in_pieces(sample.parts, width), sketch, width))
         splits = groupings(
             pilot(points, n_components), points.variances, n_components, "kmeans", rng
         )

@@ -20,9 +20,10 @@ from gramian.estimator import (
     check_choice,
     check_features,
     check_number,
+    check_rows,
     check_weights,
 )
-from gramian.mixture.attributes import check_columns, check_shaped
+from gramian.mixture.attributes import check_shaped
 from gramian.mixture.fixed_point import MINI_BATCH_ADVICE, batch_fraction, unproven
 from gramian.mixture.kmeans.lloyd import (
     Clustering,
@@ -91,15 +92,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
 
     @certified_fit
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        X = check_features(self, X, fitting=True, finite=False)
-        return self._fit_parts(Part(X, None, check_weights(sample_weight, len(X))))
-
-    @certified_fit
-    def fit_parts(self, parts: Parts) -> Self:
-        """`fit`, for rows that arrive in parts. It sets no `labels_`."""
-        self.n_features_in_ = parts.n_columns
-        self.__dict__.pop("feature_names_in_", None)
-        return self._fit_parts(parts)
+        """On Dask collections and `Batches` this sets no `labels_`: use `predict`."""
+        return self._fit_parts(check_rows(self, X, None, sample_weight, fitting=True, finite=False))
 
     def _fit_parts(self, parts: Parts) -> Self:
         n_clusters = check_number("n_clusters", self.n_clusters, at_least=1, integer=True)
@@ -191,12 +185,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
 
     def verify(self, X: Any, y: Any = None, sample_weight: Any = None) -> Certificate:
         """Take a few steps from `cluster_centers_`, and estimate how far all the rest would go."""
-        X = check_features(self, X, fitting=False, finite=False)
-        return self.verify_parts(Part(X, None, check_weights(sample_weight, len(X))))
-
-    def verify_parts(self, parts: Parts) -> Certificate:
-        """`verify`, for rows that arrive in parts."""
-        check_columns(self, parts)
+        parts = check_rows(self, X, None, sample_weight, fitting=False, finite=False)
         tol = check_number("tol", self.tol, at_least=0)
         return certify_centres(_complete_sample(parts), self._centres(), tol)
 

@@ -185,7 +185,7 @@ class Wide:
                 continue
 
             work.solver.w[:] = values[n_good]
-            count = _count(entering.any(axis=0))
+            count = _count(np.asarray(entering.any(axis=0)))
             limit = FIRST_COLUMNS + max(_count(values[-1]), len(work.columns) // 4)
             if 4 * count < limit:
                 accuracy = FINE

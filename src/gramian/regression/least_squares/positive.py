@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import nnls
 
 from gramian.core.arrays import Array
 from gramian.regression.least_squares.problem import Problem, Solution, certify, norms, ratio
@@ -35,6 +34,8 @@ def _check(problem: Problem, mean: Array, R: Array, coef: Array, intercept: Arra
 
 
 def solve_positive(problem: Problem) -> Solution:
+    from scipy.optimize import nnls  # slow to import, and seldom needed
+
     mean, R, B = _reduce(problem)
     scale = np.where(R.any(axis=0), norms(R, axis=0), 1.0)
     coef, intercept = np.zeros((B.shape[1], R.shape[1])), problem.y_mean.copy()
