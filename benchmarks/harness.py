@@ -12,7 +12,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 OURS = "gramian"
-SECONDS_PER_CONTENDER = 0.7
 
 
 @dataclass(frozen=True)
@@ -36,6 +35,7 @@ class Suite:
     `cases` maps a name to a call that builds the Contest, so that one input is in memory at a time.
     `target` is for the geometric mean of the time of the fastest of `against` (default: all peers)
     over ours. `first_call` is a program in two parts, imports and work, timed in a fresh process.
+    Each contender is run again and again for about `seconds`.
     """
 
     name: str
@@ -44,6 +44,7 @@ class Suite:
     target: float
     against: tuple[str, ...] = ()
     first_call: tuple[str, str] | None = None
+    seconds: float = 0.7
 
 
 class UnavailableError(Exception):
@@ -75,28 +76,28 @@ def _run_watching_memory(call):
     return result, seconds, (_memory("VmHWM") - before if before > 0 else before)
 
 
-def measure(call, error, warm_up):
+def measure(call, error, warm_up, budget):
     """The best time of several runs; a call that takes seconds runs once."""
     time.sleep(0.15)  # lets the last contender's threads stop spinning
     if warm_up:
         call()
     result, seconds, peak = _run_watching_memory(call)
     times = [seconds]
-    while sum(times) < SECONDS_PER_CONTENDER or (len(times) < 3 and seconds < 1.5):
+    while sum(times) < budget or (len(times) < 3 and seconds < 2 * budget):
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)
     return Measurement(min(times), peak, error(result))
 
 
-def _run_contest(contest, skipped_peers):
+def _run_contest(contest, skipped_peers, budget):
     found = {}
     for name, call in contest.contenders.items():
         if call is not None and name not in skipped_peers:
             with warnings.catch_warnings():
                 # A failed certificate of ours is no result at all.
                 warnings.simplefilter("error" if name == OURS else "ignore")
-                found[name] = measure(call, contest.error, warm_up=name == OURS)
+                found[name] = measure(call, contest.error, name == OURS, budget)
     return found
 
 
@@ -113,7 +114,7 @@ def run_suite(suite, only="", skipped_peers=()):
         except UnavailableError as reason:
             print(f"| {case} | skipped: {reason} | | | | |")
             continue
-        found = _run_contest(contest, skipped_peers)
+        found = _run_contest(contest, skipped_peers, suite.seconds)
         ours = found[OURS]
         for name, m in found.items():
             label, ratio = (case, "") if name == OURS else ("", f"{m.seconds / ours.seconds:.2f}")
