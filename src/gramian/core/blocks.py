@@ -25,6 +25,8 @@ def row_blocks(n_rows: int, nanoseconds_per_row: float) -> list[slice]:
     The sum is least at b = √(total / h); a power of two near it divides evenly among threads.
     """
     total = n_rows * nanoseconds_per_row
+    if total < 4 * HANDOVER_NANOSECONDS:
+        return [slice(0, n_rows)]
     wanted = max(1.0, math.sqrt(total / HANDOVER_NANOSECONDS), 2 * total / LONGEST_NANOSECONDS)
     size = max(1, math.ceil(n_rows / 2 ** math.floor(math.log2(wanted))))
     if size > ROW_MULTIPLE:

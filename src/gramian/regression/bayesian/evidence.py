@@ -5,6 +5,7 @@ The intercept has a flat prior and is integrated out, which leaves N = rows − 
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -37,6 +38,7 @@ class Evidence:
         problem = self.spectrum.problem
         return max(problem.tally.observations - problem.fit_intercept, 1.0)
 
+    @cached_property
     def _rates(self) -> tuple[float, float]:
         """Defaults that only keep the precisions finite: for an exact fit, and for no signal."""
         problem = self.spectrum.problem
@@ -58,7 +60,7 @@ class Evidence:
         elif self.prior.known:
             alpha = self.prior.known / rho
         else:
-            (_, rss, length), (a, b) = self._fit(rho), self._rates()
+            (_, rss, length), (a, b) = self._fit(rho), self._rates
             count = self.N + 2 * (self.noise.shape + self.prior.shape)
             alpha = count / (rss + 2 * a + rho * (length + 2 * b))
         return alpha, alpha * rho
@@ -73,13 +75,13 @@ class Evidence:
     def _objective(self, rho: Array) -> Array:
         total = self.log_evidence(*(precisions := self._precisions(rho)))
         beliefs = self.noise, self.prior
-        for belief, rate, precision in zip(beliefs, self._rates(), precisions, strict=True):
+        for belief, rate, precision in zip(beliefs, self._rates, precisions, strict=True):
             total += 0.0 if belief.known else belief.shape * np.log(precision) - rate * precision
         return total
 
     def _slopes(self, alpha: Array, lam: Array) -> tuple[Array, Array]:
         """Of the objective along log α and log λ, each relative to its number of observations."""
-        (gamma, rss, length), (a, b) = self._fit(lam / alpha), self._rates()
+        (gamma, rss, length), (a, b) = self._fit(lam / alpha), self._rates
         spare = self.N - len(self.spectrum.s) + self.spectrum.lost(lam / alpha).sum(axis=0)
         return (
             (spare + 2 * self.noise.shape - alpha * (rss + 2 * a)) / (1 + np.abs(spare)),

@@ -86,6 +86,8 @@ def _relate(W: Array, R12: Array, noise: Array, order: Array) -> tuple[Array, Ar
     stand in for a small one that it has nothing to do with.
     """
     T = W @ R12
+    if not R12.shape[1]:
+        return T, np.empty(0)
     slack = noise[order[len(W) :]] + noise[order[: len(W)]] @ np.abs(T)
     T[np.abs(T) <= np.minimum(np.outer(row_norms(W), slack), 1e-3)] = 0.0
     return T, slack

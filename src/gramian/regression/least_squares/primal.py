@@ -27,6 +27,7 @@ class Point:
 
     `z` is the whitened gradient: ‖z‖ is the part of the residual that the columns could explain.
     `level` is the mean residual, and `rss` what would remain of rᵀr with that taken out.
+    `sizes` are those of `_sizes`.
     """
 
     coef: Array
@@ -34,11 +35,12 @@ class Point:
     z: Array
     level: Array
     rss: Array
+    sizes: tuple[Array, Array]
 
 
 def _examine(problem: Problem, factor: Factor, coef: Array, intercept: Array) -> Point:
     columns, level, rss = problem.gradient(factor.mean, factor.spread, coef, intercept)
-    return Point(coef, intercept, factor.whiten(columns), level, rss)
+    return Point(coef, intercept, factor.whiten(columns), level, rss, _sizes(problem, factor, coef))
 
 
 def _sizes(problem: Problem, factor: Factor, coef: Array) -> tuple[Array, Array]:
@@ -53,7 +55,7 @@ def _backward_error(problem: Problem, factor: Factor, point: Point) -> float:
 
     Where columns are tied, it is also at least the relative excess of ‖w‖² over the least.
     """
-    centred, stored = _sizes(problem, factor, point.coef)
+    centred, stored = point.sizes
     errors = [ratio(norms(point.z), centred)]
     errors.append(ratio(np.sqrt(problem.weight) * np.abs(point.level), stored))
     if len(factor.ties.dependent):
@@ -69,7 +71,7 @@ def _digits(problem: Problem, factor: Factor, point: Point) -> float:
     A change e of the fitted values moves coefficient j by at most √Cⱼⱼ‖e‖, with C = (AᵀA + αI)⁻¹.
     """
     ties, root_weight = factor.ties, np.sqrt(problem.weight)
-    _, stored = _sizes(problem, factor, point.coef)
+    centred, stored = point.sizes
     size = np.hypot(factor.spread, root_weight * factor.mean)
     reach = row_norms(factor.W) / factor.scale
     tilt = np.sqrt(np.abs(point.rss)) * norms(reach * size[ties.basis])
@@ -86,16 +88,15 @@ def _digits(problem: Problem, factor: Factor, point: Point) -> float:
         terms = np.column_stack([terms, root_weight * point.intercept])
         slip = change * lever + root_weight * np.abs(point.level)
         term_errors = np.column_stack([term_errors, slip])
-    return correct_digits(terms, term_errors, _sizes(problem, factor, point.coef)[0])
+    return correct_digits(terms, term_errors, centred)
 
 
 def _conclude(
-    problem: Problem, factor: Factor, point: Point, after: Point | None = None
+    problem: Problem, factor: Factor, point: Point, sure: tuple[float, Point] | None = None
 ) -> Solution:
-    """The solution at `point`, or one sure step `after` it, certified by what `point` shows."""
-    error = _backward_error(problem, factor, point)
+    """The solution at `point`, or given its error and a `sure` step from it, at that step's end."""
+    error, end = sure or (_backward_error(problem, factor, point), point)
     certificate = certify(error, factor.condition, _digits(problem, factor, point))
-    end = after or point
     return Solution(end.coef, end.intercept, np.maximum(end.rss, 0), certificate, factor)
 
 
@@ -104,7 +105,7 @@ def _step(problem: Problem, factor: Factor, point: Point) -> Point:
     change = factor.coefficients(point.z)
     intercept = point.intercept + (point.level - change @ factor.mean)
     rss = point.rss - norms(point.z) ** 2
-    return Point(point.coef + change, intercept, 0 * point.z, 0 * point.level, rss)
+    return Point(point.coef + change, intercept, 0 * point.z, 0 * point.level, rss, point.sizes)
 
 
 def _refine(problem: Problem, factor: Factor, cross: Array) -> Solution:
@@ -114,12 +115,12 @@ def _refine(problem: Problem, factor: Factor, cross: Array) -> Solution:
     best, last = point, np.full(2, np.inf)
     for _ in range(MAX_STEPS):
         ahead, error = _step(problem, factor, point), _backward_error(problem, factor, point)
-        centred, _ = _sizes(problem, factor, point.coef)
+        centred, _ = point.sizes
         terms = np.abs(factor.ties.reduce(point.coef)) * factor.scale
         smallest = np.maximum(terms.min(axis=1, initial=np.inf), NEGLIGIBLE * centred)
         left = norms(point.z) * factor.contraction * factor.condition
         if error <= TOLERANCE and np.all(left <= EPS * smallest):
-            return _conclude(problem, factor, point, ahead)
+            return _conclude(problem, factor, point, (error, ahead))
         if error <= max(TOLERANCE, _backward_error(problem, factor, best)):
             best = point
         stride = ratio(norms((ahead.coef - point.coef) * factor.spread), centred).max()

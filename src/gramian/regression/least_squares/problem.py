@@ -62,7 +62,7 @@ class Problem:
 
         return np.sqrt(summarise_rows(work, len(self.Y), self.Y.shape[1]))
 
-    @property
+    @cached_property
     def y_size(self) -> Array:
         """‖y‖, weighted."""
         return np.hypot(self.y_spread, np.sqrt(self.weight) * self.y_mean)
@@ -153,6 +153,8 @@ class Solution:
 
 def norms(A: Array, axis: int = -1) -> Array:
     """Euclidean norms that neither overflow nor underflow."""
+    if A.size <= 1000:
+        return np.hypot.reduce(A, axis, initial=0.0)
     largest = np.abs(A).max(axis, keepdims=True, initial=np.finfo(float).tiny)
     return np.linalg.norm(A / largest, axis=axis) * largest.squeeze(axis)
 

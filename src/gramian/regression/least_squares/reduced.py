@@ -1,6 +1,7 @@
 """A problem whose rows have been merged into a triangular factor."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -56,7 +57,7 @@ class Reduced(Problem):
     def y_mean(self) -> Array:
         return self.means[1]
 
-    @property
+    @cached_property
     def y_spread(self) -> Array:
         return norms(self.Y, axis=0)
 

@@ -35,7 +35,7 @@ def _norm_estimate(R: Array) -> float:
     for _ in range(3):
         v = R @ v @ R
         v /= np.sqrt(v @ v)
-    return float(np.linalg.norm(R @ v))
+    return float(np.sqrt((v := R @ v) @ v))
 
 
 def invert(R: Array) -> tuple[Array, float]:
