@@ -89,6 +89,11 @@ class MixtureEstimator(DensityMixin, Estimator, Generic[Family]):
         found = fit_mixture(start, sample, tol, max_iter)
         return found, found.history[-1]
 
+    def _part(self, X: Any, sample_weight: Any, fitting: bool = False) -> Part:
+        """For work that needs all rows in memory."""
+        X = self._check(X, fitting)
+        return Part(X, None, check_weights(sample_weight, X.shape[0]))
+
     def _parts(self, X: Any, sample_weight: Any, fitting: bool = False) -> Parts:
         kind = self._accept_sparse
         return check_rows(
