@@ -4,9 +4,10 @@ import numpy as np
 
 from gramian import GaussianMixture
 from gramian.book.drawing import SERIES, Array, Sketch, blend
+from gramian.book.parts.props import on_circle
 
 
-def cover(center: tuple[float, float], axes: Array, count: int, seed: int) -> Array:
+def cloud(center: tuple[float, float], axes: Array, count: int, seed: int) -> Array:
     """A Gaussian cloud: round noise under the matrix `axes`."""
     return center + np.random.default_rng(seed).normal(size=(count, 2)) @ axes.T
 
@@ -19,8 +20,9 @@ def outline(panel: Sketch, model: GaussianMixture, numbered: bool = True) -> Non
         panel.ellipse(mean, 2 * axes, color=SERIES[k], fill=0.06, width=2)
         panel.ellipse(mean, axes, color=SERIES[k], fill=0.08, width=0)
         if numbered:
-            top = 2 * covariance[1] / np.sqrt(covariance[1, 1])
-            panel.label(mean + top, str(k + 1), SERIES[k])
+            outwards = on_circle(mean)
+            rim = mean + 2 * axes @ on_circle(outwards @ axes)
+            panel.label(rim, str(k + 1), SERIES[k], outwards)
 
 
 def share_out(panel: Sketch, X: Array, responsibilities: Array) -> None:

@@ -71,15 +71,15 @@ def learn(count: int, noise: float) -> tuple[Array, BernoulliMixture]:
 
 @figure(
     count=Slider("Components $K$", 1, 4, 3, step=1),
-    noise=Slider("Share of pixels flipped", 0.05, 0.5, 0.2, step=0.05),
+    noise=Slider("Share of pixels flipped", 0.05, 0.5, 0.1, step=0.05),
 )
 def stencils(count: int, noise: float) -> Drawing:
     pictures, model = learn(count, round(noise, 2))
-    sheet = Sketch((0, 36), (0, 24), f"24 of the {len(pictures)} pictures")
-    for i, picture in enumerate(pictures[:24]):
-        row, column = divmod(i, 4)
-        cells = np.argwhere(picture.reshape(5, 5)) * [-1, 1] + [6 * column + 4.5, 6 * row + 0.5]
-        sheet.bars(cells[:, 1] + 0.5, 1, 1, cells[:, 0], color="ink", fill=0.7)
+    sheet = Sketch((0, 35), (0, 28), f"20 of the {len(pictures)} pictures")
+    across, up = np.divmod(np.arange(20), 4)
+    sheet.bars(7 * across + 3.5, 5, 5, 7 * up + 1, color="muted", fill=0.14)
+    which, row, column = np.nonzero(pictures[:20].reshape(-1, 5, 5))
+    sheet.bars(7 * across[which] + column + 1.5, 1, 1, 7 * up[which] + 5 - row, color="ink")
 
     learnt = Sketch((0, 24), (0, 24), "Each component's probabilities")
     for place, k in enumerate(np.argsort(-model.weights_)):

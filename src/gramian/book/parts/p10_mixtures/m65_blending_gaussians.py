@@ -4,12 +4,12 @@ import numpy as np
 
 from gramian import GaussianMixture, linalg
 from gramian.book.drawing import Array, Drawing, Handle, Panel, Sketch, Slider, figure, number
-from gramian.book.parts.p10_mixtures.crowds import cover, outline
+from gramian.book.parts.p10_mixtures.crowds import cloud, outline
 
 LONG = np.array([1.1, 0.35])
 X = np.r_[
-    cover((-1.3, -0.6), linalg.rotation(np.radians(50)) * LONG, 52, 1),
-    cover((1.9, 0.5), 0.55 * np.eye(2), 28, 2),
+    cloud((-1.3, -0.6), linalg.rotation(np.radians(50)) * LONG, 52, 1),
+    cloud((1.9, 0.5), 0.55 * np.eye(2), 28, 2),
 ]
 FLOOR = -12
 
@@ -20,10 +20,10 @@ def best_score() -> float:
 
 
 @figure(
-    first=Handle((-1.6, 0), step=0.1),
+    first=Handle((-1.2, 0.2), step=0.1),
     second=Handle((1.4, 1.2), step=0.1),
     weight=Slider(r"Weight $\blue{\pi_1}$", 0.05, 0.95, 0.5, step=0.05),
-    tilt=Slider(r"Tilt of $\blue{\Sigma_1}$, in degrees", -90, 90, 25, step=5),
+    tilt=Slider(r"Tilt of $\blue{\Sigma_1}$", -90, 90, 25, step=5),
     size=Slider("Size of both", 0.03, 3, 1.2, log=True),
 )
 def contours(first: Array, second: Array, weight: float, tilt: int, size: float) -> Drawing:
@@ -44,7 +44,11 @@ def contours(first: Array, second: Array, weight: float, tilt: int, size: float)
     ground.handle("second", second, "orange", r"$\mu_2$", square=True)
 
     chart = Panel(
-        (0, len(X) + 1), (FLOOR, 2), r"Each point's $\log p(x_i)$", xlabel="Worst first", aspect=1
+        (0, len(X) + 1),
+        (FLOOR, 2),
+        r"Each point's $\log p(x_i)$",
+        xlabel=f"Worst first, cut off at ${FLOOR}$",
+        aspect=1,
     )
     places, bars = 1 + np.arange(len(X)), scores[order].clip(FLOOR)
     chart.bars(places[3:], bars[3:], color="muted", fill=0.5)

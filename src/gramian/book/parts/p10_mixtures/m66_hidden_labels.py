@@ -30,7 +30,7 @@ def story(t: float) -> Drawing:
     caption = "The same two steps, again and again. Each colour's share settles near its weight."
 
     picker = Panel(
-        (0, 1), (0, 1), "Pick a component", ylabel="A uniform number", aspect=0.55, xticks={}
+        (0, 1), (0, 1), "Pick a component", ylabel="A uniform number", aspect=0.72, xticks={}
     )
     ground = Sketch((-4, 4), (-3.4, 3.6), "Draw a point from it")
     if forgotten < 0.5:
@@ -59,6 +59,6 @@ def story(t: float) -> Drawing:
             caption = (
                 f"The label is $z = {k + 1}$. Then that Gaussian alone supplies the point $x$."
             )
-    elif forgotten:
+    elif forgotten > 0.3:
         caption = "Now the labels are thrown away. These plain points are all that we get to see."
     return Drawing(picker, ground, caption=caption)

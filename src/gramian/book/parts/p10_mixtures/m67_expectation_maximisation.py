@@ -14,14 +14,15 @@ from gramian.book.drawing import (
     figure,
     number,
 )
-from gramian.book.parts.p10_mixtures.crowds import cover, outline, share_out
+from gramian.book.parts.p10_mixtures.crowds import cloud, outline, share_out
 
 X = np.r_[
-    cover((-1.7, -1), linalg.rotation(0.7) * [0.9, 0.35], 36, 1),
-    cover((1.9, -0.6), linalg.rotation(1.9) * [0.8, 0.35], 30, 2),
-    cover((-0.1, 2), np.diag([0.6, 0.4]), 24, 3),
+    cloud((-1.7, -1), linalg.rotation(0.7) * [0.9, 0.35], 36, 1),
+    cloud((1.9, -0.6), linalg.rotation(1.9) * [0.8, 0.35], 30, 2),
+    cloud((-0.1, 2), np.diag([0.6, 0.4]), 24, 3),
 ]
 MOST = 15
+SHOWN = (-3.6, -2.3)  # most starts score far lower, but the later rounds are the story
 COLLAPSED = 1e-4  # a variance that no real group of these points comes near
 
 
@@ -40,9 +41,9 @@ def narrowest(model: GaussianMixture) -> float:
 
 
 @figure(
-    first=Handle((-2.6, 1), step=0.2),
-    second=Handle((0, -2.4), step=0.2),
-    third=Handle((2, 2.4), step=0.2),
+    first=Handle((-2.8, 0.6), step=0.2),
+    second=Handle((-0.2, -2.6), step=0.2),
+    third=Handle((-2, 2.8), step=0.2),
     rounds=Slider("Rounds", 0, MOST, 3, step=1),
 )
 def climb(first: Array, second: Array, third: Array, rounds: int) -> Drawing:
@@ -53,19 +54,19 @@ def climb(first: Array, second: Array, third: Array, rounds: int) -> Drawing:
     shares = models[now].predict_proba(X)
 
     ground = Sketch((-4, 4), title="Colours are responsibilities")
-    outline(ground, models[now])
+    outline(ground, models[now], numbered=False)
     share_out(ground, X, shares)
     trails = np.array([model.means_ for model in models[: now + 1]])
     for k, (name, start) in enumerate(starts.items()):
         ground.path(trails[:, k], color=SERIES[k], width=1.5, dash=True)
         ground.handle(name, start, SERIES[k], f"start {k + 1}")
-    ground.points(trails[-1], 10, "cross", width=2.5)
+    ground.points(trails[-1], 10, "cross", width=2.5, legend="the means now")
 
-    chart = Panel((0, MOST), (-6, -2), "Mean log-likelihood", xlabel="Rounds", aspect=1)
+    chart = Panel((0, MOST + 0.5), SHOWN, "Mean log-likelihood", xlabel="Rounds", aspect=1)
     chart.curve(np.arange(len(scores)), scores, color="muted", width=1)
     chart.curve(np.arange(now + 1), scores[: now + 1], width=3)
     chart.points(np.c_[np.arange(now + 1), scores[: now + 1]], np.r_[[6] * now, 12])
-    chart.label((now, scores[now]), f"${number(scores[now])}$", side=(1, -1))
+    chart.label((now, np.clip(scores[now], *SHOWN)), f"${number(scores[now])}$", side=(1, -1))
 
     counts = ", ".join(rf"\{SERIES[k]}{{{number(n, 1)}}}" for k, n in enumerate(shares.sum(axis=0)))
     caption = f"The components hold ${counts}$ of the {len(X)} points."
@@ -112,7 +113,7 @@ def bound(guess: Array) -> Drawing:
         10,
         colors=["blue", "purple", "green"],
     )
-    chart.label((best, after), "next guess", "green")
+    chart.label((best, after), "next guess", "green", (-np.sign(best), 1))
     chart.handle("guess", guess, "blue", "guess")
     stuck = abs(best - guess[0]) < 0.03
     caption = (

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial import ConvexHull
 
 from gramian import SVC
-from gramian.book.drawing import Array, Drawing, Notes, Points, Sketch
+from gramian.book.drawing import Array, Drawing, Notes, Panel, Points, Sketch
 
 PLUS = np.array([[0.2, 1.6], [1.6, 0.6], [1.4, 2.4], [2.8, 1.4], [-0.4, 2.8], [2.6, 2.8]])
 MINUS = np.array([[-0.4, -1], [-2.4, 0.2], [-1.8, -1.6], [0.8, -2.6], [-2.8, -2.4], [-0.8, -2.8]])
@@ -78,9 +78,9 @@ def hulls(panel: Sketch, groups: Sequence[Array]) -> None:
         panel.polygon(corners, color=color, fill=0.14, width=1)
 
 
-def impasse(plus: Array, minus: Array, notes: Notes, caption: str) -> Drawing:
+def impasse(plus: Array, minus: Array, beside: Notes | Panel, caption: str) -> Drawing:
     """Classes that no line separates."""
     ground = Sketch(VIEW, title="The hulls meet")
     hulls(ground, (plus, minus))
     drag(ground, plus, minus)
-    return Drawing(ground, notes, caption=caption, alert=True)
+    return Drawing(ground, beside, caption=caption, alert=True)

@@ -53,7 +53,7 @@ def mistakes(first: Array, second: Array, data: str) -> Drawing:
     chart.band(turns, 0, counts, color="red", fill=0.08)
     chart.curve(turns, counts, color="red")
     chart.points((0, wrong.sum()), 12, color="green")
-    chart.label((0, wrong.sum()), "now", "green")
+    chart.label((0, wrong.sum()), "now", "green", (-1, 1))
 
     caption = f"Mistakes: {wrong.sum()} of {len(X)}. Some line makes none: can you find one?"
     if not w.any():

@@ -1,19 +1,29 @@
 import numpy as np
 
-from gramian.book.drawing import Array, Drawing, Notes, Panel, Sketch, figure, number
+from gramian.book.drawing import Array, Drawing, Panel, Sketch, figure, number
 from gramian.book.parts.p11_support_vector_machines import classes
 
 PLUS = np.array([[-1.6, 1.2], [2, 1.6], [-0.2, 2.6], [1.2, 3], [-2.6, 2.8]])
 MINUS = np.array([[-0.2, -1], [-2.4, -2], [2.4, -1.8], [0.6, -2.8], [-1.2, -3]])
 
 
+def scales(top: float, yticks: dict[float, str] | None = None) -> Panel:
+    sides = {1.0: "$y = +1$", 2.0: "$y = -1$"}
+    title = "The two sides balance"
+    return Panel((0.4, 2.6), (0, top), title, aspect=0.75, xticks=sides, yticks=yticks)
+
+
 @figure(plus=classes.movable(PLUS), minus=classes.movable(MINUS))
 def forces(plus: Array, minus: Array) -> Drawing:
     X, y = classes.labelled(plus, minus)
     if (model := classes.widest(X, y)) is None:
-        notes = Notes("# Unbounded", r"The dual can be raised for ever, with $w$ staying at zero.")
-        caption = "The classes can push against each other as hard as they like, and still cancel."
-        return classes.impasse(plus, minus, notes, caption)
+        chart = scales(1, yticks={})
+        for place, color in enumerate(("blue", "orange"), 1):
+            chart.bars(place, 2, 0.85, color=color, fill=0.2, width=1.5)
+            chart.arrow((place, 0.95), (place, 0.6), color=color)
+            chart.label((place, 0.5), "no limit", color, "center")
+        caption = "The classes can push ever harder and still cancel, so the dual is unbounded."
+        return classes.impasse(plus, minus, chart, caption)
     w, b = model.coef_[0], model.intercept_[0]
     alpha = classes.multipliers(model, len(X))
     shares, held = 2 * alpha / alpha.sum(), alpha > 1e-7 * alpha.max()
@@ -27,11 +37,8 @@ def forces(plus: Array, minus: Array) -> Drawing:
     classes.drag(ground, plus, minus)
 
     total = alpha.sum() / 2
-    ticks = {0.0: "$y = +1$", 1.0: "$y = -1$"}
-    chart = Panel(
-        (-0.6, 1.6), (0, 1.15 * total), "The two sides balance", aspect=0.75, xticks=ticks
-    )
-    for place, (side, color) in enumerate(((y > 0, "blue"), (y < 0, "orange"))):
+    chart = scales(1.15 * total)
+    for place, (side, color) in enumerate(((y > 0, "blue"), (y < 0, "orange")), 1):
         base = 0.0
         for i in np.flatnonzero(side & held):
             name = rf"\alpha_{{{i + 1}}}"

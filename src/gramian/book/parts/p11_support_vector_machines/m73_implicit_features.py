@@ -87,8 +87,8 @@ def make_kernel(name: str, width: float) -> Kernel:
     return {
         "RBF": RBF(scale / 2),
         "linear": Linear(),
-        "quadratic": Polynomial(2, scale, 1),
-        "cubic": Polynomial(3, scale, 1),
+        "quadratic": Polynomial(2, 1, 1),
+        "cubic": Polynomial(3, 1, 1),
         "sigmoid": Sigmoid(scale, -1),
     }[name]
 
@@ -115,7 +115,7 @@ def machine(name: str, data: str, width: float) -> Drawing:
     ground.points(X[model.support_], 18, "ring", width=1, legend="support vector")
 
     count, first = len(X), int((y > 0).sum())
-    table = Sketch((-3, count + 1), (-1, count + 3), "The Gram matrix: all that the solver sees")
+    table = Sketch((-3, count + 1), (-1, count + 3), "The Gram matrix, sorted by class")
     table.cells(kernel(X), (0, count, 0, count), color="purple", negative="muted")
     for middle, size, color in (
         (first / 2, first, "blue"),

@@ -48,6 +48,8 @@ def slack(plus: Array, minus: Array, price: float) -> Drawing:
         caption = "No direction is worth its price, so $w = 0$. Every point gets the same score."
     elif not paying.any():
         caption = "Nobody pays. This is the hard margin, and a higher price changes nothing."
+    elif not touching.any():
+        caption += " No point is on the margin, so $b$ could slide a little at no cost."
     return Drawing(ground, chart, caption=caption, alert=bool(flat))
 
 
