@@ -24,8 +24,8 @@ CAMERA = Camera(25, 24)
 
 
 @figure(
-    tip=Handle((1.6, 1.4), (-3.6, 3.6), (-2.6, 2.8), step=0.05),
-    mean=Slider("Mean of $y$", -1.5, 1.5, 1.5, step=0.1),
+    tip=Handle((1.8, 1.6), (-3.6, 3.6), (-2.6, 2.8), step=0.05),
+    mean=Slider("Mean of $y$", -1.5, 1.5, 1, step=0.1),
 )
 def shadow(tip: Array, mean: float) -> Drawing:
     level, view = mean * np.sqrt(3), CAMERA.frame[:2]
@@ -36,11 +36,11 @@ def shadow(tip: Array, mean: float) -> Drawing:
     exact = np.allclose(r, 0)
 
     space = Sketch((-5, 5), (-3.6, 3.2), "One axis for each observation", camera=CAMERA)
-    across, along = np.meshgrid(np.linspace(-3.5, 3.5, 8), np.linspace(-4, 5, 10))
-    corners = [(-3.5, -4, 0), (3.5, -4, 0), (3.5, 5, 0), (-3.5, 5, 0)]
+    across, along = np.meshgrid(np.linspace(-3, 3, 7), np.linspace(-4, 4, 9))
+    corners = [(-3, -4, 0), (3, -4, 0), (3, 4, 0), (-3, 4, 0)]
     space.polygon(corners, color="blue", fill=0.07, width=0)
     space.surface(across, along, 0, opacity=0.2)
-    space.label((-3.5, -2, 0), "all lines", "blue", "above", small=True)
+    space.label((-3, -2, 0), "all lines", "blue", "above", small=True)
     for column, name in zip(X.T, (r"$\mathbf{1}$", "$x$"), strict=True):
         space.arrow(column @ FRAME, label=name, color="blue", width=2)
     space.arrow(foot, color="green", width=3)
@@ -62,8 +62,7 @@ def shadow(tip: Array, mean: float) -> Drawing:
     def listed(v: Array) -> str:
         return f"({', '.join(number(entry, 1) for entry in v)})"
 
-    caption = rf"$y = {listed(y)}$ splits into $\green{{{listed(fit)}}} + \red{{{listed(r)}}}$. "
-    caption += "The residual is always a multiple of $(1, -2, 1)$."
+    caption = rf"$y = {listed(y)}$ splits into $\green{{{listed(fit)}}} + \red{{{listed(r)}}}$."
     if exact:
         caption = "Now $y$ lies in the plane and is its own shadow: the three dots are in line."
     return Drawing(space, plot, caption=caption, alert=exact)

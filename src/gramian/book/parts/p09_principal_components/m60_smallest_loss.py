@@ -20,7 +20,7 @@ START = [(1.4, 2.6), (2.6, 1.2), (0.8, -0.6), (-0.6, 0.8), (-1.6, -2.4), (-2.6, 
 @figure(
     X=Points(START, (-3, 3), count=(2, 12), step=0.2),
     tip=Handle((3.5, 0.6), (-3.8, 3.8)),
-    compare=Toggle("Show the best line and the regression line"),
+    compare=Toggle("Compare with regression"),
 )
 def budget(X: Array, tip: Array, compare: bool) -> Drawing:
     model = PCA().fit(X)
@@ -45,13 +45,13 @@ def budget(X: Array, tip: Array, compare: bool) -> Drawing:
     plane.handle("X", X, "ink")
     plane.handle("tip", mean + ((tip - mean) @ u) * u, "blue", square=True)
 
-    top, names = 1.15 * total if total > 1e-9 else 1, {0.0: "retained", 1.0: "lost", 2.0: "total"}
-    bars = Panel((-0.6, 2.6), (0, top), "Variance", aspect=1, xticks=names)
-    bars.bars([0, 2], retained, 0.7, color="green")
-    bars.bars([1, 2], lost, 0.7, base=[0, retained], color="red")
-    limits = np.array([[0, most], [1, least]])
+    top, names = 1.15 * total if total > 1e-9 else 1, {1.0: "retained", 2.0: "lost", 3.0: "total"}
+    bars = Panel((0.4, 3.6), (0, top), "Variance", aspect=1, xticks=names)
+    bars.bars([1, 3], retained, 0.7, color="green")
+    bars.bars([2, 3], lost, 0.7, base=[0, retained], color="red")
+    limits = np.array([[1, most], [2, least]])
     bars.segments(limits - [0.45, 0], np.add(limits, [0.45, 0]), dash=True, legend="best possible")
-    for at, value in enumerate((retained, lost, total)):
+    for at, value in enumerate((retained, lost, total), 1):
         bars.label((at, value), f"${number(value)}$", boxed=True)
 
     caption = rf"$\green{{{number(retained)}}} + \red{{{number(lost)}}} = {number(total)}$. "

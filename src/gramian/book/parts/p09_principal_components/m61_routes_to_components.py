@@ -12,7 +12,7 @@ from gramian.book.drawing import (
     number,
     phase,
 )
-from gramian.book.parts.p09_principal_components.clouds import ROUND, heading
+from gramian.book.parts.p09_principal_components.clouds import heading
 
 STEPS, TOP = 8, 1.6
 AXES = linalg.rotation(np.radians(20))
@@ -22,7 +22,7 @@ OTHERS = np.array([heading(d) for d in range(5, 360, 10)]) @ AXES.T
 @figure(
     t=Time(12),
     ratio=Slider(r"$\lambda_2 / \lambda_1$", 0.1, 1, 0.5, step=0.05),
-    start=Slider("Start, in degrees from the answer", 5, 90, 80, step=5),
+    start=Slider("Start angle", 5, 90, 80, step=5),
 )
 def power(t: float, ratio: float, start: int) -> Drawing:
     S, first = AXES * [TOP, TOP * ratio] @ AXES.T, AXES @ heading(start)
@@ -36,8 +36,8 @@ def power(t: float, ratio: float, start: int) -> Drawing:
     now = between(now, now @ S, phase(within, 0.05, 0.5))
     now = between(now, now / np.linalg.norm(now, axis=1, keepdims=True), phase(within, 0.55, 0.95))
 
-    disc = Sketch((-1.8, 1.8), (-1.5, 1.5), "Stretch, then reset the length")
-    disc.points(0.5 * ROUND * np.sqrt([TOP, TOP * ratio]) @ AXES.T, 4, color="muted", opacity=0.35)
+    disc = Sketch((-1.8, 1.8), (-1.65, 1.65), "Stretch, then reset the length")
+    disc.ellipse((0, 0), S, color="green", fill=0.06, width=0)
     disc.ellipse((0, 0), 1, color="muted", fill=0, width=1)
     disc.line((0, 0), AXES[:, 0], color="green", dash=True, legend="first component")
     disc.segments((0, 0), iterates[: k + 1], color="blue", width=1, opacity=0.4)

@@ -35,7 +35,7 @@ def analysis(noise: float) -> tuple[PCA, Array, list[int]]:
 
 @figure(
     k=Slider("Components $K$", 1, MOST, 5, step=1),
-    noise=Slider("Noise", 0, 2, 0.75, step=0.25),
+    noise=Slider("Noise", 0, 3, 0.75, step=0.25),
 )
 def scree(k: int, noise: float) -> Drawing:
     model, errors, picks = analysis(noise)
@@ -43,7 +43,7 @@ def scree(k: int, noise: float) -> Drawing:
     rebuilt = model.mean_ + model.transform(seen)[:, :k] @ model.components_[:k]
 
     variances = model.explained_variance_
-    cliff = Panel((0, MOST + 1), (0, 50), "Eigenvalues", xlabel="Component", aspect=1.9)
+    cliff = Panel((0, MOST + 1), (0, 70), "Eigenvalues", xlabel="Component", aspect=1.9)
     cliff.bars(COUNTS[:k], variances[:k], color="green", legend="kept")
     cliff.bars(COUNTS[k:], variances[k:], color="muted", fill=0.4, legend="dropped")
 

@@ -51,7 +51,7 @@ def solutions(wish: Array, table: str) -> Drawing:
         plane.label(shortest + 4 * null, "best fits", "blue", "center", boxed=True, small=True)
     plane.segments((0, 0), theta, width=1.5)
     plane.arrow(shortest, color="green", width=3)
-    plane.label(shortest, "$X^+ y$", "green", "right")
+    plane.label(np.add(shortest, (0.25, 0)), "$X^+ y$", "green", "right")
     plane.arrow(theta, shortest, color="orange", width=3)
     plane.handle("wish", theta, "ink", r"$\theta$")
 

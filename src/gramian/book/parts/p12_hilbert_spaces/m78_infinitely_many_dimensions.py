@@ -16,7 +16,7 @@ SPACES = {
     values=Points([(1, 1), (2.5, -0.8), (8.8, 0.9)], (0, 10), (-2, 2), count=(1, 8), step=0.1),
     means=Points([(5.5, 1.2)], (1.5, 8.5), (-2, 2), count=(1, 3), step=0.1),
     kernel=Choice("Kernel", *SPACES),
-    width=Slider("Width of an interval", 0.2, 3, 3, step=0.2),
+    width=Slider("Width", 0.2, 3, 3, step=0.2),
     price=Slider(r"Penalty $\lambda$", 1e-4, 10, 0.01, log=True),
 )
 def representers(values: Array, means: Array, kernel: str, width: float, price: float) -> Drawing:
@@ -26,7 +26,7 @@ def representers(values: Array, means: Array, kernel: str, width: float, price: 
     f = learn(space, seen, np.r_[values[:, 1], means[:, 1]], alpha=price)
     terms = f.coefficients[:, None] * space.gram(seen, value(T))
 
-    fit = Panel((-0.2, 10.2), (-2.4, 2.4), "The observations and the fit", aspect=3.4)
+    fit = Panel((-0.2, 10.2), (-2.4, 2.4), "The observations and the fit", aspect=2.7)
     fit.bars(means[:, 0], means[:, 1], width, color="orange", fill=0.1)
     fit.segments(left, right, color="orange", width=2.5)
     fit.curve(T, terms.sum(axis=0), color="green", width=3.5)
@@ -34,7 +34,7 @@ def representers(values: Array, means: Array, kernel: str, width: float, price: 
     fit.handle("means", means, "orange", square=True)
 
     reach = max(2.4, 1.1 * np.abs(terms).max())
-    parts = Panel((-0.2, 10.2), (-reach, reach), r"The terms $\alpha_i a_i$", aspect=4.4)
+    parts = Panel((-0.2, 10.2), (-reach, reach), r"The terms $\alpha_i a_i$", aspect=3.8)
     for i, term in enumerate(terms):
         parts.band(T, 0, term, color="blue" if i < n else "orange", fill=0.08)
     parts.curve(T, terms[:n], color="blue", legend="for a value")
