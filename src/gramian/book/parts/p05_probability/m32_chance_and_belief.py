@@ -59,7 +59,7 @@ def settle(bias: float, flips: int) -> Drawing:
     seats = np.column_stack([np.arange(flips) % across, -(np.arange(flips) // across)])
     tray = Sketch((-1, across), (-across, 1), "The flips")
     tray.points(seats[heads[0] == 1], 200 / across, color="blue", legend="heads")
-    tray.points(seats[heads[0] == 0], 150 / across, "ring", color="muted", width=1, legend="tails")
+    tray.points(seats[heads[0] == 0], 150 // across, "ring", color="muted", width=1, legend="tails")
 
     chart = Panel((1, MOST), (-0.03, 1.03), "Share of heads", xlabel="Flips", log="x", aspect=1.5)
     n = np.geomspace(1, MOST, 60)

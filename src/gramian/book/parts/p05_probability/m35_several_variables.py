@@ -22,8 +22,8 @@ def crescent(at: Array) -> Drawing:
     heights = JOINT.probabilities.T / JOINT.probabilities.max()
     joint.heatmap(heights, color="purple", opacity=0.75)
     joint.contours(heights, [0.03, 0.25, 0.5, 0.75], color="purple", opacity=0.6)
-    joint.band(GRID, -3, 2 * ACROSS - 3, color="blue", fill=0.3, width=1.5, legend="$p(x)$")
-    joint.polygon(np.c_[1.6 * UP - 3, GRID], color="orange", fill=0.3, legend="$p(y)$")
+    joint.band(GRID, -3, 1.3 * ACROSS - 3, color="blue", fill=0.3, width=1.5, legend="$p(x)$")
+    joint.polygon(np.c_[1.3 * UP - 3, GRID], color="orange", fill=0.3, legend="$p(y)$")
     joint.vline(GRID[k], color="green", width=2.5)
     joint.handle("at", at, "green")
 

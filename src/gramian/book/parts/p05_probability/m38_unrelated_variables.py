@@ -48,7 +48,7 @@ def graph(structure: str, observe: str, strength: float) -> Drawing:
         chance, across = pair.given(x=x).probability(y=1), widths[x] - 0.012
         square.bars(middles[x], chance, across, color="orange", fill=0.6, legend="$Y = 1$")
         square.bars(middles[x], 1 - chance, across, chance, color="muted", fill=0.15)
-        square.label((middles[x], chance), f"${number(chance)}$")
+        square.label((middles[x], chance), f"${number(chance, 3)}$")
     square.hline(pair.probability(y=1), dash=True, width=1.5, legend="not knowing $X$")
 
     verdict = "independent" if pair.independent("x", "y") else "dependent"
