@@ -214,3 +214,9 @@ def test_fista_solves_a_lasso_sooner_than_ista(rng):
         assert result.value == pytest.approx(f(result.x) + 20 * np.abs(result.x).sum())
     for wrong in (np.zeros(20), fista.x * 1.001, fista.x + 1e-3 * (fista.x == 0)):
         assert not minimize(f, wrong, method=opt.ProximalGradient(l1=20), max_steps=0)
+
+
+@pytest.mark.parametrize("rule", [opt.Adam, opt.AdaGrad, opt.RMSProp, opt.Momentum])
+def test_a_move_outside_minimize_stays_put_on_level_ground(rule):
+    x = np.array([1.0, 2.0])
+    assert rule(0.1).move(x, np.zeros(2), 0, {}).tolist() == [1, 2]

@@ -119,3 +119,14 @@ def test_a_familys_log_density_can_be_maximised(rng):
     shape, _, scale = stats.gamma.fit(data, floc=0)
     assert_allclose(mle.x, [shape, -1 / scale])
     assert_allclose(np.linalg.inv(mle.covariance), 100 * family.fisher_information(mle.x))
+
+
+def test_a_kinked_likelihood_is_not_only_called_flat():
+    found = maximum_likelihood(lambda m: -np.abs(np.array([1, 2, 7]) - m).sum(), 0.0)
+    assert not found.certificate.ok
+    assert "kink" in found.certificate.advice
+
+
+def test_a_gaussian_scores_residuals_about_an_unknown_mean():
+    found = maximum_likelihood(lambda m: Gaussian(0, 1).logpdf(np.array([1, 2]) - m).sum(), 0)
+    assert_allclose([found.x, found.std_error], [1.5, 0.5**0.5])

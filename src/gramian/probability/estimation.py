@@ -21,7 +21,8 @@ _ROUNDS = 5
 _LEAST_FALL = 1e-6  # a difference of log-likelihoods has no units
 _FLAT = (
     "The peak is flat or rising in some direction, so the data do not fix all the parameters. "
-    "Remove one, or add a prior."
+    "Remove one, or add a prior. Or the likelihood has a kink here, as a sum of |residuals| does, "
+    "and so no curvature to measure."
 )
 
 

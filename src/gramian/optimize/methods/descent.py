@@ -33,6 +33,7 @@ class FirstOrder(Method):
         """The direction of step k = 0, 1, … from x, where the gradient is g."""
 
     def move(self, x: Array, g: Array, k: int, memory: Memory) -> Array:
+        """The next point, for your own loop. Pass the same `memory`, at first {}, each time."""
         return x - step_at(self.step, k) * self.direction(x, g, k, memory)
 
     def solve(self, run: Run) -> None:
@@ -116,7 +117,7 @@ def _normalised(g: Array, s: Array, epsilon: float, memory: Memory) -> Array:
     """g / (√s + ε), with ε relative to the largest √s so far: the units of f do not matter."""
     root = np.sqrt(s)
     peak = memory["peak"] = np.maximum(memory.get("peak", 0), root.max())
-    return np.where(g == 0, 0, g / (root + epsilon * peak))
+    return g / np.where(g == 0, 1, root + epsilon * peak)
 
 
 @dataclass(frozen=True)
