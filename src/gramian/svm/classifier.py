@@ -9,11 +9,12 @@ from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 
 from gramian.core.arrays import Array
-from gramian.estimator import certified_fit, check_choice, check_labels
+from gramian.estimator import certified_fit, check_choice
+from gramian.estimator.classes import class_weights, number_classes
 from gramian.svm.base import KernelMachine, check_cost, costs_of
 from gramian.svm.calibration import calibrate
 from gramian.svm.folds import deal
-from gramian.svm.parameters import class_weights, scatter
+from gramian.svm.parameters import scatter
 from gramian.svm.schemes import Scheme, scheme_of
 from gramian.svm.task import Task
 from gramian.svm.training import Space
@@ -87,11 +88,7 @@ class KernelClassifier(ClassifierMixin, KernelMachine):
 
     def _read_classes(self, y: Any, weights: Array) -> tuple[Array, Array, Array, Array]:
         """The classes that have weight and their factors; each row's label and whole weight."""
-        # Plain integers need none of the checks, which take longer than a small fit.
-        plain = type(y) is np.ndarray and y.dtype.kind in "biu" and y.shape == weights.shape
-        classes, labels = (
-            np.unique(y, return_inverse=True) if plain else check_labels(y, len(weights))
-        )
+        classes, labels = number_classes(y, len(weights))
         factors = class_weights(self.class_weight, classes, np.bincount(labels, weights))
         weights = factors[labels] * weights
         present = np.bincount(labels, weights) > 0

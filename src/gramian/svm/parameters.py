@@ -1,6 +1,6 @@
 """From scikit-learn's parameters to a kernel and to each row's penalty."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -57,20 +57,3 @@ def choose_gamma(gamma: Any, X: Any, weights: Array) -> float:
     if not 1e-290 < total < 1e290:
         raise ValueError("The squares of the values in X are beyond float64: rescale X.")
     return float(1 / total)
-
-
-def class_weights(class_weight: Any, classes: Array, totals: Array) -> Array:
-    """The factor on C for each class, given the total weight of its rows."""
-    if class_weight is None:
-        return np.ones(len(classes))
-    if isinstance(class_weight, Mapping):
-        names = classes.tolist()
-        unknown = [name for name in class_weight if name not in names]
-        if unknown and any(name not in class_weight for name in names):
-            raise ValueError(f"class_weight names {unknown}, but the classes are {names}.")
-        factors = [class_weight.get(name, 1) for name in names]
-        return np.array([check_number("A class weight", x, at_least=0) for x in factors])
-    if not (isinstance(class_weight, str) and class_weight == "balanced"):
-        raise ValueError(f"class_weight must be None, 'balanced' or a dict, not {class_weight!r}.")
-    share = totals.sum() / np.count_nonzero(totals)
-    return np.divide(share, totals, out=np.zeros(len(totals)), where=totals > 0)

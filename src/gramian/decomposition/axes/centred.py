@@ -86,11 +86,12 @@ class Centred:
     def _weigh(self, U: Array) -> Array:
         return U if self.weights is None else U * self._roots
 
-    def _recentre(self, U: Array) -> Array:
+    def _recentre(self, U: Array, *, in_place: bool = False) -> Array:
         """Remove from each row what a rounded or partial shift put there."""
         if not self.centred:
             return U
-        return U - self._weigh((U @ self._roots / self.weight)[:, None])
+        drift = self._weigh((U @ self._roots / self.weight)[:, None])
+        return np.subtract(U, drift, out=U if in_place else None)
 
     @cached_property
     def _shift(self) -> Array | None:
@@ -99,14 +100,14 @@ class Centred:
         return None if near.all() else self.mean
 
     def _project(self, V: Array) -> Array:
-        return scores(self.X, self._shift, V)
+        return scores(self.X, self.mean, V, near=self._shift is None)
 
     def _back_project(self, U: Array) -> Array:
         return loadings(self.X, self._shift, U)
 
     def scores(self, V: Array) -> Array:
         """VAᵀ."""
-        return self._recentre(self._weigh(self._project(V).T))
+        return self._recentre(self._weigh(self._project(V).T), in_place=True)
 
     def loadings(self, U: Array) -> Array:
         """UA."""
@@ -126,14 +127,24 @@ class Centred:
 
     def has_quick_passes(self, count: int) -> bool:
         """Whether `there_and_back` beats two products, for so many vectors."""
-        return 0 < count <= 24 and passes.suits(self.X) and self._shift is None
+        return 0 < count <= passes.MOST_VECTORS and passes.suits(self.X) and self._shift is None
+
+    def has_quick_columns(self, count: int) -> bool:
+        """The same for `back_and_there`, which suits a table in column order, as a frame is."""
+        return 0 < count <= passes.MOST_VECTORS and passes.suits(self.X.T) and self._shift is None
+
+    def back_and_there(self, U: Array) -> Array:
+        """UAAᵀ, for a table that `has_quick_columns`."""
+        U = self._weigh(self._recentre(U))
+        image = passes.there_and_back(self.X.T, np.zeros(U.shape[1]), None, U)[1]
+        return self._recentre(self._weigh(image))
 
     def there_and_back(self, V: Array) -> tuple[Array, Array]:
         """VAᵀ and VAᵀA."""
         if not self.has_quick_passes(len(V)):
             return (T := self.scores(V)), self.loadings(T)
         T, VS = passes.there_and_back(self.X, self.mean, self.weights, V)
-        return self._recentre(self._weigh(T.T)), VS
+        return self._recentre(self._weigh(T.T), in_place=True), VS
 
     def block_width(self, count: int) -> int:
         """How many vectors Lanczos should multiply at once."""

@@ -85,8 +85,14 @@ def errors_on_scatter(data: Centred, sigma: Array, V: Array, remeasure: bool) ->
     rounding = GRAM_ERROR * (V**2 @ data.norms**2)
     if remeasure:
         weak = (sigma**2 <= WEAK * sigma[0] ** 2) & (rounding > 0)
-        (T, VS[weak]), rounding[weak] = data.there_and_back(V[weak]), 0
-        VSV[weak] = rows = VS[weak] @ V.T
+        rounding[weak] = 0
+        if sigma[weak].any():
+            T, VS[weak] = data.there_and_back(V[weak])
+            rows = VS[weak] @ V.T
+        else:  # the length of a null axis's scores bounds their products with all others
+            T = data.scores(V[weak])
+            rows = np.outer(np.sqrt(np.einsum("ij,ij->i", T, T)), sigma)
+        VSV[weak] = rows
         VSV[:, weak] = rows.T
         VSV[np.ix_(weak, weak)] = times(T, T.T)
     errors = _errors(data, sigma, V, VSV, None if _is_complete(V) else VS)

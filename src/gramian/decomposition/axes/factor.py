@@ -1,11 +1,12 @@
 """A small matrix R with RᵀR = AᵀA in which small singular values survive, and its SVD."""
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import lapack, qr
 
 from gramian.core.arrays import EPS, Array
 from gramian.core.moments import r_factor, triangular_factor
 from gramian.core.summary import Summary
+from gramian.core.svd import graded_svd
 from gramian.core.threads import interruptible
 from gramian.decomposition.axes.centred import Centred
 from gramian.decomposition.axes.products import times
@@ -43,13 +44,15 @@ def quick_svd(R: Array) -> tuple[Array, Array]:
     return values, V.T
 
 
-def jacobi_svd(R: Array) -> tuple[Array, Array]:
+def careful_svd(R: Array) -> tuple[Array, Array]:
     """The same for R no taller than wide, with errors relative to each value in any units."""
-    # joba=2 pivots rows and columns; jobv=3 and jobp=0 ask for left vectors alone, unperturbed.
-    values, V, _, scaling, _, _ = interruptible(
-        lambda: lapack.dgejsv(R.T, joba=2, jobv=3, jobp=0), 50 * R.size * len(R)
+    # With its largest rows first and its columns pivoted, QR keeps each row of Rᵀ to its own scale.
+    order = (-np.abs(R).max(axis=0)).argsort(kind="stable")
+    Q, upper, _ = interruptible(
+        lambda: qr(R.T[order], mode="economic", pivoting=True), 10 * R.size * len(R)
     )
-    return values * (scaling[0] / scaling[1]), V.T
+    values, turn = graded_svd(upper.T)
+    return values, (turn @ Q.T)[:, order.argsort()]
 
 
 def rotation(couplings: Array, weak: Array, strong: Array) -> Array:

@@ -12,9 +12,11 @@ from numpy.typing import DTypeLike
 from gramian.core.arrays import Array
 from gramian.core.blocks import for_rows, summarise_rows
 from gramian.core.products import back_project, project
+from gramian.decomposition.axes import passes
 
 ALL = slice(None)
 TILE_ELEMENTS = 2**16
+WIDEST_FOR_PASSES = 2048  # a few centred rows must stay in cache
 
 
 def without(V: Array, basis: Array) -> Array:
@@ -50,25 +52,37 @@ def _nanoseconds(across: int, n_vectors: int) -> float:
     return across * (0.4 + 0.02 * n_vectors)
 
 
-def scores(X: Array, mean: Array | None, V: Array, dtype: DTypeLike = np.float64) -> Array:
-    """(X − mean)Vᵀ, summed in float64. NaN and infinity pass through without a warning."""
+def scores(
+    X: Array, mean: Array | None, V: Array, dtype: DTypeLike = np.float64, *, near: bool = False
+) -> Array:
+    """(X − mean)Vᵀ, summed in float64. NaN and infinity pass through without a warning.
+
+    A mean that is `near` the origin is taken off after the product, which saves copying X.
+    """
     (n, d), k = X.shape, len(V)
+    few = 0 < k <= passes.MOST_VECTORS and d <= WIDEST_FOR_PASSES
+    if few and mean is not None and X.dtype == dtype and passes.suits(X):
+        return passes.scores(X, mean, V)
+    shift, offsets = (None, V @ mean) if near and mean is not None else (mean, np.zeros(k))
 
     @np.errstate(invalid="ignore")
     def sum_columns(block: slice) -> Array:
         total = np.zeros((n, k))
         for part in _cut(block, n, k):
-            total += _tile(X, mean, ALL, part) @ V[:, part].T
+            total += _tile(X, shift, ALL, part) @ V[:, part].T
         return total
 
     if n < d and n <= 1024:
-        return summarise_rows(sum_columns, d, _nanoseconds(n, k)).astype(dtype, copy=False)
+        return (summarise_rows(sum_columns, d, _nanoseconds(n, k)) - offsets).astype(dtype)
     out, columns = np.empty((n, k), dtype), np.ascontiguousarray(V.T)
 
     @np.errstate(invalid="ignore")
     def fill_rows(block: slice) -> None:
         for part in _cut(block, d, k):
-            np.matmul(_tile(X, mean, part, ALL), columns, out=out[part])
+            if near:
+                np.subtract(_tile(X, shift, part, ALL) @ columns, offsets, out=out[part])
+            else:
+                np.matmul(_tile(X, shift, part, ALL), columns, out=out[part])
 
     for_rows(fill_rows, n, _nanoseconds(d, k))
     return out

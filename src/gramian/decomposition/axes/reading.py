@@ -12,7 +12,7 @@ from gramian.core.errors import require_finite
 from gramian.core.moments import moments
 from gramian.core.parts import Part, Parts
 from gramian.core.products import column_means
-from gramian.core.summary import Summary, Tally
+from gramian.core.summary import SMALL_QR, Summary, Tally
 from gramian.decomposition.axes import passes, sparse
 from gramian.decomposition.axes.centred import Centred, Summarised, column_squares
 
@@ -118,6 +118,19 @@ def centre(
 
 def summarise(parts: Parts) -> Summary:
     return parts.summarise(lambda part: Summary.of(part.X, part.weights))
+
+
+def extended(summary: Summary, part: Part) -> Summary:
+    """The summary with more rows. A few go into the merge as they are, which saves them a QR."""
+    (n, d), X = part.X.shape, part.X
+    if summary.weight and part.weights is None and not issparse(X) and n * d * d <= SMALL_QR:
+        with np.errstate(invalid="ignore", over="ignore"):
+            shift = X[0].astype(np.float64)
+            offset = (rows := X - shift).sum(axis=0) / n
+        if math.isfinite(offset.sum()):
+            rounding = float(np.finfo(X.dtype).eps) / 2
+            return summary + Summary(Tally.of(n, None), shift, offset, rows - offset, rounding)
+    return summary + summarise(part)
 
 
 def from_summary(summary: Summary) -> tuple[Centred, Sample]:

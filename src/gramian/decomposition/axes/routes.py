@@ -21,8 +21,8 @@ from gramian.decomposition.axes.evidence import TOLERANCE, WEAK, certificate
 from gramian.decomposition.axes.factor import (
     GRAM_ERROR,
     careful_factor,
+    careful_svd,
     cholesky_factor,
-    jacobi_svd,
     polish,
     quick_svd,
     rotation,
@@ -103,11 +103,16 @@ def _eigenpairs(G: Array, wanted: Wanted) -> tuple[Array, Array]:
     return np.maximum(values[::-1], 0), V
 
 
+def _from_left(data: Centred, sigma: Array, U: Array) -> tuple[Array, Array]:
+    """The axes that go with eigenvectors of AAᵀ."""
+    real = sigma**2 > GRAM_NULL * sigma[:1] ** 2
+    return sigma[real], data.loadings(U[real] / sigma[real, None])
+
+
 def _from_gram(data: Centred, values: Array, vectors: Array, count: int, route: str) -> Axes:
     sigma = np.sqrt(np.maximum(values, 0))
     if data.is_wide:
-        real = values > GRAM_NULL * values[:1]
-        sigma, vectors = sigma[real], data.loadings(vectors[real] / sigma[real, None])
+        sigma, vectors = _from_left(data, sigma, vectors)
     sigma, V = _tidy(data, sigma, vectors, count)
     if data.is_wide or not data.has_gram:
         errors = evidence.errors_on_data(data, sigma, V)
@@ -151,18 +156,22 @@ def _quick_steps(shape: tuple[int, ...]) -> int:
 
 
 def _quick_lanczos(data: Centred, count: int, steps: int, seed: int) -> Axes:
-    """Lanczos on AᵀA whatever the shape, as that reads the table in order and once a step."""
+    """Lanczos on AᵀA or AAᵀ, whichever reads the table in its own order and once a step."""
+    by_rows = data.has_quick_passes(count)
     values, V = leading_eigenpairs(
-        lambda V: data.there_and_back(V)[1],
-        len(data.norms),
+        (lambda V: data.there_and_back(V)[1]) if by_rows else data.back_and_there,
+        data.X.shape[1 if by_rows else 0],
         count,
         width=QUICK_WIDTH,
-        tolerance=TOLERANCE / 2,
+        tolerance=TOLERANCE / (2 if by_rows else 10),
         max_steps=steps,
         rng=np.random.default_rng(seed),
     )
+    sigma = np.sqrt(np.maximum(values, 0))
+    if not by_rows:
+        sigma, V = _from_left(data, sigma, V)
     V[:, data.norms == 0] = 0
-    sigma, V = _tidy(data, np.sqrt(np.maximum(values, 0)), V, count)
+    sigma, V = _tidy(data, sigma, V, count)
     return Axes(sigma, V, "lanczos", certificate(**evidence.errors_on_data(data, sigma, V)))
 
 
@@ -171,12 +180,16 @@ def _refined(data: Centred, values: Array, V: Array, wanted: Wanted) -> Axes:
     split = np.count_nonzero(values > WEAK * values[0])
     sigma, strong, weak = np.sqrt(values), V[:split], V[split:]
     if len(weak):
-        couplings = data.there_and_back(weak)[1] @ strong.T
-        angles = rotation(couplings, values[split:], values[:split])
+        T, VS = data.there_and_back(weak)
+        angles = rotation(VS @ strong.T, values[split:], values[:split])
         strong, weak = strong + angles.T @ weak, weak - angles @ strong
-        rest = centre(data.scores(weak).T, None, with_scatter=True, centred=False)
-        inner = principal_axes(rest, len(weak), None)
-        sigma[split:], V = inner.sigma * rest.unit, np.vstack([strong, inner.V @ weak])
+        left = np.einsum("ij,ij->i", T, T) - angles**2 @ values[:split]
+        if np.all(np.abs(left) < data.null_level(weak) ** 2 / len(weak)):  # as with one-hot columns
+            sigma[split:], V = 0, np.vstack([strong, weak])
+        else:
+            rest = centre(data.scores(weak).T, None, with_scatter=True, centred=False)
+            inner = principal_axes(rest, len(weak), None)
+            sigma[split:], V = inner.sigma * rest.unit, np.vstack([strong, inner.V @ weak])
     sigma, V = _tidy(data, sigma, V, _count(sigma**2, wanted))
     errors = evidence.errors_on_scatter(data, sigma, V, remeasure=True)
     return Axes(sigma, V, "covariance", certificate(**errors))
@@ -187,7 +200,7 @@ def _from_factor(data: Centred, R: Array, wanted: Wanted) -> Iterator[Axes]:
     graded = R[:, order]
     if len(graded) > len(order):
         graded = r_factor(graded)
-    for svd in (quick_svd, jacobi_svd):
+    for svd in (quick_svd, careful_svd):
         sigma, vectors = svd(graded)
         V = np.zeros((len(sigma), R.shape[1]))
         V[:, order] = vectors
@@ -201,9 +214,10 @@ def _candidates(data: Centred, wanted: Wanted, seed: int | None) -> Iterator[Axe
     size = min(data.X.shape)
     if seed is not None and suits_lanczos(size, wanted):
         steps = 0 if data.has_gram else _quick_steps(data.X.shape)
-        if steps >= 2 * wanted and data.has_quick_passes(int(wanted)):
-            yield _quick_lanczos(data, int(wanted), steps, seed)
-        yield _lanczos(data, int(wanted), seed)
+        count = int(wanted)
+        if steps >= 2 * count and (data.has_quick_passes(count) or data.has_quick_columns(count)):
+            yield _quick_lanczos(data, count, steps, seed)
+        yield _lanczos(data, count, seed)
     require_memory(40.0 * size**2, f"Finding so many axes of {size:,}", "Ask for a small number.")
     values, vectors = _eigenpairs(data.gram, wanted)
     count, name = _count(values, wanted), "gram" if data.is_wide else "covariance"

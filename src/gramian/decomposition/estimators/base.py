@@ -27,10 +27,10 @@ def seed_of(random_state: Any) -> int:
     return check_number("random_state", seed, at_least=0, integer=True)
 
 
-def coordinates(X: Any, mean: Array | None, V: Array) -> Array:
-    """(X − mean)Vᵀ in the float type of X."""
+def coordinates(X: Any, mean: Array | None, V: Array, *, near: bool = False) -> Array:
+    """(X − mean)Vᵀ in the float type of X. See `scores` for `near`."""
     if not issparse(X):
-        return scores(X, mean, V, X.dtype)
+        return scores(X, mean, V, X.dtype, near=near)
     return np.ascontiguousarray(sparse_scores(X, mean, V), X.dtype)
 
 

@@ -26,6 +26,7 @@ from gramian.decomposition.axes.components import (
 from gramian.decomposition.axes.reading import (
     MissingCellsError,
     Sample,
+    extended,
     from_summary,
     read,
     refuse_infinity,
@@ -40,6 +41,8 @@ from gramian.decomposition.latent.incomplete import Incomplete, drop_empty_rows
 from gramian.estimator import certified_fit
 
 MOST_AXES_FROM_WEIGHTS = 1000  # large weights on a wide table must not bring d² null loadings
+SMALL = 2**14  # cells, below which the rows are always centred before a product
+NEAR = 1e3  # deviations of a score: a mean within so many costs it at most three digits
 
 
 def _can_go_on(model: "PrincipalModel") -> bool:
@@ -153,7 +156,7 @@ class PrincipalModel(GaussianDecomposition):
         """Add some complete rows. The result is that of `fit` on all the rows so far."""
         seed, before = self._seed(), self._summary_so_far()
         part = self._part(X, sample_weight, fitting=before is None)
-        summary = summarise(part) if before is None else before + summarise(part)
+        summary = summarise(part) if before is None else extended(before, part)
         data, sample = from_summary(summary)
         wanted = self._wanted(sample, part.n_columns, growing=True)
         n_samples = part.X.shape[0] + (0 if before is None else self.n_samples_)
@@ -206,9 +209,10 @@ class PrincipalModel(GaussianDecomposition):
         """The scores, in the float type of X. Those of a row with NaN are their expected values."""
         X = self._features(X)
         mean, V, variances = self._model()
+        near = X.size > SMALL and np.all(np.abs(V) @ np.abs(mean) <= NEAR * np.sqrt(variances))
         if scales := self._score_scales(variances):
             V = V * scales[0][:, None]
-        T = coordinates(X, mean, V)
+        T = coordinates(X, mean, V, near=bool(near))
         if not (T.size and (finite := np.isfinite(T[:, 0])).all()):  # NaN reaches every score
             refuse_infinity(X)
             if T.size:

@@ -14,7 +14,7 @@ from gramian.core.arrays import EPS, Array
 from gramian.core.blocks import summarise_rows
 from gramian.decomposition.axes import evidence
 from gramian.decomposition.axes.components import Components
-from gramian.decomposition.axes.factor import jacobi_svd
+from gramian.decomposition.axes.factor import careful_svd
 from gramian.decomposition.axes.products import without
 from gramian.decomposition.latent.acceleration import Point
 from gramian.decomposition.latent.incomplete import LEAST_NOISE, Incomplete
@@ -39,7 +39,7 @@ class Factors:
 
     def components(self) -> Components:
         k, d = np.asarray_chkfinite(self.W).shape
-        lengths, V = jacobi_svd(self.W) if k else (np.empty(0), self.W)
+        lengths, V = careful_svd(self.W) if k else (np.empty(0), self.W)
         return Components(self.mean, V, lengths**2 + self.noise, self.noise * (d - k))
 
     def on(self, table: Incomplete) -> Latent:
