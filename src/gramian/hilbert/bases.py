@@ -132,11 +132,12 @@ class BSplines(Basis):
     """Piecewise polynomials that join as smoothly as they can at the `knots`.
 
     The knots are sorted, and repeats dropped; the outer two are the ends of the interval. Beyond
-    those, each function goes on as a straight line.
+    those, each function goes on as a straight line or, if `level_ends`, keeps its last value.
     """
 
     knots: Any
     degree: int = 3
+    level_ends: bool = False
 
     def __post_init__(self) -> None:
         knots = np.unique(np.asarray(self.knots, np.float64))
@@ -146,7 +147,8 @@ class BSplines(Basis):
         object.__setattr__(self, "degree", as_count("degree", self.degree))
 
     def __repr__(self) -> str:
-        return f"BSplines(<{len(self.knots)} knots on {self.interval}>, degree={self.degree})"
+        knots, ends = f"<{len(self.knots)} knots on {self.interval}>", ", level_ends=True"
+        return f"BSplines({knots}, degree={self.degree}{ends if self.level_ends else ''})"
 
     def __len__(self) -> int:
         return len(self.knots) + self.degree - 1
@@ -158,9 +160,11 @@ class BSplines(Basis):
         spline = BSpline(np.pad(self.knots, self.degree, "edge"), coefficients, self.degree)
         inside = np.clip(t, self.knots[0], self.knots[-1])
         out = spline(inside, derivative)
-        if len(beyond := np.flatnonzero(t != inside)) and derivative != 1:
-            rise = (spline(inside[beyond], 1).T * (t - inside)[beyond]).T
-            out[beyond] = 0 if derivative else out[beyond] + rise
+        beyond, degree_beyond = np.flatnonzero(t != inside), 0 if self.level_ends else 1
+        if derivative > degree_beyond:
+            out[beyond] = 0
+        elif derivative < degree_beyond and len(beyond):
+            out[beyond] += (spline(inside[beyond], 1).T * (t - inside)[beyond]).T
         return out
 
     interval = property(lambda self: (self.knots[0], self.knots[-1]))

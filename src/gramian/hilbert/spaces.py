@@ -205,17 +205,21 @@ class Roughness(Space):
     """⟨f, g⟩ = ∫ f⁽ᵏ⁾g⁽ᵏ⁾ for k = `order` alone, so that polynomials of lower degree cost nothing.
 
     If `relative`, t is measured in lengths of its interval, and its units do not matter.
+    A `tension` adds that multiple of the term of the order below: slope, beside curvature.
     """
 
     order: int = 2
     relative: bool = False
+    tension: float = 0.0
 
     def __post_init__(self) -> None:
         super().__post_init__()
         as_count("order", self.order, 1)
+        if not 0 <= self.tension < math.inf:
+            raise ValueError(f"tension must be a finite number, at least 0, not {self.tension!r}.")
 
     def terms(self) -> dict[int, float]:
-        return {self.order: 1.0}
+        return {self.order: 1.0} | ({self.order - 1: self.tension} if self.tension else {})
 
     def _unit(self, interval: Interval) -> float:
         return interval[1] - interval[0] if self.relative else 1.0

@@ -111,3 +111,18 @@ def test_the_default_basis_ignores_the_units_of_columns(rng):
 def test_mistakes_are_named(model, error, words, rng):
     with pytest.raises(error, match=words):
         model.fit(*curve(rng))
+
+
+def test_the_default_survives_heavy_tails_and_columns_of_mostly_zeros(rng):
+    X = rng.pareto(1, (2100, 20)) * (rng.random((2100, 20)) < np.r_[1, np.full(19, 0.02)])
+    y = np.tanh(X[:, 0]) + rng.normal(0, 0.1, len(X))
+    X[:, 0] = X[:, 0].clip(max=5)
+    model = BasisRidge().fit(X[:100], y[:100])
+    assert np.mean((model.predict(X[100:]) - y[100:]) ** 2) < 3 * 0.1**2
+
+
+def test_level_ends_and_tension():
+    knots, t = [0, 1, 2], np.array([-3.0, 0.5, 7])
+    line = h.BSplines(knots, 1, level_ends=True) @ knots
+    assert_allclose([line(t), line(t, 1)], [[0, 0.5, 2], [0, 1, 0]])
+    assert h.Roughness(UNIT, tension=3).norm(lambda t: t**2) ** 2 == pytest.approx(4 + 3 * 4 / 3)

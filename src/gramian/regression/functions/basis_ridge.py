@@ -19,6 +19,8 @@ from gramian.regression.least_squares import Problem, Solution, solve_least_squa
 
 TOLERANCE = 1e-6
 PIECES, FEWEST_PIECES, FUNCTIONS = 40, 3, 240  # of the default splines: for a column, and in all
+# With slopes free, a column that is nearly all zeros would pass through its few other rows.
+DEFAULT_SPACE = Roughness(relative=True, tension=30.0)
 ADVICE = (
     "The basis is too near dependent for float64, or the coefficients are not the solution. Use an "
     "orthogonal basis of the same space (Legendre for Monomials), fewer functions or more alpha."
@@ -26,20 +28,24 @@ ADVICE = (
 
 
 def default_basis(X: Array) -> Basis:
-    """A cubic spline in each column, with knots spread evenly over its distinct values."""
+    """A cubic spline in each column, with knots spread evenly over its distinct values.
+
+    The ends are level, since the slope at the last few rows says little of a value far beyond.
+    """
     pieces = int(np.clip(FUNCTIONS // X.shape[1], FEWEST_PIECES, PIECES))
     axes: list[Basis] = []
     for column in X.T:
         distinct = np.unique(column)
         basis: Basis
         if len(distinct) == 1:
-            basis = BSplines([distinct[0], distinct[0] + max(1.0, abs(distinct[0]))], 2)
+            ends = [distinct[0], distinct[0] + max(1.0, abs(distinct[0]))]
+            basis = BSplines(ends, 2, level_ends=True)
         else:
             places = np.linspace(0, len(distinct) - 1, pieces + 1).round().astype(int)
             knots = distinct[places]
             # Knots that all but coincide add nothing, save a huge penalty that float64 blurs.
             apart = np.diff(knots, prepend=-np.inf) > 1e-5 * (knots[-1] - knots[0])
-            basis = BSplines(np.r_[knots[apart][:-1], knots[-1]])
+            basis = BSplines(np.r_[knots[apart][:-1], knots[-1]], level_ends=True)
         axes.append(basis[1:] if axes else basis)  # one constant is enough
     return Additive(*axes) if len(axes) > 1 else axes[0]
 
@@ -63,9 +69,9 @@ class BasisRidge(PenalisedRegressor):
 
     Args:
         basis: A `gramian.hilbert` basis with a variable for each column of X, or a list of
-            functions. By default, a sum of one cubic spline for each column.
-        space: The `gramian.hilbert` space whose norm is the penalty. By default L², or the
-            curvature `Roughness(relative=True)` for the default basis.
+            functions. By default, a sum of one cubic spline for each column, level beyond its rows.
+        space: The `gramian.hilbert` space whose norm is the penalty. By default L², or
+            `Roughness(relative=True, tension=30)` for the default basis.
         alpha: A number, or "loo" for the best by leave-one-out.
         alphas: The candidates for "loo"; by default they span all that make a difference.
 
@@ -131,7 +137,7 @@ class BasisRidge(PenalisedRegressor):
                 "space must be L2, Sobolev or Roughness. For a kernel, use KernelRidge."
             )
         if self.basis is None:
-            return default_basis(X), self.space or Roughness(relative=True)
+            return default_basis(X), self.space or DEFAULT_SPACE
         basis = self.basis if isinstance(self.basis, Basis) else Span(self.basis)
         if basis.n_variables != X.shape[1]:
             raise ValueError(
