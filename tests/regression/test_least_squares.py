@@ -198,3 +198,16 @@ def test_a_bad_cell_is_named_and_the_old_fit_kept(rng, shape, bad, storage):
     assert_array_equal(fit.predict(X[:, :2]), before)
     with pytest.raises(ValueError, match="row 2, column 1"):
         fit.predict(storage(X[:, 2:4]))
+
+
+@pytest.mark.parametrize("iterated", [False, True])
+def test_a_coefficient_of_zero_does_not_hide_the_digits_of_the_rest(iterated, rng, monkeypatch):
+    X = rng.integers(-9, 9, (60, 4)) * [1, 1, 1, 0.01] + 1e6 * (not iterated)
+    y = X[:, 0] - X[:, 1]
+    if iterated:
+        monkeypatch.setattr(solve, "ALWAYS_FACTOR", 0)
+        monkeypatch.setattr(solve, "LARGEST_DENSE_FACTOR", 0)
+    fit = LinearRegression().fit(sparse.csr_array(X) if iterated else X, y)
+    estimate = fit.certificate_.details["estimated correct digits"]
+    assert estimate >= 3
+    assert_allclose(fit.coef_, [1, -1, 0, 0], atol=10.0**-estimate)

@@ -86,7 +86,8 @@ class IterativeSolver:
         error = np.max([error, ratio(np.abs(level), offsets), detour**2], axis=0)
         rounding = error + problem.rounding * ratio(offsets * np.sqrt(problem.weight), whole)
         drift = np.sqrt(d) * self.condition * rounding * (whole + self.condition * residual)
-        digits = correct_digits(terms, np.outer(drift, self.spread > 0), whole)
+        # The drift is known only in norm, and of thousands of terms some are always tiny.
+        digits = correct_digits(norms(terms)[:, None], drift[:, None], whole)
         certificate = certify(error.max(), self.condition, digits)
         return Solution(coef, intercept, rss, certificate, None)
 

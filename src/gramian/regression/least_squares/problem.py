@@ -166,9 +166,15 @@ def ratio(part: Array, whole: Array) -> Array:
 
 
 def correct_digits(terms: Array, errors: Array, whole: Array) -> float:
-    """The correct digits of the worst of `terms` (targets × terms), which add up to `whole`."""
-    counted = np.abs(terms) + errors > NEGLIGIBLE * whole[:, None]
-    worst = ratio(errors, np.abs(terms))[counted].max(initial=0.0)
+    """The correct digits of the worst of `terms` (targets × terms), which add up to `whole`.
+
+    A term that is zero has no digits of its own, so its error is measured against the whole.
+    """
+    sizes, whole = np.abs(terms), whole[:, None]
+    counted = sizes + errors > NEGLIGIBLE * whole
+    worst = ratio(errors, np.where(sizes > NEGLIGIBLE * whole, sizes, whole))[counted].max(
+        initial=0
+    )
     return float(np.floor(-np.log10(np.clip(worst + 5 * EPS, 0, 1)))) + 0.0
 
 
