@@ -219,3 +219,12 @@ def test_same_bits_on_any_number_of_threads(rng):
 def test_bad_parameters_are_named(rng, model, message):
     with pytest.raises(ValueError, match=message):
         model.fit(*table(rng, 20, 9))
+
+
+@pytest.mark.parametrize("make", [LassoCV, ElasticNetCV])
+def test_the_automatic_grid_reaches_columns_in_small_units(make, rng):
+    X = rng.normal(size=(200, 3))
+    y = X[:, 0] + rng.normal(0, 0.1, 200)
+    X[:, 1] *= 1e8
+    assert make(alphas=20).fit(X, y).coef_[0] == pytest.approx(1, abs=0.1)
+    assert make(alphas=20, eps=1e-3).fit(X, y).coef_[0] == 0

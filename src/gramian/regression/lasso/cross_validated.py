@@ -7,7 +7,7 @@ from sklearn.model_selection import check_cv
 
 from gramian.estimator import certified_fit
 from gramian.regression.lasso.estimators import SparseModel, worst
-from gramian.regression.lasso.folds import Folds
+from gramian.regression.lasso.folds import EPS_OF_GRID, Folds
 from gramian.regression.lasso.parameters import check_alphas, check_effort
 
 
@@ -18,6 +18,7 @@ class ElasticNetCV(SparseModel):
         l1_ratio: One value, or a list to choose from.
         alphas: A list, or how many to space in equal ratios from the least alpha that keeps all
             penalised columns out down to `eps` times that.
+        eps: By default 0.001, or a power of that if a longer grid clearly lowers the error.
         cv: A number of folds (default 5), a splitter, or pairs of training and test rows.
         fit_intercept, penalty_weights, positive, max_iter: As for `ElasticNet`.
         precompute, copy_X, tol, verbose, n_jobs, random_state, selection: Accepted for
@@ -35,7 +36,7 @@ class ElasticNetCV(SparseModel):
         self,
         *,
         l1_ratio: Any = 0.5,
-        eps: float = 1e-3,
+        eps: float | None = None,
         alphas: Any = 100,
         fit_intercept: bool = True,
         precompute: Any = "auto",
@@ -78,15 +79,18 @@ class ElasticNetCV(SparseModel):
         if not penalties:
             raise ValueError("l1_ratio is empty.")
         max_iter = check_effort(self.max_iter, self.tol, self.selection)
-        count, listed = check_alphas(self.alphas, self.eps)
+        count, listed = check_alphas(self.alphas, EPS_OF_GRID if self.eps is None else self.eps)
         splits = shifted.splits if shifted else check_cv(cv).split(X, y, groups)
         folds = Folds(X, y, weights, self._centre(), splits, count)
-        grids = [
-            folds.whole.grid(penalty, count, self.eps) if listed is None else listed
-            for penalty in penalties
-        ]
-        errors, certificates = folds.score(grids, penalties, max_iter)
-        ratio, place = divmod(int(errors.mean(axis=2).argmin()), count)
+        if listed is not None:
+            scores = folds.score([listed] * len(penalties), penalties, max_iter)
+        elif self.eps is not None:
+            grids = [folds.whole.grid(penalty, count, self.eps) for penalty in penalties]
+            scores = folds.score(grids, penalties, max_iter)
+        else:
+            scores = folds.search(penalties, count, max_iter)
+        grids, errors, certificates = scores
+        ratio, place = divmod(int(scores.means.argmin()), len(grids[0]))
         path = folds.whole.solve(grids[ratio][place : place + 1], penalties[ratio], max_iter)
 
         self.alpha_: float = float(grids[ratio][place])
@@ -106,7 +110,7 @@ class LassoCV(ElasticNetCV):
     def __init__(
         self,
         *,
-        eps: float = 1e-3,
+        eps: float | None = None,
         alphas: Any = 100,
         fit_intercept: bool = True,
         precompute: Any = "auto",

@@ -1,7 +1,7 @@
 """The errors of whole paths on held-out rows."""
 
 from functools import reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import issparse
@@ -16,6 +16,24 @@ from gramian.regression.lasso.tall import Tall, joint_moments, merge_moments, sq
 
 THREADED_COLUMNS = 150  # below this, a path is mostly Python, and threads only contend
 MOST_SUMMARY_ELEMENTS = 2**25
+EPS_OF_GRID, DEEPEST = 1e-3, 6  # the automatic grid spans this ratio, up to so many times over
+
+
+class Scores(NamedTuple):
+    """A grid for each penalty, mean squared errors (penalties × alphas × folds), and evidence."""
+
+    grids: list[Array]
+    errors: Array
+    certificates: list[Certificate]
+
+    @property
+    def means(self) -> Array:
+        return self.errors.mean(axis=2)
+
+    def gains_on(self, error: float) -> bool:
+        """Whether the best alpha beats that error by enough to matter."""
+        least = self.means.min()
+        return bool(error - least > max(0.01 * least, 1e-3 * self.means[:, 0].max()))
 
 
 def _as_slice(rows: Array) -> Array | slice:
@@ -69,11 +87,30 @@ class Folds:
         misfit = X[:, path.columns] @ path.values.T + (path.intercepts - y[:, None])
         return np.asarray(np.average(misfit**2, axis=0, weights=weights))
 
-    def score(
-        self, grids: list[Array], penalties: list[Penalty], max_iter: int
-    ) -> tuple[Array, list[Certificate]]:
-        """Mean squared errors (penalties × alphas × folds), and each path's certificate."""
+    def search(self, penalties: list[Penalty], count: int, max_iter: int) -> Scores:
+        """On the automatic grid, which is lengthened where that clearly lowers the error.
 
+        Its top is set by the column with the largest units, so on raw columns its end may still
+        keep out those that matter.
+        """
+
+        def score(depth: int) -> Scores:
+            shape = (count - 1) * depth + 1, EPS_OF_GRID**depth
+            return self.score([self.whole.grid(p, *shape) for p in penalties], penalties, max_iter)
+
+        best = last = score(1)
+        telling = self.whole.telling_alpha(penalties[0])
+        for depth in range(2, DEEPEST + 1 if count > 1 else 0):
+            above_last_decade = last.means[:, : -((count + 1) // 3)].min()
+            if not (last.gains_on(above_last_decade) or last.grids[0][-1] > telling / 100 > 0):
+                break
+            if not all((last := score(depth)).certificates):
+                break
+            if last.gains_on(best.means.min()):
+                best = last
+        return best
+
+    def score(self, grids: list[Array], penalties: list[Penalty], max_iter: int) -> Scores:
         def score_fold(k: int) -> list[tuple[Array, Certificate]]:
             train, test = self.splits[k]
             jobs = list(zip(grids, penalties, strict=True))
@@ -90,4 +127,5 @@ class Folds:
         threaded = self.X.shape[1] >= THREADED_COLUMNS
         scored = parallel_map(score_fold, folds) if threaded else list(map(score_fold, folds))
         errors = np.array([[errors for errors, _ in fold] for fold in scored])
-        return errors.transpose(1, 2, 0), [found for fold in scored for _, found in fold]
+        certificates = [found for fold in scored for _, found in fold]
+        return Scores(grids, errors.transpose(1, 2, 0), certificates)

@@ -69,3 +69,13 @@ class Regression:
         if top == 0:
             return np.full(count, bound or np.finfo(float).resolution)
         return np.geomspace(top, top * eps, count)
+
+    def telling_alpha(self, penalty: Penalty) -> float:
+        """The alpha below which the column most correlated with y would enter, were it alone."""
+        route = self.route
+        live = (penalty.weights > 0) & (route.norms > 0)
+        if not live.any():
+            return 0.0
+        pull = penalty.outward(route.cross)[live]
+        best = (pull / route.norms[live]).argmax()
+        return float(pull[best] / penalty.weights[live][best] / penalty.l1_ratio)
