@@ -1,10 +1,14 @@
 """Quantile regression and linear support vector classifiers.
 
 The error is the share by which an objective exceeds a lower bound on the least. scikit-learn's
-LinearSVC penalises its intercept, so it is judged against a bound for its own objective.
+LinearSVC penalises its intercept, so it is judged against a bound for its own objective. With
+the hinge, it gets ten times the passes, or a tenth of the `tol`, until it is within our default
+gap or takes a second. If it is still outside, the ratio is a lower bound.
 """
 
-from functools import partial
+import time
+import warnings
+from functools import cache, partial
 
 import numpy as np
 from scipy import sparse
@@ -72,27 +76,37 @@ def fit_quantile(load, level=0.5, alpha=0.0, peer=True):
 
 
 def fit_classifier(load, loss):
-    X, y = load()
-    fits = {
-        "gramian": lambda: LinearSVC(loss=loss).fit(X, y),
-        "scikit-learn": lambda: svm.LinearSVC(loss=loss, random_state=0).fit(X, y),
-    }
+    (X, y), ours, theirs = load(), LinearSVC(loss=loss), svm.LinearSVC(loss=loss, random_state=0)
 
-    def excess(model):
-        """For the last class against the rest."""
-        signs, w, b = (
-            np.where(y == model.classes_[-1], 1, -1),
-            model.coef_[-1],
-            model.intercept_[-1],
-        )
-        slack = np.maximum(0, 1 - signs * (X @ w + b))
-        free = isinstance(model, LinearSVC)
-        value = (w @ w + (not free) * b * b) / 2 + (slack ** (1 if loss == "hinge" else 2)).sum()
+    @cache
+    def bound(label, free):
         ones = np.ones((len(y), 1))
         A = X if free else sparse.hstack([X, ones]) if sparse.issparse(X) else np.hstack([X, ones])
-        best = LinearSVC(loss=loss, fit_intercept=free, tol=1e-7).fit(A, signs).certificate_
-        return max(value / (best.details["objective"] * (1 - best.value)) - 1, 0)
+        best = LinearSVC(loss=loss, fit_intercept=free, tol=1e-7).fit(A, y == label).certificate_
+        return best.details["objective"] * (1 - best.value)
 
+    def excess(model):
+        """The worst of any class against the rest."""
+        free, worst, labels = model is ours, 0, model.classes_[-len(model.coef_) :]
+        for label, w, b in zip(labels, model.coef_, model.intercept_, strict=True):
+            slack = np.maximum(0, 1 - np.where(y == label, 1, -1) * (X @ w + b))
+            losses = slack if loss == "hinge" else slack**2
+            value = (w @ w + (not free) * b * b) / 2 + losses.sum()
+            worst = max(worst, value / bound(label, free) - 1)
+        return worst
+
+    while loss == "hinge":
+        start = time.perf_counter()
+        with warnings.catch_warnings(action="ignore"):
+            theirs.fit(X, y)
+        if time.perf_counter() - start > 1 or excess(theirs) <= ours.tol:
+            break
+        if theirs.n_iter_ < theirs.max_iter:
+            theirs.tol /= 10
+        else:
+            theirs.max_iter *= 10
+
+    fits = {"gramian": partial(ours.fit, X, y), "scikit-learn": partial(theirs.fit, X, y)}
     return Contest(fits, excess)
 
 

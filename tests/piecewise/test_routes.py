@@ -133,3 +133,10 @@ def test_a_working_set_of_columns(kind):
     w, b = linear_programme(problem)
     assert_array_equal(abs(found.w) > 0, abs(w) > 1e-9)
     assert_allclose(objective(problem, found.w, found.b), objective(problem, w, b), rtol=1e-9)
+
+
+def test_a_factor_on_threads_solves_a_singular_system(rng, monkeypatch):
+    monkeypatch.setattr(systems, "THREADED_FACTOR", 0)
+    A = rng.normal(size=(140, 150))
+    G, b = A.T @ A, A.T @ rng.normal(size=140)
+    assert_allclose(G @ systems.inverse(np.tril(G), np.zeros(150))(b), b, atol=1e-6)

@@ -7,7 +7,8 @@ dβ and da. None is affected by the scales of the columns.
 """
 
 from collections.abc import Callable
-from functools import cached_property
+from contextlib import suppress
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -15,15 +16,16 @@ from scipy import sparse
 from scipy.linalg import lapack
 
 from gramian.core.arrays import EPS, Array
+from gramian.core.cholesky import Triangle
 from gramian.core.gram import gram
 from gramian.core.moments import r_factor, row_gram, triangular_factor
 from gramian.core.sparse import sparse_gram
-from gramian.core.threads import interruptible
 
 Step = Callable[[Array, Array], tuple[Array, Array]]
 
 LARGEST_FACTOR = 6000  # the order of a dense matrix that may stand in for a sparse one
 LARGEST_SMOOTH_FACTOR = 2000  # a smooth loss and a ridge bound θ and Λ, which suits iteration
+THREADED_FACTOR = 900  # the order from which threads pay
 HEAVY = 1e5  # a column this much heavier than the n-th would drown the others in AΛ⁻¹Aᵀ
 MOST_PRODUCTS = 2000
 
@@ -35,6 +37,12 @@ def weighted_gram(A: Any, weights: Array) -> Array:
     return (A.T * weights) @ A if A.size < 2**14 else gram(A, weights=weights)[: A.shape[1]]
 
 
+def _panel(lower: Array, diagonal: Array, columns: slice) -> Array:
+    panel = lower[columns.start :, columns].copy()
+    np.fill_diagonal(panel, diagonal[columns])
+    return panel.T
+
+
 def inverse(lower: Array, diagonal: Array) -> Callable[[Array], Array]:
     """The inverse of a semidefinite matrix plus a diagonal, raised by rounding if need be."""
     order = len(lower)
@@ -43,20 +51,17 @@ def inverse(lower: Array, diagonal: Array) -> Callable[[Array], Array]:
     diagonal = lower.diagonal() + diagonal
     diagonal[diagonal <= 0] = 1.0
     for lift in (4 * EPS, 1e-14, 1e-12, 1e-9, 1e-5):
+        lifted = diagonal * (1 + lift)
+        if order > THREADED_FACTOR:
+            with suppress(np.linalg.LinAlgError):
+                return Triangle.of(order, partial(_panel, lower, lifted)).solve
+            continue
         M = lower.copy()
-        M.flat[:: order + 1] = diagonal * (1 + lift)
-        if order > 1500:  # NumPy's call releases the GIL
-            try:
-                R = interruptible(lambda M=M: np.linalg.cholesky(M)).T  # type: ignore[misc]
-                break
-            except np.linalg.LinAlgError:
-                continue
+        M.flat[:: order + 1] = lifted
         R, failed = lapack.dpotrf(M.T, overwrite_a=True, clean=False)
         if not failed:
-            break
-    else:
-        return lambda rhs: np.full_like(rhs, np.nan)
-    return lambda rhs: lapack.dpotrs(R, rhs)[0]
+            return lambda rhs: lapack.dpotrs(R, rhs)[0]
+    return lambda rhs: np.full_like(rhs, np.nan)
 
 
 class System:
