@@ -1,3 +1,4 @@
+import mpmath as mp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -120,3 +121,15 @@ def test_landmarks_reproduce_a_kernel_of_low_rank(rng):
     features = kernels.Landmarks.choose(kernel, X, 50).features(X)
     assert features.shape == (200, 10)
     assert_allclose(features @ features.T, (X @ X.T + 1) ** 2, atol=1e-8)
+
+
+def test_a_polynomial_kernel_on_large_columns_is_solved_exactly(rng):
+    X, y = rng.uniform(1000, 3000, (18, 2)), rng.normal(size=15)
+    with mp.workdps(60):
+        K = (mp.matrix(X) * mp.matrix(X[:15]).T / 2 + 1).apply(lambda entry: entry**3)
+        want = np.array(K * mp.lu_solve(K[:15, :] + mp.eye(15), mp.matrix(y)), float).ravel()
+    model = KernelRidge(kernel="poly").fit(X[:15], y)
+    assert_allclose(model.predict(X), want, atol=1e-8)
+    assert model.verify(X[:15], y)
+    model.coef_ *= 1.001
+    assert not model.verify(X[:15], y)

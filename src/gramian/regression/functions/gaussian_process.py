@@ -123,11 +123,14 @@ class GaussianProcessRegressor(FunctionRegressor):
             return A[..., 0] if A.shape[-1] == 1 else A
 
         with serial_blas():
+            if return_std:
+                mean, variance = posterior.mean_and_variance(X)
+                return by_target(mean * scale + shift), by_target(
+                    np.sqrt(variance)[:, None] * scale
+                )
             mean = by_target(posterior.mean(X) * scale + shift)
             if return_cov:
                 return mean, by_target(posterior.covariance(X, len(scale))[..., None] * scale**2)
-            if return_std:
-                return mean, by_target(np.sqrt(posterior.variance(X))[:, None] * scale)
         return mean
 
     def sample_y(self, X: Any, n_samples: int = 1, random_state: Any = 0) -> Array:
@@ -244,10 +247,9 @@ class GaussianProcessRegressor(FunctionRegressor):
         few = search
         if len(search.data) > 2 * TUNING_ROWS:
             few = replace(search, data=search.data.sample(TUNING_ROWS))
-        matched = (np.clip(theta, low, high) for theta in guesses(few.kernel, few.data))
-        ranked = sorted(matched, key=few.value, reverse=True)
+        ranked = few.ranked(guesses(few.kernel, few.data))
         if self.kernel is None:
-            peak = few.highest([*ranked[:2], *random])
+            peak = few.highest([*(guess.theta for guess in ranked[:2]), *random])
         else:
             peak = few.highest([own, *random], spare=ranked[0])
         return peak if few is search else search.highest([peak.theta])

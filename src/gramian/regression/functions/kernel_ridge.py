@@ -1,5 +1,6 @@
 """Ridge regression in the space of a kernel."""
 
+import math
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
@@ -9,16 +10,21 @@ from scipy.sparse import issparse
 from sklearn.metrics.pairwise import PAIRWISE_KERNEL_FUNCTIONS, pairwise_kernels
 from sklearn.utils import Tags
 
-from gramian.core.arrays import Array
+from gramian.core.arrays import EPS, Array
 from gramian.core.certificate import Certificate
+from gramian.core.memory import fits_in_memory
 from gramian.core.products import project
 from gramian.core.threads import serial_blas
 from gramian.estimator import certified_fit, check_choice, check_features, check_number
 from gramian.kernels import RBF, Custom, Kernel, Linear, Polynomial, Sigmoid
+from gramian.kernels.blockwise import runs
 from gramian.regression.functions.shell import PenalisedRegressor, Rows
 from gramian.regression.functions.strength import choose_for_features, choose_for_kernel
 from gramian.regression.functions.system import System, solve
 from gramian.regression.least_squares import Problem, check_least_squares, solve_least_squares
+
+MOST_MONOMIALS = 2500
+ROWS = 2048  # whose monomials are formed at once, to predict
 
 
 def _look_up(K: Array, rows: Array, columns: Array) -> Array:
@@ -44,8 +50,9 @@ class KernelRidge(PenalisedRegressor):
 
     Attributes:
         alpha_: The penalty used. After "loo", `loo_errors_` has the error for each of `alphas_`.
-        coef_: For the linear kernel, the slopes.
-        solver_: What preconditioned the `n_iter_` steps, or "least squares" for a linear kernel.
+        coef_: For the linear kernel, the slopes; for a polynomial one that is solved by least
+            squares, the weights of `Polynomial.features`.
+        solver_: What preconditioned the `n_iter_` steps, or "least squares" if there is a `coef_`.
     """
 
     def __init__(
@@ -79,19 +86,21 @@ class KernelRidge(PenalisedRegressor):
         self._check_parameters()
         rows = self._rows(X, y, sample_weight, fitting=True)
         kernel, points = self._pose(rows)
-        linear, intercept = isinstance(kernel, Linear), bool(self.fit_intercept)
+        alpha = 0.0 if self._chooses_alpha() else self._given_alpha(rows.Y.shape[1])
+        linear, intercept = _needs_features(kernel, rows, alpha), bool(self.fit_intercept)
+        posed = rows._replace(X=_features(kernel, rows.X)) if linear else rows
         if not self._chooses_alpha():
-            self.alpha_ = self._given_alpha(rows.Y.shape[1])
+            self.alpha_ = alpha
         elif linear:
-            problem = Problem(rows.X, rows.Y, rows.weights, 0.0, intercept)
+            problem = Problem(posed.X, rows.Y, rows.weights, 0.0, intercept)
             self.alpha_ = self._adopt(choose_for_features(problem, self._candidates()))
         else:
             task = kernel, points, rows.Y, rows.weights, intercept
             self.alpha_ = self._adopt(choose_for_kernel(*task, self._candidates()))
 
         a, b = np.empty(rows.Y.shape), np.empty(rows.Y.shape[1])
-        coef, certificates = np.empty((rows.X.shape[1] * linear, len(b))), []
-        for targets, system in self._systems(rows):
+        coef, certificates = np.empty((posed.X.shape[1] * linear, len(b))), []
+        for targets, system in self._systems(posed):
             if linear:
                 coef[:, targets], a[:, targets], b[targets], certificate = _solve_linear(system)
                 self.solver_, self.n_iter_ = "least squares", 1
@@ -115,7 +124,11 @@ class KernelRidge(PenalisedRegressor):
         X = check_features(self, X, fitting=False, accept_sparse="csr")
         with serial_blas():
             if hasattr(self, "coef_"):
-                f = project(X, None, self.coef_.T)
+                kernel, n = self._kernel(), X.shape[0]
+                parts = [X] if isinstance(kernel, Linear) else (X[i] for i in runs(0, n, ROWS))
+                f = np.concatenate(
+                    [project(_features(kernel, A), None, self.coef_.T) for A in parts]
+                )
             elif self.kernel == "precomputed":
                 f = project(X, None, self.dual_coef_)
             else:
@@ -136,6 +149,8 @@ class KernelRidge(PenalisedRegressor):
             advice = "These are not the rows that were fitted, in their order."
             return Certificate("relative residual", np.inf, self.tol, advice)
         a, b, certificates = dual[rows.present], np.atleast_1d(self.intercept_), []
+        if hasattr(self, "coef_"):
+            rows = rows._replace(X=_features(self._kernel(), rows.X))
         with serial_blas():
             for targets, system in self._systems(rows):
                 if hasattr(self, "coef_"):
@@ -211,6 +226,23 @@ class KernelRidge(PenalisedRegressor):
             (alphas == alpha, replace(whole, Y=rows.Y[:, alphas == alpha], alpha=float(alpha)))
             for alpha in np.unique(alphas)
         ]
+
+
+def _needs_features(kernel: Kernel, rows: Rows, alpha: Any) -> bool:
+    """For a linear kernel, and for a polynomial one whose rounding would swamp the penalty."""
+    if not isinstance(kernel, Polynomial) or not kernel.positive_definite:
+        return isinstance(kernel, Linear)
+    count = math.comb(rows.X.shape[1] + int(kernel.degree), int(kernel.degree))
+    if count > MOST_MONOMIALS or not fits_in_memory(24.0 * count * len(rows.Y)):
+        return False
+    return bool(np.min(alpha) < 1e7 * EPS * (rows.weights @ kernel.diagonal(rows.X)) < np.inf)
+
+
+def _features(kernel: Kernel, X: Any) -> Any:
+    if isinstance(kernel, Linear):
+        return X
+    with np.errstate(over="ignore", invalid="ignore"):
+        return kernel.features(X.toarray() if issparse(X) else X)
 
 
 def _primal(system: System) -> Problem:

@@ -87,8 +87,11 @@ class Solution:
 
 def _conjugate_gradients(
     system: System, inverse: Inverse, goal: float, max_steps: int, impatient: bool
-) -> tuple[Array, int]:
-    """If `impatient`, give up as soon as the pace shows that `max_steps` will not do."""
+) -> tuple[Array, Array, int]:
+    """a, its product with the system's matrix, and the number of steps.
+
+    If `impatient`, give up as soon as the pace shows that `max_steps` will not do.
+    """
     R = system.Y - system.level(system.Y)
     unit = unit_of(largest(R, 0))
     R, wanted = R / unit, goal * system.y_size / unit
@@ -116,7 +119,8 @@ def _conjugate_gradients(
         image = system.times(direction)
         length = ratio(product, np.einsum("ij,ij->j", direction, image))
         a, R = a + length * direction, R - length * image
-    return a * unit, step
+    a *= unit
+    return a, length * image * unit if step == 1 else system.times(a), step
 
 
 def _by_cholesky(system: System, diagonal: Array, dtype: type) -> Inverse:
@@ -176,9 +180,9 @@ def solve(system: System, tolerance: float, max_steps: int) -> Solution:
     for route, prepare, worth in _routes(system):
         with suppress(np.linalg.LinAlgError), np.errstate(all="ignore"):
             allowed = max_steps if worth is None else min(worth, max_steps)
-            goal = tolerance / MARGIN
-            a, steps = _conjugate_gradients(system, prepare(), goal, allowed, worth is not None)
-            rest = system.Y - system.times(a)
+            goal, impatient = tolerance / MARGIN, worth is not None
+            a, image, steps = _conjugate_gradients(system, prepare(), goal, allowed, impatient)
+            rest = system.Y - image
             b = system.level(rest)
             found = Solution(a, b, system.certify(a, rest - b, tolerance), route, steps)
             # Where no route succeeds, the later ones are the steadier.

@@ -39,26 +39,29 @@ class Posterior:
     def mean(self, X: Array) -> Array:
         return self.kernel.times(X, self.centres, self.weights)
 
-    def _parts(self, X: Array) -> tuple[Array, Array]:
-        """Roots of what the centres explain, and of what stays uncertain in that."""
-        explained = Triangle(self.L).whiten(self.kernel(X, self.centres).T)
+    def _parts(self, K: Array) -> tuple[Array, Array]:
+        """Roots of what the centres explain and of what stays uncertain in that, from k(X, ·)."""
+        explained = Triangle(self.L).whiten(K.T)
         return explained, explained[:0] if self.P is None else Triangle(self.P).whiten(explained)
 
-    def variance(self, X: Array) -> Array:
-        """Of a new observation: it takes in the kernel's `White` terms."""
+    def mean_and_variance(self, X: Array) -> tuple[Array, Array]:
+        """Of a new observation: the variance takes in the kernel's `White` terms."""
+        mean, variance = np.empty((len(X), self.weights.shape[1])), self.kernel.noise(X)
 
-        def of_rows(rows: slice) -> Array:
-            lost, kept = (np.einsum("ij,ij->j", A, A) for A in self._parts(X[rows]))
-            return np.maximum(self.kernel.diagonal(X[rows]) - lost, 0) + kept
+        def fill(rows: slice) -> None:
+            K = self.kernel.block(X[rows], self.centres)
+            lost, kept = (np.einsum("ij,ij->j", A, A) for A in self._parts(K))
+            mean[rows] = K @ self.weights
+            variance[rows] += np.maximum(self.kernel.diagonal(X[rows]) - lost, 0) + kept
 
-        size = max(ROWS, 2**17 // max(1, len(self.L)))
-        return np.concatenate(parallel_map(of_rows, runs(0, len(X), size))) + self.kernel.noise(X)
+        parallel_map(fill, runs(0, len(X), max(ROWS, 2**17 // max(1, len(self.L)))))
+        return mean, variance
 
     def covariance(self, X: Array, copies: int = 1) -> Array:
         n, way_out = len(X), "Ask for return_std, or for fewer rows at a time."
         need = 8.0 * n * ((2 + copies) * n + 2 * len(self.L))
         require_memory(need, f"The covariance of {n:,} predictions", way_out)
-        (lost, kept), C = self._parts(X), self.kernel(X, X)
+        (lost, kept), C = self._parts(self.kernel(X, self.centres)), self.kernel(X, X)
         C -= lost.T @ lost
         C[np.diag_indices(n)] = np.maximum(C.diagonal(), 0) + self.kernel.noise(X)
         return C + kept.T @ kept if len(kept) else C

@@ -13,11 +13,10 @@ from gramian.core.certificate import Certificate
 from gramian.kernels import Kernel
 from gramian.regression.functions.process.likelihood import Likelihood, Observations, Slope
 
-GOAL, TOLERANCE = 1e-4, 1e-2  # in log-likelihood
+GOAL, TOLERANCE = 1e-6, 1e-2  # in log-likelihood
 MAX_STEPS = 200
 LONGEST_STEP = 3.0  # in the logarithm of a hyperparameter
 NEAR = 3.0  # likewise
-SECANTS = 2
 ADVICE = "The likelihood is still rising. Fit again from `kernel_`, or use a simpler kernel."
 NOT_DEFINITE = (
     "The kernel's matrix is not positive definite on these rows: add noise, or raise alpha."
@@ -38,9 +37,13 @@ def _best_step(g: Array, H: Array, low: Array, high: Array) -> tuple[Array, floa
 
 
 @dataclass(frozen=True, eq=False)
-class Peak:
+class Guess:
     theta: Array
     value: float
+
+
+@dataclass(frozen=True, eq=False)
+class Peak(Guess):
     certificate: Certificate
 
 
@@ -60,8 +63,14 @@ class Search:
             return None
         return found if math.isfinite(found.value) else None
 
-    def value(self, theta: Array) -> float:
-        return found.value if (found := self.at(theta)) else -math.inf
+    def ranked(self, starts: Sequence[Array]) -> list[Guess]:
+        """The starts, moved within bounds, with the likeliest first."""
+
+        def judge(start: Array) -> Guess:
+            found = self.at(theta := np.clip(start, *self.bounds.T))
+            return Guess(theta, found.value if found else -math.inf)
+
+        return sorted(map(judge, starts), key=lambda guess: -guess.value)
 
     def _box(self, theta: Array, radius: float) -> tuple[Array, Array]:
         low, high = np.clip(self.bounds.T - theta, -radius, radius)
@@ -81,12 +90,12 @@ class Search:
             return None
         value, slope, radius = here.value, here.slope, 2.0
         certificate = self.certify(theta, slope)
-        secants: list[tuple[Array, Array]] = []
+        secant = None
         for _ in range(MAX_STEPS):
             if not max(GOAL, slope.rounding) < certificate.value < math.inf or radius < 1e-9:
                 break
             progress.report(f"log-likelihood {value:.6g}")
-            H = _curvature(slope, secants)
+            H = _curvature(slope, secant)
             step, promised = _best_step(slope.gradient, H, *self._box(theta, radius))
             if promised < GOAL / 10 and certificate.ok:
                 break
@@ -100,35 +109,36 @@ class Search:
             elif gained > promised / 2:
                 radius = min(max(radius, 2 * length), LONGEST_STEP)
             if here and gained > 0:
-                secants = [*secants, (step, slope.gradient - here.slope.gradient)][-SECANTS:]
+                secant = step, slope.gradient - here.slope.gradient
                 theta, value, slope = np.clip(theta + step, *self.bounds.T), here.value, here.slope
                 certificate = self.certify(theta, slope)
         return Peak(theta, value, certificate)
 
-    def highest(self, starts: Sequence[Array], spare: Array | None = None) -> Peak:
+    def highest(self, starts: Sequence[Array], spare: Guess | None = None) -> Peak:
         """The `spare` start is passed over if the first is near it, and a peak well above it."""
         peaks: list[Peak] = []
         for start in starts:
             if peak := self.climb(np.clip(start, *self.bounds.T), peaks):
                 peaks.append(peak)
         if spare is not None:
-            near = peaks and np.abs(starts[0] - spare).max() < NEAR
-            passed = near and max(peak.value for peak in peaks) > self.value(spare) + 3
-            if not passed and (peak := self.climb(spare, peaks)):
+            near = peaks and np.abs(starts[0] - spare.theta).max() < NEAR
+            passed = near and max(peak.value for peak in peaks) > spare.value + 3
+            if not passed and (peak := self.climb(spare.theta, peaks)):
                 peaks.append(peak)
         if not peaks:
             raise np.linalg.LinAlgError(NOT_DEFINITE)
         return max(peaks, key=lambda peak: peak.value)
 
 
-def _curvature(slope: Slope, secants: list[tuple[Array, Array]]) -> Array:
+def _curvature(slope: Slope, secant: tuple[Array, Array] | None) -> Array:
     """The information, and two corrections for what it leaves out where the data say little.
 
     Taking logarithms adds curvature of the gradient's size. The rest is learned from the last
-    steps, by BFGS updates that Powell's damping keeps positive.
+    step, by a BFGS update that Powell's damping keeps positive. Older steps only mislead.
     """
     H = slope.information + np.diag(np.abs(slope.gradient) / 2)
-    for step, change in secants:
+    if secant:
+        step, change = secant
         image = H @ step
         if (expected := step @ image) > 0:
             if (seen := step @ change) < 0.2 * expected:
