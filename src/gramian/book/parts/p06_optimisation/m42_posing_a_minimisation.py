@@ -9,7 +9,7 @@ from gramian.book.drawing import Array, Drawing, Handle, Panel, Sketch, Toggle, 
 
 WELLS, DEPTHS = np.array([[-1.1, 1], [1.1, 1], [0, -1.2]]), np.array([0.9, 0.9, 1.4])
 COLORS = ("blue", "orange", "green")
-VIEW, FENCE, STEPS = (-2.4, 2.4), -0.4, 40
+VIEW, FENCE, STEPS = (-2.4, 2.4), -0.4, 30
 LATTICE = Sketch(VIEW).lattice(90)
 
 
