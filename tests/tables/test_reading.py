@@ -93,12 +93,25 @@ def test_late_thousands_point_is_not_read_as_a_fraction(table_of):
     assert prepare(table_of("\n".join(["a;b", *rows, "1;1.234"]))).X[-1, 1] == 1234
 
 
-@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
-def test_another_encoding_is_read_when_named(table_of, encoding):
-    content = CLEAN.replace("Bern", "Zürich").encode(encoding)
-    assert "town=Zürich" in prepare(table_of(content, encoding=encoding)).encoding.names
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+@pytest.mark.parametrize("town", ["Zürich", "é", "€™±§¿", "ÀÉÎ’s"])
+def test_the_usual_encodings_need_no_option(table_of, encoding, town):
+    data = prepare(table_of(CLEAN.replace("Bern", town).encode(encoding)))
+    assert f"town={town}" in data.encoding.names
+    assert data.text_encoding == encoding
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+def test_a_letter_far_into_a_file_is_read(table_of, encoding):
+    content = "a,b\n" + "1.25,xxxxxxxxxx\n" * 70_000 + "2,é\n" * 300_000
+    assert prepare(table_of(content.encode(encoding))).encoding.names[-1] == "b=é"
+
+
+def test_another_encoding_is_read_when_named(table_of):
+    content = CLEAN.replace("Bern", "Москва").encode("cp1251")
+    assert "town=Москва" in prepare(table_of(content, encoding="cp1251")).encoding.names
     with pytest.raises(TableError, match=r"not UTF-8 text.*--encoding"):
-        table_of(content)
+        table_of(content, encoding="utf-8")
 
 
 def test_a_missing_or_numeric_header_is_not_guessed(table_of):
@@ -138,7 +151,7 @@ def test_header_is_found(table_of, content, names):
         (CLEAN.replace("\n", ",\n").replace("30,", "30,5"), "Row 3 has more cells"),
         (CLEAN.replace("2.25,Bern", '2.25,"Bern'), "Row 3 has a quotation mark"),
         (CLEAN.replace("price", '"price').replace("Bern", 'B"ern'), "Row 1 has a quotation mark"),
-        (b"a,b\n" + b"1,x\n" * 5000 + b"2,\xe9\n", "not UTF-8"),
+        (b"a,b\n" + b"1,x\n" * 5000 + b"2,\x81\n", "not UTF-8"),
         ("c," * (MAX_COLUMNS + 5) + "\n", "the limit is 20,000"),
     ],
     ids=range(10),

@@ -41,10 +41,14 @@ def _tuning(help: str) -> Any:
 
 
 def _model(command: str) -> Any:
-    return Option(help=f"One of: {', '.join(MODELS[command])}.", metavar="NAME")
+    (name, first), *_ = MODELS[command].items()
+    default = name + (f", or {first.streamed} for a large table" if first.streamed else "")
+    return Option(
+        help=f"One of: {', '.join(MODELS[command])}.", metavar="NAME", show_default=default
+    )
 
 
-_KINDS = "CSV, TSV, Parquet, Excel or svmlight; - for standard input."
+_KINDS = "CSV, TSV, Parquet, Excel, svmlight or a folder of Parquet files; - for standard input."
 File = Annotated[Path, Argument(help=_KINDS, metavar="TABLE", readable=False)]
 Target = Annotated[str, Option(help="The column to predict.", metavar="NAME")]
 Gamma = Annotated[float | None, _tuning("The narrowness of the kernel exp(−gamma·d²).")]
@@ -61,6 +65,9 @@ def _fitting_options(
     as_json: Annotated[
         bool, Option("--json", help="Print one JSON object.", rich_help_panel="Output")
     ] = False,
+    scheduler: Annotated[
+        str | None, Option(help="Fit on the Dask cluster at this address.", metavar="ADDRESS")
+    ] = None,
 ) -> None:
     """The options of every command that fits."""
 
@@ -70,7 +77,7 @@ def _reading_options(
     header: Annotated[int | None, _reading("The row of names, or 0 for none.", "ROW")] = None,
     decimal: Annotated[str | None, _reading("The decimal mark: . or ,", "MARK")] = None,
     dates: Annotated[str | None, _reading("day-first or month-first.", "ORDER")] = None,
-    encoding: Annotated[str | None, _reading("The text encoding, if not UTF-8.", "NAME")] = None,
+    encoding: Annotated[str | None, _reading("If not UTF-8, UTF-16 or cp1252.", "NAME")] = None,
 ) -> None:
     """The options of every command that reads a table."""
 
@@ -130,7 +137,7 @@ def _predicting(own: Callable[..., None]) -> None:
 def regress(
     table: File,
     target: Target,
-    model: Annotated[str, _model("regress")] = "linear",
+    model: Annotated[str | None, _model("regress")] = None,
     alpha: Annotated[float | None, _tuning("The penalty; cross-validated if not given.")] = None,
     quantile: Annotated[float | None, _tuning("For quantile; the median if not given.")] = None,
     cost: Annotated[float | None, _tuning("For svr: C, the cost of errors.")] = None,
@@ -143,7 +150,7 @@ def regress(
 def classify(
     table: File,
     target: Target,
-    model: Annotated[str, _model("classify")] = "svc",
+    model: Annotated[str | None, _model("classify")] = None,
     cost: Annotated[
         float | None, _tuning("C, the cost of errors; svc tunes it if not given.")
     ] = None,
@@ -155,7 +162,7 @@ def classify(
 @_fitting
 def reduce(
     table: File,
-    model: Annotated[str, _model("reduce")] = "pca",
+    model: Annotated[str | None, _model("reduce")] = None,
     components: Annotated[
         int | None, Option(help="How many; chosen from the data if not given.")
     ] = None,
@@ -167,7 +174,7 @@ def reduce(
 @_fitting
 def cluster(
     table: File,
-    model: Annotated[str, _model("cluster")] = "gmm",
+    model: Annotated[str | None, _model("cluster")] = None,
     clusters: Annotated[
         int | None, Option("--clusters", "-k", help="How many; chosen by BIC if not given.")
     ] = None,
@@ -189,7 +196,10 @@ def predict(
 
 @app.command()
 def learn(
-    port: Annotated[int, Option(help="A free one if not given.", show_default=False)] = 0,
+    port: Annotated[
+        int,
+        Option(help="If not given, 8478 if that is free, or else any that is.", show_default=False),
+    ] = 0,
     no_browser: Annotated[bool, Option("--no-browser", help="Do not open a browser.")] = False,
     export: Annotated[
         Path | None, Option(help="Write the book to a folder instead.", metavar="DIR")

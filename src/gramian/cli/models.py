@@ -20,12 +20,14 @@ class Model:
         settings: Parameters that are passed unless an option sets them.
         tuner: The estimator that stands in, and tunes itself, when no option is given.
         shuffled: Whether the tuner needs shuffled folds, since tables are often sorted.
+        streamed: The model to take instead for a table too large for memory; None if it streams.
         when_saved: Parameters that only `gramian predict` has a use for.
         when_large: Parameters for a table of more than `LARGE` rows.
         standardised: Whether it is given columns of mean 0 and variance 1.
         standardised_target: Whether the same goes for its target.
         baselines: Whether a first category is a baseline. Under a penalty the choice would matter.
         takes_gaps: Whether rows with missing cells are kept for it.
+        streams_gaps: Whether that holds for a table read in pieces too.
         continuous: Whether a column with only a few values would mislead it.
     """
 
@@ -35,23 +37,20 @@ class Model:
     settings: Mapping[str, Any] = field(default_factory=dict)
     tuner: str | None = None
     shuffled: bool = False
+    streamed: str | None = None
     when_saved: Mapping[str, Any] = field(default_factory=dict)
     when_large: Mapping[str, Any] = field(default_factory=dict)
     standardised: bool = True
     standardised_target: bool = False
     baselines: bool = False
     takes_gaps: bool = False
+    streams_gaps: bool = False
     continuous: bool = False
 
     def build(self, **options: Any) -> Any:
         parameters = {**self.settings, **{self.options[k]: value for k, value in options.items()}}
-        if options or not self.tuner:
-            return getattr(gramian, self.estimator)(**parameters)
-        if self.shuffled:
-            from sklearn.model_selection import KFold
-
-            parameters["cv"] = KFold(5, shuffle=True, random_state=0)
-        return getattr(gramian, self.tuner)(**parameters)
+        name = self.estimator if options or not self.tuner else self.tuner
+        return getattr(gramian, name)(**parameters)
 
 
 _ALPHA, _COST, _KERNEL_COST = {"alpha": "alpha"}, {"cost": "C"}, {"cost": "C", "gamma": "gamma"}
@@ -75,19 +74,34 @@ MODELS = {
             "QuantileRegressor",
             {"quantile": "quantile"},
             {"alpha": 0},
+            streamed="linear",
             baselines=True,
         ),
-        "student": Model("Student-t regression", "StudentTRegressor", baselines=True),
+        "student": Model(
+            "Student-t regression", "StudentTRegressor", streamed="linear", baselines=True
+        ),
         "bayes": Model("Bayesian regression", "BayesianRidge"),
         "kernel-ridge": Model(
             "Kernel ridge regression",
             "KernelRidge",
             _ALPHA | {"gamma": "gamma"},
             {"alpha": "loo", "kernel": "rbf", "fit_intercept": True},
+            streamed="ridge",
         ),
-        "gp": Model("Gaussian process", "GaussianProcessRegressor", when_large={"n_inducing": 400}),
-        "basis": Model("Additive splines", "BasisRidge", _ALPHA, baselines=True),
-        "svr": Model("Support vector regression", "SVR", _KERNEL_COST, standardised_target=True),
+        "gp": Model(
+            "Gaussian process",
+            "GaussianProcessRegressor",
+            streamed="bayes",
+            when_large={"n_inducing": 400},
+        ),
+        "basis": Model("Additive splines", "BasisRidge", _ALPHA, streamed="ridge", baselines=True),
+        "svr": Model(
+            "Support vector regression",
+            "SVR",
+            _KERNEL_COST,
+            streamed="ridge",
+            standardised_target=True,
+        ),
     },
     "classify": {
         "svc": Model(
@@ -96,6 +110,7 @@ MODELS = {
             _KERNEL_COST,
             {"random_state": 0},
             tuner="SVCCV",
+            streamed="logistic",
             when_saved={"probability": True},
         ),
         "logistic": Model("Logistic regression", "LogisticRegression", _COST),
@@ -112,6 +127,7 @@ MODELS = {
             "GaussianMixture",
             {"clusters": "n_components"},
             takes_gaps=True,
+            streams_gaps=True,
             continuous=True,
         ),
         "kmeans": Model("k-means", "KMeans", {"clusters": "n_clusters"}, _RESTARTS),

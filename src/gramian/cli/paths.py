@@ -17,6 +17,10 @@ def check_outputs(inputs: Sequence[Path], outputs: Sequence[Path | None]) -> Non
             raise ValueError(f"Cannot write {str(path)!r}: {cause}.")
         if any(_is_same(path, other) for other in inputs):
             raise ValueError(f"Cannot write {str(path)!r}: it is an input. Choose another name.")
+        if any(other.is_dir() and other.resolve() in path.resolve().parents for other in inputs):
+            raise ValueError(
+                f"Cannot write {str(path)!r}: it is in the input. Choose another folder."
+            )
         if any(_is_same(path, other) for other in named[:place]):
             raise ValueError(f"Two outputs are both {str(path)!r}. Choose another name for one.")
 

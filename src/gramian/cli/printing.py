@@ -12,6 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from gramian.report.content import Grid, Report, plain
+from gramian.tables import LargeDataset
 
 GRID_ROWS, GRID_COLUMNS = 60, 13
 
@@ -25,12 +26,15 @@ def print_json(model: str, report: Report) -> None:
     whole = {
         "model": model,
         "target": data.target.name if data.target else None,
-        "rows_used": len(data.rows),
+        "rows_used": data.n_rows,
         "rows_dropped": report.rows_dropped,
         "rows_left_out": data.rows_left_out,
+        "counts_left_out": data.counts_left_out,
         "columns_used": [feature.name for feature in data.encoding.features],
         "columns_left_out": data.columns_left_out,
         "header_row": data.header_row,
+        "text_encoding": data.text_encoding,
+        "streamed": isinstance(data, LargeDataset),
         "notes": data.notes,
         "standardised": not report.model.scaling.is_identity,
         **report.findings,

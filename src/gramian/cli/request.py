@@ -1,7 +1,7 @@
 """What the user asked for."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -49,6 +49,8 @@ class Request:
     out: Path | None
     report: Path | None
     as_json: bool
+    scheduler: str | None = None
+    model_named: bool = True
     options: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
@@ -56,7 +58,9 @@ class Request:
         common = {each.name for each in fields(cls)} & arguments.keys()
         known = common | {each.name for each in fields(Reading)}
         options = {k: v for k, v in arguments.items() if k not in known and v is not None}
-        shared = {name: arguments[name] for name in common} | {"model": arguments["model"].lower()}
+        named = arguments["model"] is not None
+        model = arguments["model"].lower() if named else next(iter(MODELS[command]))
+        shared = {name: arguments[name] for name in common} | {"model": model, "model_named": named}
         return cls(command, Reading.of(arguments), **shared, options=options)
 
     def __post_init__(self) -> None:
@@ -69,6 +73,17 @@ class Request:
             if not 0 < value < float("inf"):
                 raise ValueError(f"--{name} must be a positive number, not {value}.")
         check_outputs([self.reading.table], [self.out, self.report])
+
+    def for_pieces(self) -> "Request":
+        """With a model that can stream in place of a default that cannot, if its options allow."""
+        other = self.chosen.streamed
+        if (
+            other
+            and not self.model_named
+            and self.options.keys() <= MODELS[self.command][other].options.keys()
+        ):
+            return replace(self, model=other)
+        return self
 
     @property
     def chosen(self) -> Model:

@@ -2,7 +2,7 @@
 
 import copy
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial, reduce
 from typing import Any
 
@@ -31,9 +31,10 @@ def _whole_rows(X: Any) -> Any:
 
 
 def _blocks(collection: Any) -> list[Any]:
-    return list(
-        collection.to_delayed().ravel() if _is_array(collection) else collection.to_delayed()
-    )
+    if not _is_array(collection):
+        return list(collection.to_delayed())
+    # Optimised apart, X and a y cut from the same array would each compute it, on any worker.
+    return list(collection.to_delayed(optimize_graph=False).ravel())
 
 
 def _beside(X: Any, values: Any, name: str) -> list[Any]:
@@ -99,6 +100,28 @@ class Partitions:
 
     def __reduce__(self) -> Any:
         raise TypeError("A summary's function must not hold the partitions that it runs on.")
+
+
+def scattered(batches: Iterable[tuple[Any, Any, Any]]) -> tuple[Any, Any, Any]:
+    """The X, y and weights of `batches`, sent to the active client's workers a batch at a time."""
+    from distributed import get_client
+
+    client, blocks = get_client(), list[list[Any]]()
+    for place, batch in enumerate(batches):
+        workers = sorted(client.nthreads())
+        # The arrays of a batch stay together, and batches go to the workers in turn.
+        where = [workers[place % len(workers)]] if workers else None
+        blocks.append([])
+        for array in batch:
+            if array is not None:
+                future = client.scatter(array, workers=where, hash=False)
+                array = da.from_delayed(dask.delayed(future), array.shape, array.dtype)
+            blocks[-1].append(array)
+    X, y, weights = (
+        None if column[0] is None else da.concatenate(column)
+        for column in zip(*blocks, strict=True)
+    )
+    return X, y, weights
 
 
 def _on_block(block: Any, method: Callable[..., Any], like: Any) -> Any:

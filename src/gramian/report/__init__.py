@@ -35,7 +35,7 @@ def describe(
     data = _dataset(model, X, y, sample_weight)
     if held_out is not None and not isinstance(held_out, Trial):
         rows = held_out if isinstance(held_out, Dataset) else _dataset(model, *held_out)
-        held_out = Trial(model, rows, len(data.rows))
+        held_out = Trial(model, rows, data.n_rows)
     if data.target is None and model.task in ("regress", "classify"):
         raise ValueError("A report on a regressor or a classifier needs y.")
     kind = import_module(f"gramian.report.{model.task}")

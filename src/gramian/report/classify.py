@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gramian.core.arrays import Array
-from gramian.report.common import plot, sample, settings, telling_pair, term_names
+from gramian.report.common import plot, settings, telling_pair, term_names
 from gramian.report.content import Chart, Grid, Trial, counted
 from gramian.tables import Dataset, TableModel
 
@@ -14,17 +14,21 @@ from gramian.tables import Dataset, TableModel
 def describe(model: TableModel, data: Dataset, trial: Trial | None) -> dict[str, Any]:
     classes = model.class_names
     judge, tested = (trial.model, trial.data) if trial else (model, data)
-    predicted = judge.estimator.predict(judge.scaled(tested.X))
     k = len(classes)
-    pairs = _positions(model, tested.y) * k + _positions(model, predicted)
-    confusion = np.bincount(pairs, tested.weights, minlength=k * k).reshape(k, k)
+
+    def count_pairs(part: Dataset) -> Array:
+        predicted = judge.estimator.predict(judge.scaled(part.X))
+        pairs = _positions(model, part.y) * k + _positions(model, predicted)
+        return np.bincount(pairs, part.weights, minlength=k * k).reshape(k, k)
+
+    confusion = tested.total(count_pairs)
     accuracy = confusion.trace() / confusion.sum()
     baseline = confusion.sum(axis=1).max() / confusion.sum()
     chosen, remarks = settings(model)
     findings = {
         "classes": classes,
-        "rows_fitted": trial.n_fitted if trial else len(data.rows),
-        "rows_held_out": len(tested.rows) if trial else 0,
+        "rows_fitted": trial.n_fitted if trial else data.n_rows,
+        "rows_held_out": tested.n_rows if trial else 0,
         "accuracy": accuracy,
         "baseline_accuracy": baseline,
         "confusion_matrix": confusion,
@@ -32,9 +36,7 @@ def describe(model: TableModel, data: Dataset, trial: Trial | None) -> dict[str,
     }
     where = "the rows fitted, which flatters it"
     if trial:
-        where = (
-            f"{counted(len(tested.rows), 'held-out row')}, after fitting {trial.n_fitted:,} others"
-        )
+        where = f"{counted(tested.n_rows, 'held-out row')}, after fitting {trial.n_fitted:,} others"
     rows = [(name, *counts) for name, counts in zip(classes, confusion, strict=True)]
     summary: list[str | Grid] = [
         f"Accuracy {accuracy:.1%} on {where}. "
@@ -85,7 +87,7 @@ def _charts(model: TableModel, data: Dataset, confusion: Array, rows: str) -> It
         f"The rows {rows}. The diagonal is right; the rest shows what is taken for what.",
         plot("confusion", confusion, model.class_names),
     )
-    data = sample(data)
+    data = data.sample()
     labels = _positions(model, data.y)
     if data.X.shape[1] == 2:
         caption = "Each shade is a predicted class. Any dashed lines are the margins."

@@ -5,18 +5,23 @@ from typing import Any
 
 import numpy as np
 
-from gramian.report.common import plot, sample, telling_pair
+from gramian.report.common import plot, telling_pair
 from gramian.report.content import Chart, Grid, Trial
 from gramian.tables import Dataset, TableModel
 
 
 def describe(model: TableModel, data: Dataset, trial: Trial | None) -> dict[str, Any]:
-    estimator, names, labels = model.estimator, model.encoding.names, model.predict(data.X)
+    estimator, names = model.estimator, model.encoding.names
     means = estimator.means_ if hasattr(estimator, "means_") else estimator.cluster_centers_
-    sizes, mass = (np.bincount(labels, w, minlength=len(means)) for w in (None, data.weights))
+
+    def measure(part: Dataset) -> Any:
+        labels = model.predict(part.X)
+        return np.array([np.bincount(labels, w, len(means)) for w in (None, part.weights)])
+
+    sizes, mass = data.total(measure)
     order = np.argsort(-mass, kind="stable")
     sizes, shares, centres = (
-        sizes[order],
+        sizes[order].astype(np.int64),
         mass[order] / mass.sum(),
         model.scaling.undo(means)[order],
     )
@@ -46,7 +51,7 @@ def describe(model: TableModel, data: Dataset, trial: Trial | None) -> dict[str,
 
 
 def _charts(model: TableModel, data: Dataset) -> Iterator[Chart]:
-    data = sample(data)
+    data = data.sample()
     if pair := telling_pair(data, model.predict(data.X)):
         yield Chart(
             "The clusters",

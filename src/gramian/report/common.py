@@ -10,19 +10,10 @@ from gramian.core.arrays import Array
 from gramian.report.content import figure
 from gramian.tables import Dataset, TableModel
 
-SAMPLE_ROWS = 20_000
-
 
 def plot(name: str, *arguments: Any, **options: Any) -> Callable[..., Any]:
     """A call of `gramian.plot.<name>`, to be made when there are axes to draw on."""
     return lambda ax: getattr(gramian.plot, name)(*arguments, **options, ax=ax)
-
-
-def sample(data: Dataset) -> Dataset:
-    """Enough of the rows for a picture."""
-    if len(data.rows) <= SAMPLE_ROWS:
-        return data
-    return data.take(np.sort(np.random.default_rng(0).choice(len(data.rows), SAMPLE_ROWS, False)))
 
 
 def term_names(model: TableModel) -> list[str]:

@@ -6,11 +6,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
 from gramian.core.certificate import Certificate
 from gramian.core.files import FilePath, replacing
-from gramian.tables import Dataset, TableModel
+from gramian.tables import Dataset, LargeDataset, TableModel
 
 LISTED = 8
 
@@ -81,17 +79,24 @@ class Report:
 
     @property
     def rows_dropped(self) -> int:
-        return sum(map(len, self.data.rows_left_out.values()))
+        return sum(self.data.counts_left_out.values())
 
     @property
     def used(self) -> str:
-        count, columns = len(self.data.rows), counted(len(self.data.encoding.features), "column")
+        count, columns = self.data.n_rows, counted(len(self.data.encoding.features), "column")
         columns += "" if self.model.scaling.is_identity else ", with numbers standardised"
         return f"Used {count:,} of {count + self.rows_dropped:,} rows and {columns}."
 
     def account(self) -> Iterator[str]:
         """What was left out and why, and how the rest was read."""
         data = self.data
+        if isinstance(data, LargeDataset):
+            yield (
+                "Read the table in pieces. The fit and its figures use every row; any plots show "
+                f"a sample of {data.sample_size:,}."
+            )
+        if data.text_encoding != "utf-8":
+            yield encoding_remark(data.text_encoding)
         if data.header_row > 1:
             yield f"Took row {data.header_row} as the header, and skipped what is above it."
         by_reason: dict[str, list[str]] = {}
@@ -99,12 +104,9 @@ class Report:
             by_reason.setdefault(reason, []).append(name)
         yield from (f"Left out {some(names)}: {reason}." for reason, names in by_reason.items())
         for reason, rows in data.rows_left_out.items():
-            yield f"Left out {counted(len(rows), 'row')} ({some(rows)}): {reason}."
-        if (
-            self.model.takes_gaps
-            and isinstance(data.X, np.ndarray)
-            and (count := int(np.isnan(data.X).any(axis=1).sum()))
-        ):
+            count = data.counts_left_out[reason]
+            yield f"Left out {counted(count, 'row')} ({some(rows, count=count)}): {reason}."
+        if self.model.takes_gaps and (count := data.n_incomplete):
             yield f"Kept {counted(count, 'row')} with missing cells, which this model allows for."
         yield from (f"{name}: {note}." for name, note in data.notes.items())
 
@@ -133,10 +135,16 @@ def figure(value: float) -> str:
     return f"{value:,.0f}" if 9999.5 <= abs(value) < 1e12 else f"{value:z.4g}"
 
 
+def encoding_remark(encoding: str) -> str:
+    return f"Read the file as {encoding.upper()} text, not UTF-8. If that is wrong, use --encoding."
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def some(items: Any, most: int = LISTED) -> str:
-    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+def some(items: Any, most: int = LISTED, count: int = 0) -> str:
+    """The first of `items`, which may themselves be only the first of `count`."""
+    count = count or len(items)
+    more = f" and {count - most:,} more" if count > most else ""
     return ", ".join(map(str, items[:most])) + more

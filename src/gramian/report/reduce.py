@@ -11,7 +11,7 @@ from gramian.tables import Dataset, TableModel
 
 def describe(model: TableModel, data: Dataset, trial: Trial | None) -> dict[str, Any]:
     estimator, names = model.estimator, model.encoding.names
-    count = estimator.transform(model.scaled(data.X[:1])).shape[1]
+    count = estimator.transform(model.scaled(next(data.parts()).X[:1])).shape[1]
     titles = [f"PC{number}" for number in range(1, count + 1)]
     findings: dict[str, Any] = {"n_components": count}
     headline, summary, charts = {"components": str(count)}, [], []
@@ -37,7 +37,9 @@ def describe(model: TableModel, data: Dataset, trial: Trial | None) -> dict[str,
         summary.append(Grid(["loadings", *titles], loadings))
         if count > 1:
             caption = "Each dot is a row. Each arrow points where its column is large."
-            charts.append(Chart("Rows and columns", caption, plot("biplot", model, data.X)))
+            charts.append(
+                Chart("Rows and columns", caption, plot("biplot", model, data.in_memory().X))
+            )
     return {
         "findings": findings,
         "headline": headline,

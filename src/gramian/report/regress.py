@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 import gramian
-from gramian.report.common import plot, sample, settings, term_names
+from gramian.report.common import plot, settings, term_names
 from gramian.report.content import Chart, Grid, Trial, counted, figure, some
-from gramian.tables import Dataset, TableModel
+from gramian.tables import Dataset, LargeDataset, TableModel
+from gramian.tables.spread import Spread
 
 _COLUMNS = {
     "estimate": "estimate",
@@ -56,17 +57,21 @@ def describe(model: TableModel, data: Dataset, trial: Trial | None) -> dict[str,
 
 
 def _errors(model: TableModel, data: Dataset) -> dict[str, Any]:
-    y, weights = np.asarray(data.y, dtype=np.float64), data.weights
-    unit = np.ptp(y) or 1.0  # keeps the squares in range
-    errors = (y - model.predict(data.X)) / unit
-    left = np.average(errors**2, weights=weights)
-    whole = np.average(((y - np.average(y, weights=weights)) / unit) ** 2, weights=weights)
+    def spreads(part: Dataset) -> Any:
+        y = np.asarray(part.y, dtype=np.float64)
+        errors = y - model.predict(part.X)
+        return np.array(
+            [Spread.of(x, part.weights) for x in (y, errors, 1.0 * (errors < 0), abs(errors))]
+        )
+
+    y, errors, below, sizes = data.total(spreads)
+    rms = np.hypot(errors.mean, errors.deviation)
     return {
-        "rows": len(y),
-        "r_squared": 1 - left / whole if whole else np.nan,
-        "rms_error": unit * np.sqrt(left),
-        "share_below": np.average(errors < 0, weights=weights),
-        "mean_absolute_error": unit * np.average(abs(errors), weights=weights),
+        "rows": data.n_rows,
+        "r_squared": 1 - (rms / y.deviation) ** 2 if y.deviation else np.nan,
+        "rms_error": rms,
+        "share_below": below.mean,
+        "mean_absolute_error": sizes.mean,
     }
 
 
@@ -110,13 +115,15 @@ def _least_squares(model: TableModel) -> tuple[dict[str, Any], list[str]]:
 
 def _charts(model: TableModel, data: Dataset, trial: Trial | None) -> Iterator[Chart]:
     estimator, linear = model.estimator, model.is_linear
-    shown = data if linear else sample(data)
+    whole, data = not isinstance(data, LargeDataset), data.in_memory()
+    shown = data if linear else data.sample()
     rows = (model, shown.X, shown.y)
     if trial:
+        tested = trial.data.in_memory()
         yield Chart(
             "Held-out predictions",
             "Rows that the model had not seen. The nearer the diagonal, the better.",
-            plot("predictions", trial.model, trial.data.X, trial.data.y),
+            plot("predictions", trial.model, tested.X, tested.y),
         )
     if data.X.shape[1] == 1:
         caption = "Any shaded band is a 95% interval."
@@ -138,13 +145,14 @@ def _charts(model: TableModel, data: Dataset, trial: Trial | None) -> Iterator[C
         "Normal noise follows the line. Ends that bend away from it are outliers or heavy tails.",
         plot("quantiles", *rows),
     )
-    if hasattr(estimator, "influence") and model.has_intervals:
+    if whole and hasattr(estimator, "influence") and model.has_intervals:
         yield Chart(
             "Influential rows",
             "The numbered rows move the fit most, by Cook's distance. Check them for mistakes.",
             plot("influence", *rows, data.weights, labels=data.rows),
         )
-    if type(estimator).__name__.endswith("CV") and linear and isinstance(data.X, np.ndarray):
+    tuned = type(estimator).__name__.endswith("CV")
+    if whole and tuned and linear and isinstance(data.X, np.ndarray):
         yield Chart(
             "Regularisation path",
             "How the coefficients, in the units fitted, shrink as the penalty grows. The dashed "

@@ -3,8 +3,9 @@
 Text is judged one distinct spelling at a time, so a long column costs little more than a short one.
 """
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
@@ -32,6 +33,7 @@ class Column:
         categories: Each category's commonest spelling, in alphabetical order.
         unit: The currency or unit written with the numbers.
         note: What a reader of the results should know about how the column was read.
+        reading: The decimal mark or the order of dates that its cells settled.
     """
 
     name: str
@@ -40,6 +42,23 @@ class Column:
     categories: tuple[str, ...] = ()
     unit: str = ""
     note: str = ""
+    reading: dict[str, Any] = field(default_factory=dict)
+
+    @cached_property
+    def n_rows(self) -> int:
+        return len(self.values)
+
+    @cached_property
+    def n_present(self) -> int:
+        return self.n_rows - int(np.isnan(self.values).sum())
+
+    @cached_property
+    def n_distinct(self) -> int:
+        return len(self.categories or np.unique(self.values[~np.isnan(self.values)]))
+
+    @cached_property
+    def is_whole(self) -> bool:
+        return bool(np.array_equal(self.values, np.round(self.values), equal_nan=True))
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,12 +89,10 @@ class _Spellings:
 
 def read_column(table: Table, cells: Cells, name: str, kind: Kind | None = None) -> Column:
     """The column `name`, as the `kind` given, or else as what most of its cells hold."""
-    series, decimal = _numbers_or_text(cells.frame[name]), table.decimal
-    if kind in (None, "number") and (plain := _plain_numbers(series, decimal)) is not None:
+    series, decimal = cells.frame[name], table.decimal
+    if kind in (None, "number") and (plain := plain_numbers(series, decimal)) is not None:
         return Column(name, "number", plain)
-    if series.dtype.is_float():  # The code 7 is "7" in every kind of file.
-        series = series.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    spellings = _spellings(series.cast(pl.String), cells.rows)
+    spellings = _spellings(as_text(series), cells)
     if kind in ("category", "exact category"):
         return _categories(spellings, kind)
     text = numbers.standard_symbols(spellings.text)
@@ -102,10 +119,18 @@ def _numbers_or_text(series: pl.Series) -> pl.Series:
     return series.cast(pl.String)
 
 
-def _plain_numbers(series: pl.Series, decimal: str | None) -> Array | None:
+def as_text(series: pl.Series) -> pl.Series:
+    series = _numbers_or_text(series)
+    if series.dtype.is_float():  # The code 7 is "7" in every kind of file.
+        series = series.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    return series.cast(pl.String).fill_null("")
+
+
+def plain_numbers(series: pl.Series, decimal: str | None) -> Array | None:
     """The short way, for a column that Polars can read as it stands."""
+    series = _numbers_or_text(series)
     if series.dtype == pl.String:
-        if len(series) > 1000 and _plain_numbers(series[:1000], decimal) is None:
+        if len(series) > 1000 and plain_numbers(series[:1000], decimal) is None:
             return None
         if decimal != "." and series.str.contains(".", literal=True).any():
             return None
@@ -121,8 +146,7 @@ def _plain_numbers(series: pl.Series, decimal: str | None) -> Array | None:
     return np.concatenate([piece.to_numpy() for piece in series.cast(pl.Float64).get_chunks()])
 
 
-def _spellings(series: pl.Series, rows: Array) -> _Spellings:
-    series = series.fill_null("")
+def _spellings(series: pl.Series, cells: Cells) -> _Spellings:
     first = series.arg_unique()
     distinct = series.gather(first)
     position = (
@@ -130,8 +154,10 @@ def _spellings(series: pl.Series, rows: Array) -> _Spellings:
         .cast(pl.Int64)
         .to_numpy()
     )
-    count = np.bincount(position, minlength=len(distinct))
-    return _Spellings(series.name, words.tidy(distinct), count, rows[first.to_numpy()], position)
+    count = np.bincount(position, cells.counts, minlength=len(distinct))
+    return _Spellings(
+        series.name, words.tidy(distinct), count, cells.rows[first.to_numpy()], position
+    )
 
 
 def _holds_numbers(spellings: _Spellings, text: pl.Series, present: pl.Series) -> bool:
@@ -166,7 +192,7 @@ def _numbers(
     unit = _unit(spellings, text, present)
     values = spellings.spread(numbers.parse_numbers(text.filter(present), mark), present)
     note = f"numbers in {unit}, as written" if unit else ""
-    return Column(spellings.name, "number", values, unit=unit, note=note)
+    return Column(spellings.name, "number", values, unit=unit, note=note, reading={"decimal": mark})
 
 
 def _unit(spellings: _Spellings, text: pl.Series, present: pl.Series) -> str:
@@ -191,12 +217,12 @@ def _dates(spellings: _Spellings, text: pl.Series, present: pl.Series, order: st
     # Only dates that start 1/2 or 1-2 can be read both ways. With points, the day comes first.
     two_way = text.str.contains("^[0-9]{1,2}[-/][0-9]")
     orders = [order] if order else dates.ORDERS[: 2 if two_way.any() else 1]
-    readings = [dates.parse_dates(text.filter(present), order) for order in orders]
-    days, *others = sorted(readings, key=pl.Series.null_count)
+    readings = [(dates.parse_dates(text.filter(present), order), order) for order in orders]
+    (days, order), *others = sorted(readings, key=lambda reading: reading[0].null_count())
     if days.has_nulls():
         unread = present.clone().scatter(present.arg_true(), days.is_null())
         raise spellings.error(unread, "is not a real date, read as the rest of its column is.")
-    if others and not others[0].has_nulls() and not days.equals(others[0]):
+    if others and not others[0][0].has_nulls() and not days.equals(others[0][0]):
         raise spellings.error(
             two_way, "may have the day or the month first. Pass --dates day-first or month-first."
         )
@@ -205,7 +231,10 @@ def _dates(spellings: _Spellings, text: pl.Series, present: pl.Series, order: st
     if short.any() and np.ptp(days.filter(short.filter(present)).to_numpy()) > 80 * 365:
         raise spellings.error(short, "is in a column of unclear centuries. Use four-digit years.")
     note = "dates, as days since 1970-01-01"
-    return Column(spellings.name, "date", spellings.spread(days, present), note=note)
+    settled = {"date_order": order} if two_way.any() else {}
+    return Column(
+        spellings.name, "date", spellings.spread(days, present), note=note, reading=settled
+    )
 
 
 def _categories(spellings: _Spellings, kind: Kind) -> Column:

@@ -28,6 +28,11 @@ class Feature:
     baseline: str | None = None
     unit: str = ""
 
+    @classmethod
+    def of(cls, column: Column, *, baseline: bool = False) -> "Feature":
+        first = column.categories[0] if baseline and column.categories else None
+        return cls(column.name, column.kind, column.categories, first, column.unit)
+
     @property
     def names(self) -> list[str]:
         """The names of its columns in the matrix."""
@@ -35,8 +40,8 @@ class Feature:
             return [self.name]
         return [f"{self.name}={label}" for label in self.categories if label != self.baseline]
 
-    def fill(self, out: Array, column: Column) -> None:
-        """Write `column` into `out`, with NaN for a gap or a category not seen before."""
+    def codes(self, column: Column) -> Array:
+        """The values of `column`, with its categories numbered as ours. One not seen is NaN."""
         if column.unit and self.unit and column.unit != self.unit:
             raise TableError(
                 f"Column {quoted(self.name)} is in {quoted(column.unit)}, not {quoted(self.unit)}."
@@ -47,16 +52,22 @@ class Feature:
                 f"Column {quoted(self.name)} has percent signs in only one of the two tables, so "
                 "12% might be 12 or 0.12. Write it as it was for the fit."
             )
-        if not self.categories:
-            out[:, 0] = column.values
-            return
+        if not self.categories or column.categories == self.categories:
+            return column.values
         ours, theirs = (
             category_keys(pl.Series(labels, dtype=pl.String), self.kind)
             for labels in (self.categories, column.categories)
         )
         place = {key: float(code) for code, key in enumerate(ours)}
         recode = np.array([*(place.get(key, np.nan) for key in theirs), np.nan])
-        codes = recode[np.nan_to_num(column.values, nan=-1).astype(np.intp)]
+        return recode[np.nan_to_num(column.values, nan=-1).astype(np.intp)]
+
+    def fill(self, out: Array, column: Column) -> None:
+        """Write `column` into `out`, with NaN for a gap or a category not seen before."""
+        codes = self.codes(column)
+        if not self.categories:
+            out[:, 0] = codes
+            return
         shown = [code for code, label in enumerate(self.categories) if label != self.baseline]
         np.equal(codes[:, None], shown, out=out)
         out[np.isnan(codes)] = np.nan
@@ -71,12 +82,7 @@ class Encoding:
     @classmethod
     def of(cls, columns: Sequence[Column], *, baselines: bool) -> "Encoding":
         """The encoding of `columns`. With `baselines`, a first category is a baseline."""
-
-        def feature(column: Column) -> Feature:
-            baseline = column.categories[0] if baselines and column.categories else None
-            return Feature(column.name, column.kind, column.categories, baseline, column.unit)
-
-        encoding = cls(tuple(map(feature, columns)))
+        encoding = cls(tuple(Feature.of(column, baseline=baselines) for column in columns))
         name, count = Counter(encoding.names).most_common(1)[0]
         if count > 1:
             raise TableError(f"A column and a category are both called {quoted(name)}. Rename one.")

@@ -42,5 +42,5 @@ def damaged(kind: str, error: BaseException) -> TableError:
 def not_text(encoding: str) -> TableError:
     return TableError(
         f"The file is not {encoding.upper()} text. Save it as CSV in UTF-8, "
-        "or name its encoding, as in --encoding cp1252 or --encoding utf-16."
+        "or name its encoding, as in --encoding shift-jis."
     )

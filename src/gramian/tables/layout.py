@@ -1,7 +1,6 @@
 """Where the table stands in a file, judged from its first rows: separator, header and columns."""
 
 import csv
-import io
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ import polars as pl
 from gramian.core.arrays import Array
 from gramian.tables import dates, numbers, words
 from gramian.tables.content import Content
-from gramian.tables.errors import MAX_COLUMNS, TableError, check_width, not_text, quoted
+from gramian.tables.errors import MAX_COLUMNS, TableError, check_width, quoted
 
 # A comma comes last because it loses ties: it is the one that also stands inside numbers.
 SEPARATORS = ("\t", ";", "|", ",")
@@ -45,18 +44,20 @@ class Layout:
     plain: dict[str, str]
 
 
-def records(data: Content, separator: str, *, strict: bool = False) -> Iterator[list[str]]:
-    """The rows of `data`, slowly, but with any line ends and with spaces before quotes."""
-    row = 1
+def records(
+    data: Content, separator: str, *, strict: bool = False, row: int = 1
+) -> Iterator[list[str]]:
+    """The rows of `data`, slowly, but with any line ends and with spaces before quotes.
+
+    `row` is the number of the first, for a message.
+    """
     try:
-        with io.TextIOWrapper(data.open(), encoding="utf-8-sig", newline="") as text:
+        with data.text() as text:
             for record in csv.reader(
                 text, delimiter=separator, skipinitialspace=True, strict=strict
             ):
                 yield record
                 row += 1
-    except UnicodeError:
-        raise not_text("UTF-8") from None
     except csv.Error as error:
         raise TableError(
             f"Row {row} has a quotation mark that is not closed at the end of its cell ({error})."
@@ -66,7 +67,7 @@ def records(data: Content, separator: str, *, strict: bool = False) -> Iterator[
 def find_layout(
     data: Content, header_row: int | None, decimal: str | None, separators: Sequence[str]
 ) -> Layout:
-    """The layout of the UTF-8 text `data`. The arguments overrule what its rows suggest."""
+    """The layout of the text `data`. The arguments overrule what its rows suggest."""
     separator, sample, usual_width = _split(data, header_row or 0, separators)
     width = max(map(len, sample))
     check_width(usual_width, MAX_COLUMNS)

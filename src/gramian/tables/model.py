@@ -13,6 +13,7 @@ from gramian.tables.dataset import Dataset
 from gramian.tables.encoding import Encoding
 from gramian.tables.errors import check_size
 from gramian.tables.opening import open_table
+from gramian.tables.spread import Spread
 from gramian.tables.table import Table
 
 LEVEL = 0.95
@@ -28,33 +29,28 @@ class Scaling:
     scale: Any = 1.0
 
     @classmethod
-    def of_column(cls, x: Array, weights: Array | None) -> "Scaling":
-        """To mean 0 and variance 1, over the values that are there."""
-        if (gaps := np.isnan(x)).all():
-            return cls()
-        if gaps.any():
-            x, weights = x[~gaps], None if weights is None else weights[~gaps]
-        centre, span = np.average(x, weights=weights), np.ptp(x)
-        if not span:
-            return cls(float(centre))
-        # Dividing by the span first keeps the squares in range.
-        spread = np.sqrt(np.average(((x - centre) / span) ** 2, weights=weights))
-        return cls(float(centre), float(span * spread))
+    def of_target(cls, data: Dataset) -> "Scaling":
+        """To mean 0 and variance 1."""
+        spread = data.total(lambda part: Spread.of(part.y, part.weights))
+        return cls(spread.mean, spread.deviation or 1.0)
 
     @classmethod
     def of(cls, data: Dataset) -> "Scaling":
-        """A category's 0/1 columns stay as they are, or a rare one would outweigh all else.
+        """Numbers go to mean 0 and variance 1, over the values that are there.
 
+        A category's 0/1 columns stay as they are, or a rare one would outweigh all else.
         Sparse columns are divided by their largest size, which keeps their zeros.
         """
         if not isinstance(data.X, np.ndarray):
             largest = abs(data.X).max(axis=0).toarray().ravel()
             return cls(scale=np.where(largest > 0, largest, 1.0))
-        each = [
-            cls() if indicator else cls.of_column(x, data.weights)
-            for x, indicator in zip(data.X.T, data.encoding.is_indicator, strict=True)
-        ]
-        return cls(np.array([s.centre for s in each]), np.array([s.scale for s in each]))
+        numeric = np.flatnonzero(~data.encoding.is_indicator)
+        each = data.total(
+            lambda part: np.array([Spread.of(part.X[:, j], part.weights) for j in numeric])
+        )
+        centre, scale = np.zeros(data.X.shape[1]), np.ones(data.X.shape[1])
+        centre[numeric], scale[numeric] = [s.mean for s in each], [s.deviation or 1 for s in each]
+        return cls(centre, scale)
 
     @property
     def is_identity(self) -> bool:
@@ -120,21 +116,28 @@ class TableModel:
         standardise_target: bool = False,
     ) -> "TableModel":
         """Fit `estimator` to `data`, if asked in units of mean 0 and variance 1."""
-        y, target = data.y, data.target
+        target = data.target
         model = cls(
             estimator,
             data.encoding,
             target.name if target else None,
             target.categories if target else (),
             Scaling.of(data) if standardise else Scaling(),
-            Scaling.of_column(y, data.weights)
-            if standardise_target and y is not None
-            else Scaling(),
+            Scaling.of_target(data) if standardise_target and target else Scaling(),
         )
-        if y is not None:
-            y = y.astype(np.intp) if model.classes else model.target_scaling.apply(y)
-        estimator.fit(model.scaled(data.X), y, sample_weight=data.weights)
-        return model
+        return model.refit(data)
+
+    def refit(self, data: Dataset) -> "TableModel":
+        """Fit the estimator to `data`, in the units that it has already."""
+
+        def arrays(part: Dataset) -> tuple[Any, Any, Any]:
+            if (y := part.y) is not None:
+                y = y.astype(np.intp) if self.classes else self.target_scaling.apply(y)
+            return self.scaled(part.X), y, part.weights
+
+        X, y, weights = data.for_fit(arrays)
+        self.estimator.fit(X, y, sample_weight=weights)
+        return self
 
     @property
     def task(self) -> str:

@@ -17,10 +17,10 @@ from gramian.tables.errors import (
     TableError,
     check_width,
     damaged,
-    not_text,
     quoted,
 )
 from gramian.tables.numbers import MARKS
+from gramian.tables.parquet import ParquetTable
 from gramian.tables.table import FrameTable, SparseTable, Table
 from gramian.tables.text import TextTable
 from gramian.tables.words import find_name
@@ -45,8 +45,8 @@ def open_table(
     """Open a CSV, TSV, Parquet, Excel or svmlight file, gzipped or not, or take a data frame.
 
     Args:
-        source: A path, "-" for standard input, or a pandas or Polars frame.
-        encoding: The text encoding, if not UTF-8.
+        source: A file, a folder of Parquet files, "-" for standard input, or a data frame.
+        encoding: The text encoding, if not UTF-8, UTF-16 or Windows-1252.
         header: The row of column names, from 1, or 0 for none. Found if not given.
         decimal: "." or ",". Needed only where the file leaves it open.
         dates: "day-first" or "month-first". Needed only where a column leaves it open.
@@ -59,36 +59,26 @@ def open_table(
     if not isinstance(source, str | os.PathLike):
         return _of_frame(pl.DataFrame(source), decimal=decimal, date_order=dates)
 
-    data = Content.of(path := Path(source))
-    name = "standard input" if str(path) == "-" else path.name
+    path = Path(source)
+    name = "standard input" if str(path) == "-" else path.absolute().name
+    is_folder = str(path) != "-" and path.is_dir()
+    data = Content(b"") if is_folder else Content.of(path)
     if data.head.startswith(_WORKBOOKS):
         text = Content(_sheet_as_text(data.whole(), sheet, decimal or "."))
         return TextTable.of(text, header, decimal or ".", (",",), source=name, date_order=dates)
     if sheet is not None:
         raise TableError(f"{quoted(name)} is not a workbook, so it has no sheet {quoted(sheet)}.")
-    if data.head.startswith(_PARQUET):
-        return _of_frame(_parquet(data.whole()), source=name, decimal=decimal, date_order=dates)
+    if is_folder or data.head.startswith(_PARQUET):
+        files = path if is_folder or (data.path and not data.zipped) else data.whole()
+        return ParquetTable.of(files, source=name, decimal=decimal, date_order=dates)
     if _SVMLIGHT.match(data.head):
         return _svmlight(data.whole(), name)
-    try:
-        data = Content(data.whole().decode(encoding).encode()) if encoding else data
-    except UnicodeError:
-        raise not_text(str(encoding)) from None
-    except LookupError:
-        raise TableError(f"There is no text encoding {quoted(encoding)}.") from None
-    return TextTable.of(data, header, decimal, source=name, date_order=dates)
+    return TextTable.of(data.encoded_in(encoding), header, decimal, source=name, date_order=dates)
 
 
 def _of_frame(frame: pl.DataFrame, **about: Any) -> Table:
     check_width(frame.width, MAX_COLUMNS)
     return FrameTable(names=tuple(frame.columns), frame=frame, **about)
-
-
-def _parquet(data: bytes) -> pl.DataFrame:
-    try:
-        return pl.read_parquet(data)
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise damaged("Parquet", error) from None
 
 
 def _sheet_as_text(data: bytes, sheet: str | None, decimal: str) -> bytes:

@@ -1,17 +1,22 @@
 """A model's answers for a table, one row for each of its rows, and writing them out."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
 from typing import Any, BinaryIO
 
 import numpy as np
 import polars as pl
+from polars.io.plugins import register_io_source
 
+from gramian.core import progress
 from gramian.core.arrays import Array
 from gramian.tables import numbers
 from gramian.tables.columns import Column
 from gramian.tables.errors import quoted
 from gramian.tables.model import TableModel
+from gramian.tables.survey import Survey
 from gramian.tables.table import Cells, SparseTable, Table
 
 _FORMULA = r"^(?:\s*[=+\-@＝＋－＠]|[\t\r])"
@@ -33,16 +38,37 @@ class Predictions:
     unanswered: int
     as_typed: pl.DataFrame
 
-    def write_csv(self, file: BinaryIO) -> None:
+    def write_csv(self, file: BinaryIO, *, with_heading: bool = True) -> None:
         """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
         heading = pl.DataFrame([list(_inert(pl.Series(self.frame.columns)))], orient="row")
         body = pl.DataFrame([_inert(column) for column in self.as_typed])
         # Through Python's own write, whose errors tell a closed pipe from a full disk.
-        for rows in (heading, *body.iter_slices(50_000)):
+        for rows in [heading] * with_heading + list(body.iter_slices(50_000)):
             file.write(rows.write_csv(include_header=False).encode())
 
     def write_parquet(self, file: BinaryIO) -> None:
         self.frame.write_parquet(file)
+
+
+def write_csv(pieces: Iterable[Predictions], file: BinaryIO) -> None:
+    for place, piece in enumerate(pieces):
+        piece.write_csv(file, with_heading=not place)
+
+
+def write_parquet(pieces: Iterable[Predictions], file: BinaryIO) -> None:
+    """One file, with only a few of the `pieces` in memory at a time."""
+    frames, failures = (piece.frame for piece in pieces), []
+    first = next(frames)
+
+    def source(*_: Any) -> Iterator[pl.DataFrame]:
+        try:
+            yield from chain([first], frames)
+        except Exception as error:  # Polars would reword it
+            failures.append(error)
+
+    register_io_source(source, schema=first.schema).sink_parquet(file)
+    if failures:
+        raise failures[0]
 
 
 def _inert(column: pl.Series) -> pl.Series:
@@ -62,13 +88,33 @@ def _inert(column: pl.Series) -> pl.Series:
 def predict_table(model: TableModel, table: Table) -> Predictions:
     """Apply `model` to `table`. A row that it cannot answer keeps its place, with the reason."""
     cells = table.read(table.names, every_row=True)
+    return _predict(model, table, cells, partial(model.encoding.read, table))
+
+
+def predict_pieces(model: TableModel, table: Table) -> Iterator[Predictions]:
+    """What `predict_table` gives, a piece at a time if `table` is large."""
+    if not table.is_large:
+        yield predict_table(model, table)
+        return
+    features = model.encoding.features
+    survey = Survey(table, {table.find(each.name): each.kind for each in features})
+    columns = [survey.column(table.find(each.name)) for each in features]
+    for cells in table.pieces(table.names, every_row=True):
+        if len(cells.rows):
+            yield _predict(model, table, cells, lambda c: [each.read(table, c) for each in columns])
+            progress.report(f"predicting, {min(cells.rows[-1] / max(survey.last_row, 1), 1):.0%}")
+
+
+def _predict(
+    model: TableModel, table: Table, cells: Cells, read: Callable[[Cells], list[Column]]
+) -> Predictions:
     frame = parsed = cells.frame
     problems = {}
     if isinstance(table, SparseTable):
         X, usable = model.encoding.apply(table), np.ones(len(cells.rows), dtype=bool)
     else:
         total = cells.rows == cells.total_row
-        columns = model.encoding.read(table, _without(cells, total))
+        columns = read(_without(cells, total))
         X = model.encoding.matrix(columns)
         parsed = frame.with_columns(
             pl.Series(column.name, column.values, nan_to_null=True)
@@ -116,7 +162,8 @@ def _problems(model: TableModel, columns: list[Column], X: Array) -> Iterator[tu
         yield f"missing {feature.name}", missing
         yield f"infinite {feature.name}", np.isinf(column.values)
         if (unseen := np.isnan(X[:, start]) & ~missing).any():
-            labels = [column.categories[int(code)] for code in np.unique(column.values[unseen])]
+            known = feature.codes(replace(column, values=np.arange(len(column.categories))))
+            labels = [column.categories[code] for code in np.flatnonzero(np.isnan(known))]
             shown = ", ".join(map(quoted, labels[:3])) + (", …" if len(labels) > 3 else "")
             yield f"unseen {feature.name} ({shown})", unseen
         start += len(feature.names)

@@ -30,29 +30,29 @@ def is_constant(column: Column) -> bool:
 
 def why_useless(column: Column) -> str | None:
     """Why no model can use `column`."""
-    if np.isnan(column.values).all():
+    if not column.n_present:
         return "empty"
     return "constant" if is_constant(column) else None
 
 
 def why_doubtful(column: Column) -> str | None:
     """Why `column` is left out unless the user asks for it."""
-    values = column.values
-    gaps = np.isnan(values)
-    n_present = len(values) - int(gaps.sum())
-    if 2 * n_present < len(values):
-        return f"missing in {len(values) - n_present:,} of {len(values):,} rows"
-    distinct = len(column.categories)
+    n_rows, n_present = column.n_rows, column.n_present
+    if 2 * n_present < n_rows:
+        return f"missing in {n_rows - n_present:,} of {n_rows:,} rows"
+    distinct = column.n_distinct if column.categories else 0
     if distinct == n_present > 2 or distinct > max(FEW_VALUES, n_present / 2):
         return f"like an identifier: {distinct:,} different values in {n_present:,} rows"
-    if distinct > FEW_VALUES and 2 * sum(map(_is_figure, column.categories)) > distinct:
+    if distinct > FEW_VALUES and 2 * sum(map(_is_figure, column.categories)) > len(
+        column.categories
+    ):
         return f"figures in a form that cannot be read, such as {quoted(column.categories[0])}"
     # 1, 2, 3 may as well be a dose or a year, so a number is an identifier only by its name.
-    is_id, is_counter = _ID.search(column.name), _COUNTER.search(column.name)
-    if column.kind == "number" and (is_id or is_counter):
-        values = values[~gaps]
-        if (values == np.round(values)).all() and (is_id or len(np.unique(values)) == n_present):
-            return "like an identifier, by its name and its whole numbers"
+    if column.kind != "number":
+        return None
+    counts = _COUNTER.search(column.name) and column.n_distinct == n_present
+    if (counts or _ID.search(column.name)) and column.is_whole:
+        return "like an identifier, by its name and its whole numbers"
     return None
 
 
@@ -75,7 +75,7 @@ def why_not_continuous(column: Column) -> str | None:
     """A Gaussian that sits on one of a few repeated values has no width, and wins any contest."""
     if reason := why_not_numeric(column):
         return reason
-    distinct = len(np.unique(column.values[~np.isnan(column.values)]))
-    if distinct < 10 and 5 * distinct <= len(column.values):
+    distinct = column.n_distinct
+    if distinct < 10 and 5 * distinct <= column.n_rows:
         return f"only {distinct} different values, and this model is for continuous ones"
     return None

@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +13,9 @@ from gramian.core.arrays import Array
 from gramian.tables.errors import TableError, cell_error, quoted
 from gramian.tables.words import find_name
 
+LARGE_CELLS = 25_000_000
+PIECE_CELLS = 1_000_000
+
 
 @dataclass(frozen=True, eq=False)
 class Cells:
@@ -22,11 +25,13 @@ class Cells:
         frame: Text as typed, or values of the type that the file gives them.
         rows: Each row's number as a spreadsheet shows it.
         total_row: The number of a last row that is labelled a total.
+        counts: How many rows each stands for, if not one.
     """
 
     frame: pl.DataFrame
     rows: Array
     total_row: int | None = None
+    counts: Array | None = None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -39,6 +44,8 @@ class Table(ABC):
         header_row: The row of the names, from 1, or 0 if they stand in no row.
         decimal: The decimal mark of numbers written as text, if it is known.
         date_order: How to read a date such as 1/2/2024, if the user has said.
+        text_encoding: How the file's bytes stand for letters.
+        n_cells: About how many cells a file that can be read in pieces has.
     """
 
     names: tuple[str, ...]
@@ -46,6 +53,16 @@ class Table(ABC):
     header_row: int = 0
     decimal: str | None = None
     date_order: str | None = None
+    text_encoding: str = "utf-8"
+    n_cells: int = 0
+
+    @property
+    def is_large(self) -> bool:
+        return self.n_cells > LARGE_CELLS
+
+    @property
+    def piece_rows(self) -> int:
+        return max(1, PIECE_CELLS // len(self.names))
 
     def find(self, name: str) -> str:
         """The column that `name` means, in any letter case."""
@@ -58,10 +75,14 @@ class Table(ABC):
         Rows of empty cells and a total are left out, unless `every_row` is asked for.
         """
 
+    def pieces(self, as_text: Collection[str] = (), *, every_row: bool = False) -> Iterator[Cells]:
+        """What `read` gives, in one or more pieces of about `piece_rows` rows."""
+        yield self.read(as_text, every_row=every_row)
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class FrameTable(Table):
-    """A Parquet file or a data frame, whose columns have their types already."""
+    """A data frame, whose columns have their types already."""
 
     frame: pl.DataFrame
 

@@ -3,10 +3,11 @@
 import csv
 import io
 import re
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from itertools import islice
-from typing import Any
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import chain, islice, tee
+from typing import Any, TextIO
 
 import numpy as np
 import polars as pl
@@ -22,10 +23,12 @@ _TOTAL = r"(?i)^\s*(?:grand )?(?:totals?|sum|average|mean):?\s*$"
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class TextTable(Table):
-    """UTF-8 text whose separator and header have been found."""
+    """Text whose separator and header have been found. A piece has `rows_above` it in its file."""
 
     data: Content
     layout: Layout
+    rows_above: int = 0
+    ends_file: bool = True
 
     @classmethod
     def of(
@@ -38,11 +41,54 @@ class TextTable(Table):
     ) -> "TextTable":
         layout = find_layout(data, header, decimal, separators)
         found = {name: getattr(layout, name) for name in ("names", "header_row", "decimal")}
+        n_cells = int(data.heads * _count_lines(data.head) * len(layout.names))
+        about |= {"text_encoding": data.encoding, "n_cells": n_cells}
         return cls(data=data, layout=layout, **found, **about)
 
     def read(self, as_text: Collection[str] = (), *, every_row: bool = False) -> Cells:
+        return replace(self, data=self.data.in_utf8())._read(as_text, every_row)[0]
+
+    def pieces(self, as_text: Collection[str] = (), *, every_row: bool = False) -> Iterator[Cells]:
+        size = self.piece_rows * len(self.data.head) // _count_lines(self.data.head)
+        layout, rows_above = replace(self.layout, header_row=0, header_lines=0), self.header_row
+        with self.data.text() as text:
+            list(islice(self._splitter(text), self.header_row))
+            block: str | None = self._block(text, size)
+            while block is not None:
+                following = self._block(text, size)
+                # A short end joins the piece before, so that a total has rows to be told from.
+                block, rest = (
+                    (block + following, None) if len(following) < size else (block, following)
+                )
+                piece = replace(
+                    self,
+                    data=Content(block.encode()),
+                    layout=layout,
+                    rows_above=rows_above,
+                    ends_file=rest is None,
+                )
+                cells, n_rows = piece._read(as_text, every_row)
+                yield cells
+                block, rows_above = rest, rows_above + n_rows
+
+    def _splitter(self, lines: Iterable[str]) -> Any:
+        return csv.reader(lines, delimiter=self.layout.separator, skipinitialspace=True)
+
+    def _block(self, text: TextIO, size: int) -> str:
+        """The next `size` characters, and the rest of the row that they end in."""
+        block = text.read(size) + text.readline()
+        if '"' not in block:
+            return block
+        lines, (ahead, more) = io.StringIO(block, newline="").readlines(), tee(text)
+        rows = self._splitter(chain(lines, ahead))
+        with suppress(csv.Error):  # parsing the piece will name the row
+            next((row for row in rows if rows.line_num >= len(lines)), None)
+        return block + "".join(islice(more, max(rows.line_num - len(lines), 0)))
+
+    def _read(self, as_text: Collection[str], every_row: bool) -> tuple[Cells, int]:
+        """The cells, and how many rows there are, blank ones included."""
         frame = self._parse(as_text)
-        rows = np.arange(len(frame)) + self.layout.header_row + 1
+        rows = np.arange(len(frame)) + self.rows_above + self.layout.header_row + 1
         beyond = _holds_something(frame[:, len(self.names) :])
         if beyond.any():
             raise self._too_wide(rows[beyond.argmax()])
@@ -51,17 +97,17 @@ class TextTable(Table):
         )
         keep = _holds_something(frame)
         filled = frame if keep.all() else frame.filter(keep)
-        total = int(rows[keep][-1]) if _ends_in_total(filled) else None
+        total = int(rows[keep][-1]) if self.ends_file and _ends_in_total(filled) else None
         if not every_row:
             end = -1 if total else None
-            return Cells(filled[:end], rows[keep][:end], total)
+            return Cells(filled[:end], rows[keep][:end], total), len(rows)
         if not keep.all():
             keep |= self._has_cells(len(keep))
-        return Cells(frame.filter(keep), rows[keep], total)
+        return Cells(frame.filter(keep), rows[keep], total), len(rows)
 
     def _has_cells(self, n_rows: int) -> Array:
         """Which rows are cells, if only empty ones, and not blank lines."""
-        body = islice(records(self.data, self.layout.separator), self.header_row, None)
+        body = islice(records(self.data, self.layout.separator), self.layout.header_row, None)
         widths = np.fromiter(map(len, body), dtype=np.intp)[:n_rows]
         return np.pad(widths, (0, n_rows - len(widths))) >= min(2, len(self.names))
 
@@ -88,7 +134,8 @@ class TextTable(Table):
         """The rows below the header, rewritten as the strict CSV that Polars takes."""
         layout, text = self.layout, io.StringIO()
         writer = csv.writer(text, delimiter=layout.separator)
-        rows = enumerate(records(self.data, layout.separator, strict=True), start=1)
+        first = self.rows_above + 1
+        rows = enumerate(records(self.data, layout.separator, strict=True, row=first), first)
         for row, record in islice(rows, layout.header_row, None):
             if "".join(record[layout.width :]).strip():
                 raise self._too_wide(row)
@@ -100,6 +147,12 @@ class TextTable(Table):
             f"Row {row} has more cells than the {len(self.names)} columns of the header. "
             f"Name every column, and quote any cell with {self.layout.separator!r} in it."
         )
+
+
+def _count_lines(text: bytes) -> int:
+    start = text[:HEAD_BYTES]
+    lines = max(start.count(b"\n"), start.count(b"\r"), 1)
+    return lines * len(text) // len(start)
 
 
 def _is_regular(data: Content, separator: str) -> bool:

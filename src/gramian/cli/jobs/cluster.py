@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 
 import gramian
-from gramian.cli.jobs import steps
+from gramian.cli.jobs import loading, steps
 from gramian.cli.request import Request
 from gramian.core.arrays import Array
 from gramian.report import Chart, Report, describe
-from gramian.report.common import plot, sample
+from gramian.report.common import plot
 from gramian.report.content import counted
-from gramian.tables import Dataset, Scaling, TableModel
+from gramian.tables import Dataset, Scaling, Table, TableModel
 
 MOST_TRIED = 10
 PATIENCE = 3  # The search of k-means ends after this many counts in a row that are no better.
@@ -20,12 +20,10 @@ PATIENCE = 3  # The search of k-means ends after this many counts in a row that 
 Scores = dict[str, dict[int, float]]
 
 
-def analyse(request: Request) -> Report:
-    data, count = steps.load_without_target(request), request.options.get("clusters")
-    if count and count > len(data.rows):
-        raise ValueError(
-            f"--clusters is {count}, but there are only {len(data.rows):,} usable rows."
-        )
+def analyse(request: Request, table: Table) -> Report:
+    data, count = loading.load_without_target(request, table), request.options.get("clusters")
+    if count and count > data.n_rows:
+        raise ValueError(f"--clusters is {count}, but there are only {data.n_rows:,} usable rows.")
     choose = _mixture if request.chosen.estimator == "GaussianMixture" else _kmeans
     model, scores = choose(request, data, count)
     report = describe(model, data, title=request.chosen.title)
@@ -33,9 +31,10 @@ def analyse(request: Request) -> Report:
     found, shape = report.findings["n_clusters"], getattr(model.estimator, "covariance_type", None)
     verdict = counted(found, "cluster") + (f" with {shape} covariances" if shape else "")
     if count:
-        return steps.with_choice(report, f"{verdict}. The count is as asked.", {"bic": scores})
+        verdict += ". The count is as asked." + (steps.on_sample(data) if shape else "")
+        return steps.with_choice(report, verdict, {"bic": scores})
     most = max(map(max, scores.values()))
-    verdict += f": the lowest BIC of the counts up to {most}."
+    verdict += f": the lowest BIC of the counts up to {most}.{steps.on_sample(data)}"
     verdict += " More may fit better: try --clusters." if found == most else ""
     caption = "BIC weighs the fit against the number of parameters. The lowest is chosen."
     chart = Chart("How many clusters", caption, plot("bic", scores))
@@ -43,7 +42,7 @@ def analyse(request: Request) -> Report:
 
 
 def _mixture(request: Request, data: Dataset, count: int | None) -> tuple[TableModel, Scores]:
-    n_rows, n_columns = data.X.shape
+    n_rows, n_columns = data.n_rows, data.X.shape[1]
     if not isinstance(data.X, np.ndarray):
         raise ValueError("A Gaussian mixture does not suit sparse columns. Use --model kmeans.")
     if n_rows <= n_columns:
@@ -51,18 +50,22 @@ def _mixture(request: Request, data: Dataset, count: int | None) -> tuple[TableM
             f"{n_rows:,} rows are too few to show the shape of a cluster in {n_columns:,} "
             "columns. Choose fewer with --columns, or use --model kmeans."
         )
-    scaling = Scaling.of(data)
-    choice = gramian.choose_mixture(scaling.apply(data.X), count, sample_weight=data.weights)
+    scaling, few = Scaling.of(data), data.sample()
+    choice = gramian.choose_mixture(scaling.apply(few.X), count, sample_weight=few.weights)
     scores: Scores = {}
     for each in sorted(choice.candidates, key=lambda each: each.n_components):
         scores.setdefault(each.covariance_type, {})[each.n_components] = each.value
-    return TableModel(choice.model, data.encoding, scaling=scaling), scores
+    model = TableModel(choice.model, data.encoding, scaling=scaling)
+    if few is not data:
+        model.estimator.set_params(warm_start=True)
+        model.refit(data).estimator.set_params(warm_start=False)
+    return model, scores
 
 
 def _kmeans(request: Request, data: Dataset, count: int | None) -> tuple[TableModel, Scores]:
     if count:
         return steps.fit(request, data), {}
-    few, rng = sample(data), np.random.default_rng(0)
+    few, rng = data.sample(), np.random.default_rng(0)
     Z = steps.fit(request, few, clusters=1).scaled(few.X)
     most = min(MOST_TRIED, len(few.rows) // 2)
     if isinstance(Z, np.ndarray):

@@ -1,6 +1,9 @@
 """`gramian predict`: a saved model's answers for a table, with an account on standard error."""
 
 import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -8,9 +11,11 @@ import gramian
 from gramian.cli.paths import check_outputs
 from gramian.cli.printing import print_message
 from gramian.cli.request import Reading
+from gramian.core import progress
 from gramian.core.files import replacing
-from gramian.report.content import counted, some
-from gramian.tables import TableModel, predict_table
+from gramian.report.content import LISTED, counted, encoding_remark, some
+from gramian.tables import Predictions, TableModel, predict_pieces
+from gramian.tables.predictions import write_csv, write_parquet
 
 MOST_LINES = 20
 
@@ -27,21 +32,46 @@ def run(path: Path, reading: Reading, out: Path | None) -> Any:
             "Fit it to a data frame, or save it as a TableModel."
         )
     model = TableModel.of(model)
-    found = predict_table(model, reading.open())
+    table, account = reading.open(), _Account()
+    pieces = account.watching(predict_pieces(model, table))
     if out is None:
-        found.write_csv(sys.stdout.buffer)
+        with nullcontext() if sys.stdout.isatty() else progress.showing("gramian"):
+            write_csv(pieces, sys.stdout.buffer)
         sys.stdout.buffer.flush()
     else:
-        with replacing(out) as file:
-            (found.write_parquet if out.suffix.lower() in (".parquet", ".pq") else found.write_csv)(
-                file
-            )
-
-    for problem, rows in list(found.problems.items())[:MOST_LINES]:
-        print_message(f"{problem} in {counted(len(rows), 'row')} ({some(rows)}).")
-    if found.unanswered:
-        print_message(
-            f"No answer for {found.unanswered:,} of {counted(len(found.frame), 'row')}; "
-            "the last column says why."
-        )
+        write = write_parquet if out.suffix.lower() in (".parquet", ".pq") else write_csv
+        with progress.showing("gramian"), replacing(out) as file:
+            write(pieces, file)
+    if table.text_encoding != "utf-8":
+        print_message(encoding_remark(table.text_encoding))
+    account.print()
     return getattr(model.estimator, "certificate_", None)
+
+
+class _Account:
+    """What went wrong in which rows, added up over the pieces."""
+
+    def __init__(self) -> None:
+        self.n_rows = self.unanswered = 0
+        self.counts = Counter[str]()
+        self.first_rows: dict[str, list[int]] = {}
+
+    def watching(self, pieces: Iterable[Predictions]) -> Iterator[Predictions]:
+        for piece in pieces:
+            self.n_rows += len(piece.frame)
+            self.unanswered += piece.unanswered
+            for problem, rows in piece.problems.items():
+                self.counts[problem] += len(rows)
+                first = self.first_rows.setdefault(problem, [])
+                first += rows[: LISTED - len(first)].tolist()
+            yield piece
+
+    def print(self) -> None:
+        for problem, count in list(self.counts.items())[:MOST_LINES]:
+            rows = some(self.first_rows[problem], count=count)
+            print_message(f"{problem} in {counted(count, 'row')} ({rows}).")
+        if self.unanswered:
+            print_message(
+                f"No answer for {self.unanswered:,} of {counted(self.n_rows, 'row')}; "
+                "the last column says why."
+            )

@@ -1,18 +1,15 @@
 """`gramian regress`: fit to all rows, and to three quarters of them to test on the rest."""
 
-import numpy as np
-
-from gramian.cli.jobs import steps
+from gramian.cli.jobs import loading, steps
 from gramian.cli.request import Request
 from gramian.report import Report, describe
-from gramian.tables import Column
+from gramian.tables import Dataset, Table
 
 
-def analyse(request: Request) -> Report:
+def analyse(request: Request, table: Table) -> Report:
     chosen = request.chosen
-    data = steps.load(request)
-    assert data.target is not None
-    _check_target(data.target)
+    data = loading.load(request, table)
+    _check_target(data)
     model = steps.fit(request, data)
     # Least squares has its adjusted R² to guard against flattery.
     tested = request.report or not model.has_summary
@@ -21,11 +18,13 @@ def analyse(request: Request) -> Report:
     )
 
 
-def _check_target(target: Column) -> None:
+def _check_target(data: Dataset) -> None:
+    target, first = data.target, next(data.parts()).y[0]
+    assert target is not None
     if target.categories:
         raise ValueError(
             f"The target {target.name!r} holds text, such as {target.categories[0][:60]!r}. "
             "To predict a class, use gramian classify."
         )
-    if np.ptp(target.values) == 0:
+    if all((part.y == first).all() for part in data.parts()):
         raise ValueError(f"The target {target.name!r} is constant, so there is nothing to explain.")
