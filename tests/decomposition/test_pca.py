@@ -170,3 +170,19 @@ def test_the_variance_is_either_retained_or_lost(rng):
     model = PCA(2).fit(X)
     lost = ((X - model.inverse_transform(model.transform(X))) ** 2).sum() / 49
     assert_allclose(model.explained_variance_.sum() + lost, X.var(axis=0, ddof=1).sum())
+
+
+def test_one_hot_columns_stay_on_the_covariance_route(rng):
+    X = np.hstack([np.eye(k)[rng.binomial(k - 1, 0.1, 30_000)] for k in (2, 3, 4, 5)])
+    model = PCA().fit(X)
+    assert model.solver_ == "covariance"
+    assert np.count_nonzero(model.explained_variance_) == np.linalg.matrix_rank(X - X[0])
+
+
+@pytest.mark.parametrize("layout", [np.asfortranarray, np.float32])
+def test_the_quick_passes_read_any_layout(rng, layout):
+    X = layout(rng.normal(size=(403, 3)) @ rng.normal(size=(3, 700)) + rng.normal(1, 1, (403, 700)))
+    A = X - X.mean(axis=0, dtype=np.float64)
+    model = PCA(3).fit(X)
+    assert_allclose(model.singular_values_**2, np.linalg.eigvalsh(A @ A.T)[:-4:-1], rtol=1e-9)
+    assert_allclose(model.transform(X), A @ model.components_.T, rtol=1e-6, atol=1e-9)

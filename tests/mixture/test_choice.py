@@ -4,7 +4,6 @@ import numpy as np
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose
-from scipy import linalg
 from sklearn.datasets import load_wine
 
 from gramian import GaussianMixture, choose_mixture
@@ -26,7 +25,8 @@ def test_a_discrete_column_of_noise_adds_no_component(rng, kind, column):
     models = [fit(X, k, kind, n_init=2) for k in range(1, 7)]
     assert np.argmin([model.bic(X) for model in models]) == 1
     assert not any(model.collapsed_.any() for model in models)
-    assert max(model.score(X) for model in models) < models[1].score(X) + 0.05
+    compared = [(model.n_parameters_ - model.aic(X) / 2) / len(X) for model in models]
+    assert max(compared) < compared[1] + 0.05
 
 
 @each_kind
@@ -36,14 +36,38 @@ def test_a_rounded_gaussian_is_one_component_however_many_rows(rng, kind):
     assert np.argmin(bics) == 0
 
 
-def test_the_grid_widens_only_what_is_too_narrow(rng):
+@each_kind
+def test_one_component_has_the_sample_covariance_on_any_grid(rng, kind):
     count = rng.poisson(9, 400)
-    X = np.c_[count, rng.normal(count)]
-    assert_allclose(fit(X, 1).covariances_[0], np.cov(X.T, ddof=0), rtol=1e-5)
-    X = np.c_[count, count + (rng.random(400) < 0.1)]
-    own, widened = linalg.eigvalsh(np.cov(X.T, ddof=0)), linalg.eigvalsh(fit(X, 1).covariances_[0])
-    assert own[0] < 0.25
-    assert_allclose(widened, [0.25, own[1]], rtol=1e-5)
+    X = np.c_[count, count + (rng.random(400) < 0.1), rng.random(400) < 0.02]
+    want = fit(X, 1, kind, reg_covar=0).covariances_
+    assert_allclose(fit(X, 1, kind).covariances_, want, rtol=1e-4, atol=1e-6)
+    assert_allclose(fit(X, 1).covariances_[0], np.cov(X.T, ddof=0), rtol=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["full", "diag"])
+def test_distant_groups_on_whole_numbers_get_their_own_variances(rng, kind):
+    labels = np.arange(900) % 3
+    flags = rng.random((900, 2)) < np.array([[0.1, 0.3], [0.5, 0.0], [0.2, 0.1]])[labels]
+    X = flags + 40.0 * np.c_[labels, labels == 1]
+    want = [np.var(X[labels == k], axis=0) for k in range(3)]
+    for model in (
+        fit(X, 3, kind),
+        GaussianMixture(3, covariance_type=kind).fit_labelled(X, labels),
+    ):
+        found = np.diagonal(matrices(model), axis1=1, axis2=2)[model.means_[:, 0].argsort()]
+        assert_allclose(found - model.reg_covar_, want, atol=1e-9)
+        assert np.all(model.reg_covar_ <= 1.001e-6 * X.var(axis=0))
+        assert model.verify(X)
+
+
+def test_a_rare_flag_does_not_outweigh_overlapping_groups(rng):
+    X = np.c_[rng.normal(3.5 * (np.arange(2000) % 2)), rng.random(2000) < 0.02]
+    model = fit(X, 2)
+    assert model.verify(X)
+    assert not model.collapsed_.any()
+    assert_allclose(np.sort(model.means_[:, 0]), [0, 3.5], atol=0.3)
+    assert_allclose(model.least_deviations_, [[0, 0.5], [0, 0.5]])
 
 
 def test_a_collapsed_component_is_moved_to_where_it_is_needed(rng):

@@ -3,6 +3,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
 from sklearn import cluster
 from sklearn.exceptions import ConvergenceWarning
@@ -152,3 +153,27 @@ def test_tight_distant_float32_groups_have_their_own_inertia(rng):
     X = rng.normal(80 * (np.arange(200)[:, None] % 2) - 40, 0.02, (200, 3)).astype(np.float32)
     expected = sum(100 * X[k::2].astype(float).var(axis=0).sum() for k in range(2))
     assert_allclose(KMeans(2, random_state=0).fit(X).inertia_, expected, rtol=1e-10)
+
+
+@pytest.mark.parametrize("init", ["k-means++", "random"])
+def test_a_sparse_table_gives_the_dense_answer(rng, init, monkeypatch):
+    monkeypatch.setattr("gramian.mixture.kmeans.estimator.filled_if_cheap", lambda X: X)
+    X, w = rng.normal(size=(200, 12)) * (rng.random((200, 12)) < 0.2), rng.integers(3, size=200)
+    X[:, 0], X[:40, 1] = X[:, 0] + 1e6, X[:40, 1] + 1e7  # |x|² − 2x·c + |c|² would lose the rest
+    S = csr_array(X)
+    model = KMeans(5, init=init, n_init=1, tol=0, random_state=0).fit(S, sample_weight=w)
+    distances = np.linalg.norm(X[:, None] - model.cluster_centers_, axis=2)
+    assert_allclose(model.transform(S), distances, rtol=1e-9, atol=1e-9)
+    assert_allclose(model.inertia_, w @ distances.min(axis=1) ** 2, rtol=1e-9)
+    assert model.verify(X, sample_weight=w)
+    start = np.r_[X[[0, 50, 60]], np.full((1, 12), -1e9)]  # the last cluster starts empty
+    dense, sparse = (KMeans(4, init=start, tol=0).fit(Z, sample_weight=w) for Z in (X, S))
+    assert_allclose(sparse.cluster_centers_, dense.cluster_centers_, rtol=1e-12, atol=1e-9)
+
+
+def test_the_certificate_of_mini_batches_says_that_nothing_is_shown(rng):
+    X = rng.normal(size=(60, 2))
+    certificate = KMeans(2).partial_fit(X[:30]).partial_fit(X[30:]).certificate_
+    assert not certificate.ok
+    assert str(certificate).startswith("not shown")
+    assert "Call verify" in str(certificate)

@@ -94,6 +94,12 @@ class MixtureEstimator(DensityMixin, Estimator, Generic[Family]):
         X = self._check(X, fitting)
         return Part(X, None, check_weights(sample_weight, X.shape[0]))
 
+    def _finished(
+        self, found: MixtureFit[Family], sample: Sample, tol: float, max_iter: int
+    ) -> MixtureFit[Family]:
+        """The best start's fit, freed of anything that only served the search."""
+        return found
+
     def _parts(self, X: Any, sample_weight: Any, fitting: bool = False) -> Parts:
         kind = self._accept_sparse
         return check_rows(
@@ -130,6 +136,7 @@ class MixtureEstimator(DensityMixin, Estimator, Generic[Family]):
             if best is None or merit > highest + tol**2:
                 best, highest = found, merit
         assert best is not None
+        best = self._finished(best, sample, tol, max_iter)
         self._record(best.mixture, sample.total, best.history, best.certificate)
         return self
 

@@ -6,8 +6,9 @@ jump is kept only if the likelihood rises, and its length estimates the distance
 """
 
 import math
-from dataclasses import dataclass
-from typing import Generic, TypeVar
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Generic, Self, TypeVar
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from gramian.core.arrays import EPS, Array
 from gramian.core.certificate import Certificate
 from gramian.core.jit import REORDER, kernel
 from gramian.mixture.expectation import Mixture, expect
-from gramian.mixture.fixed_point import MEASURE, ROUNDING, SLOWEST, remaining_distance
+from gramian.mixture.fixed_point import MEASURE, ROUNDING, SLOWEST, remaining_distance, unproven
 from gramian.mixture.sample import Sample
 
 Family = TypeVar("Family", bound=Mixture)
@@ -34,6 +35,10 @@ class MixtureFit(Generic[Family]):
     mixture: Family
     history: list[float]
     certificate: Certificate
+
+    def then(self, later: Self) -> Self:
+        """A fit that went on from this one, with the history of both."""
+        return replace(later, history=self.history + later.history[1:])
 
 
 class _Point(Generic[Family]):
@@ -121,14 +126,25 @@ def _try_jump(point: _Point[Family], jump: Array, sample: Sample) -> _Point[Fami
         return None
 
 
-def fit_mixture(start: Family, sample: Sample, tol: float, max_iter: int) -> MixtureFit[Family]:
-    """Climb from `start` until the estimated distance to the fixed point is within `tol`."""
+def fit_mixture(
+    start: Family,
+    sample: Sample,
+    tol: float,
+    max_iter: int,
+    abandon: Callable[[Family], bool] | None = None,
+) -> MixtureFit[Family]:
+    """Climb from `start` until the estimated distance to the fixed point is within `tol`.
+
+    It gives up at the first mixture that the caller wants to `abandon`.
+    """
     point = _Point(start, sample)
     history, accelerator = [point.log_likelihood], _Accelerator(point.step.size)
     # A certificate costs two passes, so it is sought only when the jump is well within `tol`.
     trigger = aim = max(tol, ROUNDING) / 4
     plain = True
     while len(history) <= max_iter:
+        if abandon and abandon(point.mixture):
+            return MixtureFit(point.mixture, history, unproven("The climb was abandoned."))
         jump = accelerator.jump(point.step) if point.length < SETTLED else point.step
         distance = max(math.sqrt(jump.dot(jump)), point.length)
         if point.length <= SLOWEST * trigger or (distance <= trigger and accelerator.count):

@@ -52,6 +52,7 @@ CLASSES = {
     "float32": "numpy:float32",
     "float64": "numpy:float64",
     "certificate": "gramian:Certificate",
+    "unmeasured certificate": "gramian.mixture.fixed_point:Unmeasured",
     "table model": "gramian.tables:TableModel",
     "encoding": "gramian.tables:Encoding",
     "feature": "gramian.tables:Feature",

@@ -122,9 +122,8 @@ class BayesianGaussianMixture(GaussianShell[Posterior]):
             whole,
             covariances=covariance + family.pooled(family.diagonal(floor[None]), whole.weights),
         )
-        return (
-            floored.covariances if floored.with_floor(floor).penalties()[0] > 0.25 else covariance
-        )
+        singular = floored.with_restraint(floor=floor).penalties()[0] > 0.25
+        return floored.covariances if singular else covariance
 
     def _prior(self, sample: Sample, n_components: int, floor: Array) -> Prior:
         d, given = sample.n_columns, self.covariance_prior is not None
@@ -142,7 +141,7 @@ class BayesianGaussianMixture(GaussianShell[Posterior]):
         prior, rows = None, self._pilot(sample, n_components)
         for start in islice(self._drawn_starts(sample, rows, n_components), n_init):
             prior = prior or self._prior(sample, n_components, start.floor)
-            yield Posterior.of(start, prior, sample.total)
+            yield Posterior.of(_heaviest_first(start), prior, sample.total)
 
     def _warm_start(self, sample: Sample) -> Posterior:
         last = self._mixture(sample.total)
@@ -151,8 +150,8 @@ class BayesianGaussianMixture(GaussianShell[Posterior]):
     def _gaussians(self, mixture: Posterior) -> Gaussians:
         return mixture.expected
 
-    def _with_floor(self, mixture: Posterior, floor: Array) -> Posterior:
-        return replace(mixture, gaussians=mixture.gaussians.with_floor(floor))
+    def _with_restraint(self, mixture: Posterior, **changes: Any) -> Posterior:
+        return replace(mixture, gaussians=mixture.gaussians.with_restraint(**changes))
 
     def _store(self, mixture: Posterior) -> None:
         prior, sticks, tied = mixture.prior, mixture.concentrations, self.covariance_type == "tied"
@@ -187,3 +186,13 @@ class BayesianGaussianMixture(GaussianShell[Posterior]):
         if not np.allclose(self.weights_, stored.mean_weights, rtol=0, atol=1e-9):
             raise ValueError("weights_ do not follow from the rest of the posterior.")
         return replace(stored, total=total)
+
+
+def _heaviest_first(start: Gaussians) -> Gaussians:
+    """Stick-breaking favours early components, so their order must not be left to chance."""
+    heights = np.broadcast_to(start.log_heights, len(start.weights))
+    order = np.lexsort((-heights, -start.weights.round(12)))
+    covariances = start.covariances[order] if len(start.covariances) > 1 else start.covariances
+    return replace(
+        start, weights=start.weights[order], means=start.means[order], covariances=covariances
+    )

@@ -1,7 +1,8 @@
 """Components that collapse: onto the grid of a rounded column, or onto a few rows.
 
 The likelihood of such a component says more about the floor than about the data. So a grid sets a
-least width, a collapsed component is moved elsewhere, and what remains earns no credit.
+least width while the groups are sought, a collapsed component is moved elsewhere, and what remains
+earns no credit.
 """
 
 import math
@@ -16,6 +17,7 @@ from gramian.mixture.gaussian.gaussians import Gaussians
 from gramian.mixture.pilot import skew_direction
 
 TIED = 5  # rows for each distinct value, from which on a column counts as discrete
+SAME_ROWS = 0.02  # a component that moves less, in weight and in deviations, has kept its rows
 
 
 def _grid_step(column: Array, weights: Array) -> float:
@@ -60,8 +62,26 @@ def collapsed(mixture: Gaussians) -> Array:
     return reliance > 2 * mixture.merged().penalties() + 0.5
 
 
-def discounts(mixture: Gaussians, n_rows: float) -> Array:
-    """What to take off each component's log-density before models are compared.
+def slid(start: Gaussians, mixture: Gaussians) -> Array:
+    """Which components have collapsed since `start` by shedding or gaining rows.
+
+    One that has kept its rows is a group that really has a single value.
+    """
+    growth = np.abs(np.log(mixture.weights / start.weights))
+    travel = np.linalg.norm(start.whiten(mixture.means - start.means), axis=1)
+    found = collapsed(mixture) & (np.maximum(growth, travel) > SAME_ROWS)
+    return found if len(mixture.covariances) > 1 else np.full_like(found, found.any())
+
+
+def fair(mixture: Gaussians, n_rows: float) -> Gaussians:
+    """The mixture whose likelihood counts when models are compared."""
+    steps = mixture.restraint.steps
+    wide = mixture if steps is None else mixture.widened(steps / 2)
+    return replace(wide, tilt=-_discounts(wide, n_rows))
+
+
+def _discounts(mixture: Gaussians, n_rows: float) -> Array:
+    """What to take off each component's log-density.
 
     A component that has collapsed, or has too few rows to show its shape, may peak no higher than
     an ordinary one. And on a grid, no component may hand out more probability than it has.

@@ -33,11 +33,12 @@ def column_indices(columns: Any, d: int, names: Sequence[str]) -> Array:
 
 def marginal(mixture: Gaussians, kept: Array) -> Gaussians:
     covariances, steps = mixture.covariances.take(kept, axis=1), mixture.restraint.steps
+    least = mixture.least_deviations[:, kept]
     return type(mixture)(
         mixture.weights,
         mixture.means.take(kept, axis=1),
         covariances.take(kept, axis=2) if isinstance(mixture, Full) else covariances,
-        Restraint(mixture.floor[kept], None if steps is None else steps[kept]),
+        Restraint(mixture.floor[kept], None if steps is None else steps[kept], least),
     )
 
 

@@ -107,12 +107,13 @@ class Full(Gaussians):
 
     def _widened(self, least: Array) -> Self:
         """In units of `least`, which may hold zeros, raise each eigenvalue below 1 to it."""
-        if (self.precision_diagonals @ least**2).max() <= 1:
+        if np.vecdot(self.precision_diagonals, least**2).max() <= 1:
             return self
-        gridded = np.flatnonzero(least)
-        scaled = self.factors[:, gridded] * least[gridded, None]
+        gridded = np.flatnonzero(least.any(axis=0))
+        units = least[:, gridded, None]
+        scaled = self.factors[:, gridded] * units
         precisions, vectors = np.linalg.eigh(scaled @ scaled.mT)
-        lack = least[gridded, None] * vectors * np.sqrt(1 - 1 / np.maximum(precisions, 1))[:, None]
+        lack = units * vectors * np.sqrt(1 - 1 / np.maximum(precisions, 1))[:, None]
         covariances = self.covariances.copy()
         covariances[:, gridded[:, None], gridded] += lack @ lack.mT
         return replace(self, covariances=covariances)
@@ -255,7 +256,7 @@ class Spherical(Diagonal):
 
     def _widened(self, least: Array) -> Self:
         """It can collapse only in all columns at once, so the finest grid counts."""
-        return super()._widened(least.min(keepdims=True))
+        return super()._widened(least.min(axis=1, keepdims=True))
 
 
 @lru_cache(maxsize=1)

@@ -17,7 +17,7 @@ from gramian.mixture.base import LikelihoodMixture
 from gramian.mixture.em import MixtureFit
 from gramian.mixture.expectation import expect
 from gramian.mixture.fixed_point import unproven
-from gramian.mixture.gaussian.collapse import collapsed, discounts, reseeded
+from gramian.mixture.gaussian.collapse import collapsed, fair, reseeded
 from gramian.mixture.gaussian.conditioning import column_indices, conditional, marginal
 from gramian.mixture.gaussian.floor import inherited_floor
 from gramian.mixture.gaussian.gaussians import Gaussians, Restraint
@@ -42,7 +42,7 @@ class GaussianMixture(GaussianShell[Gaussians], LikelihoodMixture[Gaussians]):
             standard deviations of the components.
         reg_covar: The floor added to every variance. "auto" is a millionth of each column's
             variance, or less where that would widen a narrow component. It also keeps components
-            at least half a step wide on columns whose values lie on a grid.
+            from collapsing onto one value of a column that lies on a grid.
         covariance_prior_weight: The number of imaginary rows added to each covariance. They have
             independent columns, with the table's variances over K^(2/d).
         reseed: Move a component that collapses, if that gives a better fit.
@@ -61,6 +61,8 @@ class GaussianMixture(GaussianShell[Gaussians], LikelihoodMixture[Gaussians]):
         precisions_, precisions_cholesky_: The inverse covariances, and their triangular factors.
         reg_covar_: The floor that was added to each column's variance.
         grid_steps_: The step of each column's grid, or 0.
+        least_deviations_: For a component that would collapse onto a grid, the least deviation
+            that it is allowed in each column. For any other, 0.
         covariance_prior_: The variances of the imaginary rows.
         collapsed_: Which components have only the floor's width where the table varies.
         n_samples_seen_: The total weight of the training rows.
@@ -191,7 +193,11 @@ class GaussianMixture(GaussianShell[Gaussians], LikelihoodMixture[Gaussians]):
         return start.restrained(start.weights, start.means, start.covariances)
 
     def _warm_start(self, sample: Sample) -> Gaussians:
-        return self._restrained(self._mixture(), sample)
+        last = self._mixture()
+        start = self._restrained(last, sample)
+        if start.restraint.steps is not None:
+            start = start.with_restraint(least=last.restraint.least)
+        return start.restrained(last.weights, last.means, last.covariances)
 
     def _starts(self, sample: Sample, n_components: int, n_init: int) -> Iterator[Gaussians]:
         family, d, given = self._family(), sample.n_columns, {}
@@ -219,10 +225,9 @@ class GaussianMixture(GaussianShell[Gaussians], LikelihoodMixture[Gaussians]):
 
         def judged(start: Gaussians) -> tuple[MixtureFit[Gaussians], float]:
             found, merit = climb(start, sample, tol, max_iter)
-            tilt = -discounts(found.mixture, max(sample.total, sample.n_rows))
-            if self._automatic and tilt.any():
-                merit = expect(replace(found.mixture, tilt=tilt), sample)[0]
-                merit += found.mixture.log_prior()
+            compared = fair(found.mixture, max(sample.total, sample.n_rows))
+            if self._automatic and np.any(compared.tilt):
+                merit = expect(compared, sample)[0] + found.mixture.log_prior()
             return found, merit
 
         best = judged(start)
@@ -241,6 +246,7 @@ class GaussianMixture(GaussianShell[Gaussians], LikelihoodMixture[Gaussians]):
         if sample.has_gaps:
             raise ValueError("fit_labelled needs complete rows, but X contains NaN.")
         restraint, X = self._restraint(sample, self._pilot(sample, len(shares))), frozen(X)
+        restraint = replace(restraint, least=None)
         anchors = shares @ X / shares.sum(axis=1, keepdims=True)
         return fitted_to_shares(
             self._family(), sample, X, shares, anchors, restraint, self._automatic
@@ -249,8 +255,8 @@ class GaussianMixture(GaussianShell[Gaussians], LikelihoodMixture[Gaussians]):
     def _gaussians(self, mixture: Gaussians) -> Gaussians:
         return mixture
 
-    def _with_floor(self, mixture: Gaussians, floor: Array) -> Gaussians:
-        return mixture.with_floor(floor)
+    def _with_restraint(self, mixture: Gaussians, **changes: Any) -> Gaussians:
+        return mixture.with_restraint(**changes)
 
     def _store(self, mixture: Gaussians) -> None:
         lost, prior = collapsed(mixture), mixture.restraint.prior
@@ -261,7 +267,8 @@ class GaussianMixture(GaussianShell[Gaussians], LikelihoodMixture[Gaussians]):
 
     def _mixture(self, total: float | None = None) -> Gaussians:
         arrays = (self.weights_, self.means_, self.covariances_, self.reg_covar_, self.grid_steps_)
-        state = [self.covariance_type, *((a.shape, a.tobytes()) for a in map(np.asarray, arrays))]
+        contents = map(np.asarray, (*arrays, self.least_deviations_))
+        state = [self.covariance_type, *((a.shape, a.tobytes()) for a in contents)]
         known, found = _FACTORISED.get(self, (None, None))
         if found is None or known != state:
             weights = check_proportions("weights_", self.weights_, len(self.weights_))
@@ -277,4 +284,4 @@ class GaussianMixture(GaussianShell[Gaussians], LikelihoodMixture[Gaussians]):
         mixture = self._mixture()
         # Weights that sum to little are not counts, and say nothing of a component's rows.
         n_rows = self.n_samples_seen_ if self.n_samples_seen_ > 2 else math.inf
-        return replace(mixture, tilt=-discounts(mixture, n_rows)) if self._automatic else mixture
+        return fair(mixture, n_rows) if self._automatic else mixture

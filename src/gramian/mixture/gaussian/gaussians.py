@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -29,13 +29,15 @@ class Restraint:
 
     Attributes:
         floor: Added to the variances.
-        steps: The grid on which the values lie. No component is narrower than half a step.
+        steps: The grid on which the values lie.
+        least: The least deviations of a component, with a line for each or one for all.
         prior: The variances of imaginary rows that every covariance is given.
         prior_share: The weight of those rows, as a fraction of the table's.
     """
 
     floor: Array
     steps: Array | None = None
+    least: Array | None = None
     prior: Array | None = None
     prior_share: float = 0.0
 
@@ -141,7 +143,7 @@ class Gaussians(ABC):
 
     @abstractmethod
     def _widened(self, least: Array) -> Self:
-        """The likeliest mixture that is nowhere narrower than the deviations `least`."""
+        """`widened`, for a line of deviations for each covariance or one for all."""
 
     @abstractmethod
     def _covariance_step(self, change: Array) -> Array: ...
@@ -178,13 +180,23 @@ class Gaussians(ABC):
     def gap_solver(self) -> GapSolver:
         return GapSolver(self._density, self.precisions)
 
-    def with_floor(self, floor: Array) -> Self:
-        return replace(self, restraint=replace(self.restraint, floor=floor))
+    def with_restraint(self, **changes: Any) -> Self:
+        return replace(self, restraint=replace(self.restraint, **changes))
+
+    @property
+    def least_deviations(self) -> Array:
+        least = self.restraint.least
+        return np.zeros(self.means.shape) + (0.0 if least is None else least)
+
+    def widened(self, least: Array | None) -> Self:
+        """The likeliest mixture that is nowhere narrower than the deviations `least`."""
+        if least is None or not least.any():
+            return self
+        return self._widened(np.atleast_2d(least)[: len(self.covariances)])
 
     def restrained(self, weights: Array, means: Array, covariances: Array) -> Self:
-        """These parameters, with any component narrower than half a grid step widened."""
-        found, steps = type(self)(weights, means, covariances, self.restraint), self.restraint.steps
-        return found if steps is None else found._widened(steps / 2)
+        """These parameters, with any component that is too narrow widened."""
+        return type(self)(weights, means, covariances, self.restraint).widened(self.restraint.least)
 
     def penalties(self) -> Array:
         """½ tr(Σ⁻¹ floor): with this taken off the log-density, the floored M-step is exact."""

@@ -1,7 +1,7 @@
 """What the two Gaussian estimators share: starts, the floor, stored parameters and imputation."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any, Self
 
@@ -15,7 +15,7 @@ from gramian.estimator import check_choice, check_number
 from gramian.mixture.attributes import check_shaped, refuse_infinity
 from gramian.mixture.base import MixtureEstimator
 from gramian.mixture.em import Family, MixtureFit, fit_mixture
-from gramian.mixture.gaussian.collapse import grid_steps
+from gramian.mixture.gaussian.collapse import grid_steps, slid
 from gramian.mixture.gaussian.covariances import FAMILIES, Full
 from gramian.mixture.gaussian.floor import lowered_floor
 from gramian.mixture.gaussian.gaussians import Gaussians, Restraint
@@ -37,7 +37,7 @@ class GaussianShell(MixtureEstimator[Family]):
         """The components of a mixture, as its E-step takes them."""
 
     @abstractmethod
-    def _with_floor(self, mixture: Family, floor: Array) -> Family: ...
+    def _with_restraint(self, mixture: Family, **changes: Any) -> Family: ...
 
     def _family(self) -> type[Gaussians]:
         return FAMILIES[check_choice("covariance_type", self.covariance_type, FAMILIES)]
@@ -72,7 +72,9 @@ class GaussianShell(MixtureEstimator[Family]):
     def _restraint(self, sample: Sample, rows: Part) -> Restraint:
         """An automatic floor is left at zero, to be chosen with the start."""
         if self._automatic:
-            return Restraint(np.zeros(sample.n_columns), grid_steps(rows, sample.variances))
+            steps = grid_steps(rows, sample.variances)
+            least = None if steps is None or self.n_components == 1 else steps / 2
+            return Restraint(np.zeros(sample.n_columns), steps, least)
         floor = check_number("reg_covar", self.reg_covar, at_least=0)
         return Restraint(np.full(sample.n_columns, floor))
 
@@ -94,15 +96,54 @@ class GaussianShell(MixtureEstimator[Family]):
     def _climb(
         self, start: Family, sample: Sample, tol: float, max_iter: int
     ) -> tuple[MixtureFit[Family], float]:
-        found = fit_mixture(start, sample, tol, max_iter)
+        found = self._settled(start, sample, tol, max_iter)
+        return found, found.history[-1]
+
+    def _settled(
+        self,
+        start: Family,
+        sample: Sample,
+        tol: float,
+        max_iter: int,
+        abandon: Callable[[Family], bool] | None = None,
+    ) -> MixtureFit[Family]:
+        """The fit from `start`, under a floor that is lowered until it widens nothing."""
+        found = fit_mixture(start, sample, tol, max_iter, abandon)
         for _ in range(FLOOR_ROUNDS if self._automatic else 0):
             floor = lowered_floor(self._gaussians(found.mixture))
             if floor is None or not found.certificate.ok:
                 break
+            lower = self._with_restraint(found.mixture, floor=floor)
             left = max_iter + 1 - len(found.history)
-            later = fit_mixture(self._with_floor(found.mixture, floor), sample, tol, left)
-            found = replace(later, history=found.history + later.history[1:])
-        return found, found.history[-1]
+            found = found.then(fit_mixture(lower, sample, tol, left, abandon))
+        return found
+
+    def _finished(
+        self, found: MixtureFit[Family], sample: Sample, tol: float, max_iter: int
+    ) -> MixtureFit[Family]:
+        """Lift the least width of half a grid step, under which the groups were found.
+
+        A component that would then collapse keeps it. Any less would let a rare flag outweigh the
+        groups.
+        """
+        start = self._gaussians(found.mixture)
+        steps = start.restraint.steps
+        if steps is None or not found.certificate.ok or np.any(start.least_deviations < steps / 2):
+            return found
+        if np.array_equal(start.widened(0.505 * steps).covariances, start.covariances):
+            return replace(found, mixture=self._with_restraint(found.mixture, least=None))
+        held, left = np.zeros(len(start.weights), bool), max_iter + 1 - len(found.history)
+
+        def sliding(mixture: Family) -> Array:
+            return slid(start, self._gaussians(mixture)) & ~held
+
+        while not held.all():
+            loose = self._with_restraint(found.mixture, least=np.outer(held, steps / 2))
+            later = self._settled(loose, sample, tol, left, lambda now: bool(sliding(now).any()))
+            if not (lost := sliding(later.mixture)).any():
+                return found.then(later)
+            held = held | lost
+        return found
 
     def _store_gaussians(self, mixture: Gaussians) -> None:
         covariances, precisions, factors = (
@@ -113,17 +154,19 @@ class GaussianShell(MixtureEstimator[Family]):
         self.precisions_, self.precisions_cholesky_ = precisions, factors
         self.reg_covar_, steps = mixture.floor.copy(), mixture.restraint.steps
         self.grid_steps_ = np.zeros_like(mixture.floor) if steps is None else steps.copy()
+        self.least_deviations_ = mixture.least_deviations
 
     def _stored_gaussians(self, weights: Array) -> Gaussians:
         family, count, d = self._family(), len(weights), self.n_features_in_
         covariances = check_shaped("covariances_", self.covariances_, family.public_shape(count, d))
         steps = check_shaped("grid_steps_", self.grid_steps_, (d,))
         floor = check_shaped("reg_covar_", self.reg_covar_, (d,))
+        least = check_shaped("least_deviations_", self.least_deviations_, (count, d))
         return family(
             weights,
             check_shaped("means_", self.means_, (count, d)),
             family.from_public(covariances, d),
-            Restraint(floor, steps if steps.any() else None),
+            Restraint(floor, steps if steps.any() else None, least),
         )
 
     def _draw(self, counts: Array, rng: np.random.RandomState) -> Array:

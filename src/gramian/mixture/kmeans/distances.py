@@ -8,10 +8,11 @@ import math
 
 import numpy as np
 
-from gramian.core.arrays import Array
+from gramian.core.arrays import Array, frozen
+from gramian.core.blocks import for_rows
 from gramian.core.jit import kernel
 from gramian.core.simd import PANEL, fma, load, maximum, minimum, splat, store, where_less
-from gramian.mixture.tiles import GROUP, fill_tile
+from gramian.mixture.tiles import GROUP, fill_tile, tiles
 
 BATCH = 1024  # doubtful rows that `reassign` collects before it measures them
 
@@ -34,6 +35,20 @@ def squared_distances(tile: Array, start: int, stop: int, centres: Array, out: A
             store(out, k1 * out_width + t - start, s1)
             store(out, k2 * out_width + t - start, s2)
             store(out, k3 * out_width + t - start, s3)
+
+
+def distances_to(X: Array, centres: Array) -> Array:
+    """The distance from each row to each centre, in the precision of X."""
+    centres, out = frozen(centres), np.empty((len(X), len(centres)), X.dtype)
+
+    def measure(rows: slice) -> None:
+        for piece, tile, squares in tiles(X, rows, len(centres)):
+            n = piece.stop - piece.start
+            squared_distances(tile, 0, n, centres, squares)
+            np.sqrt(squares[:, :n].T, out=out[piece])
+
+    for_rows(measure, len(X), 2 * len(centres) + 0.03 * centres.size)
+    return out
 
 
 @kernel()

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
@@ -25,6 +26,7 @@ from gramian.estimator import (
 )
 from gramian.mixture.attributes import check_shaped
 from gramian.mixture.fixed_point import MINI_BATCH_ADVICE, batch_fraction, unproven
+from gramian.mixture.kmeans.distances import distances_to
 from gramian.mixture.kmeans.lloyd import (
     Clustering,
     certify_centres,
@@ -32,10 +34,11 @@ from gramian.mixture.kmeans.lloyd import (
     lloyd,
     rough_partition,
 )
-from gramian.mixture.kmeans.partition import Partition, distances_to
-from gramian.mixture.kmeans.seeding import Seeder
+from gramian.mixture.kmeans.partition import Partition
+from gramian.mixture.kmeans.seeding import Seeder, SparseSeeder
+from gramian.mixture.kmeans.sparse import SparseRows, filled_if_cheap
 from gramian.mixture.pilot import pilot
-from gramian.mixture.sample import Sample, check_each
+from gramian.mixture.sample import Sample, check_each, live_rows
 
 PILOT_SAVING = 3  # for each time the table has so many times its pilot's rows, one rough run
 PILOT_TRIES = 3
@@ -93,7 +96,18 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
     @certified_fit
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """On Dask collections and `Batches` this sets no `labels_`: use `predict`."""
-        return self._fit_parts(check_rows(self, X, None, sample_weight, fitting=True, finite=False))
+        return self._fit_parts(self._parts(X, sample_weight, fitting=True))
+
+    def _features(self, X: Any, *, fitting: bool = False, finite: bool = False) -> Any:
+        finite = finite or issparse(X)  # the dense passes see NaN for themselves
+        X = check_features(self, X, fitting=fitting, finite=finite, accept_sparse="csr")
+        return filled_if_cheap(X)
+
+    def _parts(self, X: Any, sample_weight: Any, *, fitting: bool) -> Parts:
+        if not issparse(X):
+            return check_rows(self, X, None, sample_weight, fitting=fitting, finite=False)
+        X = self._features(X, fitting=fitting)
+        return Part(X, None, check_weights(sample_weight, X.shape[0]))
 
     def _fit_parts(self, parts: Parts) -> Self:
         n_clusters = check_number("n_clusters", self.n_clusters, at_least=1, integer=True)
@@ -127,8 +141,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         """
         if not self.__sklearn_is_fitted__():
             return self.fit(X, sample_weight=sample_weight)
-        X = check_features(self, X, fitting=False, finite=False)
-        batch = Part(X, None, check_weights(sample_weight, len(X), batch=True))
+        X = self._features(X)
+        batch = Part(X, None, check_weights(sample_weight, X.shape[0], batch=True))
         found = Partition(batch, self._centres())
         seen, centres = self.cluster_weights_ + found.masses, found.centres.copy()
         pulls = found.means() - centres
@@ -147,11 +161,14 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         n_init = self.n_init if self.n_init != "auto" else 1 if plus_plus else 10
         starts = range(check_number("n_init", n_init, at_least=1, integer=True))
         if named:
-            rows = pilot(sample, n_clusters)
-            seeder = Seeder(rows, sample.variances, rng)
+            if isinstance(whole := sample.parts, Part) and issparse(whole.X):
+                X, weights = live_rows(whole, slice(0, sample.n_given))
+                seeder: Seeder = SparseSeeder(rows := Part(X, None, weights), sample.variances, rng)
+            else:
+                seeder = Seeder(rows := pilot(sample, n_clusters), sample.variances, rng)
             draw = partial(seeder.plus_plus if plus_plus else seeder.at_random, n_clusters)
             # Too few rows for each coordinate of the centres would teach them only noise.
-            cost = PILOT_SAVING * max(len(rows.X), 20 * n_clusters * sample.n_columns)
+            cost = PILOT_SAVING * max(rows.X.shape[0], 20 * n_clusters * sample.n_columns)
             tries = min(sample.n_rows // cost, PILOT_TRIES)
             for _ in starts:
                 rough = (rough_partition(rows, draw(), PILOT_STEPS) for _ in range(tries))
@@ -172,20 +189,23 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
 
     def predict(self, X: Any) -> Array:
         """The nearest centre of each row; of equally near ones, the first."""
-        return self._partition(check_features(self, X, fitting=False, finite=False)).labels
+        return self._partition(self._features(X)).labels
 
     def transform(self, X: Any) -> Array:
         """The distance from each row to each centre."""
-        return distances_to(check_features(self, X, fitting=False), self._centres())
+        X, centres = self._features(X, finite=True), self._centres()
+        if issparse(X):
+            return np.sqrt(SparseRows(X, len(centres)).squares(centres)).astype(X.dtype, copy=False)
+        return distances_to(X, centres)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the weighted sum of squared distances to the nearest centres."""
-        X = check_features(self, X, fitting=False, finite=False)
-        return -self._partition(X, check_weights(sample_weight, len(X))).inertia
+        X = self._features(X)
+        return -self._partition(X, check_weights(sample_weight, X.shape[0])).inertia
 
     def verify(self, X: Any, y: Any = None, sample_weight: Any = None) -> Certificate:
         """Take a few steps from `cluster_centers_`, and estimate how far all the rest would go."""
-        parts = check_rows(self, X, None, sample_weight, fitting=False, finite=False)
+        parts = self._parts(X, sample_weight, fitting=False)
         tol = check_number("tol", self.tol, at_least=0)
         return certify_centres(_complete_sample(parts), self._centres(), tol)
 
@@ -196,6 +216,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        tags.input_tags.sparse = True
         return tags
 
 

@@ -5,31 +5,18 @@ from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
+from scipy.sparse import issparse
 
 from gramian.core.arrays import EPS, Array, frozen
-from gramian.core.blocks import for_rows, summarise_rows
+from gramian.core.blocks import summarise_rows
 from gramian.core.errors import require_finite
 from gramian.core.jit import kernel
 from gramian.core.parts import Part, Parts
-from gramian.mixture.kmeans.distances import reassign, squared_distances
+from gramian.mixture.kmeans.distances import reassign
+from gramian.mixture.kmeans.sparse import SparseAssignment, SparseRows
 from gramian.mixture.sample import add_each, check_each, live_rows, weights_of
-from gramian.mixture.tiles import tiles
 
 STILL = 1e-12  # of the clusters' radius: a move this short is the rounding of their sums
-
-
-def distances_to(X: Array, centres: Array) -> Array:
-    """The distance from each row to each centre, in the precision of X."""
-    centres, out = frozen(centres), np.empty((len(X), len(centres)), X.dtype)
-
-    def measure(rows: slice) -> None:
-        for piece, tile, squares in tiles(X, rows, len(centres)):
-            n = piece.stop - piece.start
-            squared_distances(tile, 0, n, centres, squares)
-            np.sqrt(squares[:, :n].T, out=out[piece])
-
-    for_rows(measure, len(X), 2 * len(centres) + 0.03 * centres.size)
-    return out
 
 
 @kernel()
@@ -112,6 +99,10 @@ def _worse_served(first: tuple[float, Array], second: tuple[float, Array]) -> tu
 
 def _worst_served(centres: Array, part: Part) -> tuple[float, Array]:
     """The row farthest from its nearest centre, and that squared distance less its rounding."""
+    if issparse(part.X):
+        squares = SparseRows(part.X, len(centres)).squares(centres, nearest=True)[:, 0]
+        worst = (squares * (weights_of(part, slice(0, len(squares))) > 0)).argmax()
+        part = Part(part.X[[worst]].toarray(), None, weights_of(part, slice(worst, worst + 1)))
 
     def search(rows: slice) -> tuple[float, Array]:
         X, _ = live_rows(part, rows)
@@ -139,7 +130,11 @@ class Partition:
     def _start(self, centres: Array) -> None:
         self.centres, self._travel = centres, np.zeros(len(centres))
         if isinstance(self.parts, Part):
-            self._rows = _Assignment(self.parts, self.fixed)
+            self._rows: _Assignment | SparseAssignment = (
+                SparseAssignment(self.parts, self.fixed, len(centres))
+                if issparse(self.parts.X)
+                else _Assignment(self.parts, self.fixed)
+            )
             self._totals, self.inertia = self._rows.update(centres, self._travel)
         else:
             assign = partial(_assign_afresh, centres, self.fixed)

@@ -16,6 +16,7 @@ from gramian.core.parts import Part
 from gramian.core.simd import PANEL, fma, lane_sum, load, minimum, splat, store
 from gramian.mixture.fixed_point import TIE
 from gramian.mixture.kmeans.distances import squared_distances
+from gramian.mixture.kmeans.sparse import SparseRows
 from gramian.mixture.pilot import skew_direction
 from gramian.mixture.tiles import round_up, tile_of
 
@@ -93,10 +94,13 @@ class Seeder:
         assert rows.weights is not None
         self.X, self.rng = rows.X, rng
         self.order = _line_up(self.X, variances)
-        self.tile = tile_of(self.X, self.order)
-        self.weights = np.zeros(round_up(len(self.X), PANEL))
-        self.weights[: len(self.X)] = rows.weights[self.order] / rows.weights.max()
-        self.running_weight = self.weights[: len(self.X)].cumsum()
+        self.weights = rows.weights[self.order] / rows.weights.max()
+        self.running_weight = self.weights.cumsum()
+        self._lay_out()
+
+    def _lay_out(self) -> None:
+        self.tile, n = tile_of(self.X, self.order), len(self.X)
+        self.weights = np.append(self.weights, np.zeros(round_up(n, PANEL) - n))
 
     def plus_plus(self, n_centres: int) -> Array:
         """Rows by greedy k-means++: each the best of a few drawn by their squared distance."""
@@ -112,19 +116,23 @@ class Seeder:
         nearest = np.full(len(self.weights), cap)
         masses = self._masses(chosen, nearest)[:, 0]
         for fractions in self.rng.random_sample((n_centres - 1, n_trials)):
-            latest = frozen(self.X[chosen[-1:]])
-            drawn = _draw(self.tile, self.weights, nearest, latest, masses.cumsum(), fractions)
-            rows = self.order[drawn]
+            rows = self.order[self._drawn(nearest, chosen[-1], masses.cumsum(), fractions)]
             trials = self._masses([*rows, chosen[-1]], nearest)[:, :-1]
             inertias = trials.sum(axis=0)
             best = (inertias <= inertias.min() * (1 + TIE)).argmax()
             chosen.append(rows[best])
             masses = trials[:, best]
             progress.report(f"choosing centre {len(chosen)} of {n_centres}")
-        return self.X[chosen]
+        return self._seeds(chosen)
+
+    def _seeds(self, rows: list[int]) -> Array:
+        return frozen(self.X[rows])
+
+    def _drawn(self, nearest: Array, latest: int, ends: Array, fractions: Array) -> Array:
+        return _draw(self.tile, self.weights, nearest, self._seeds([latest]), ends, fractions)
 
     def _masses(self, rows: list[int], nearest: Array) -> Array:
-        seeds = frozen(self.X[rows])
+        seeds = self._seeds(rows)
         masses = np.empty((math.ceil(len(self.weights) / STRETCH), len(seeds)))
         for_rows(
             lambda part: _try_seeds(
@@ -134,3 +142,21 @@ class Seeder:
             STRETCH * (0.2 * len(seeds) + 0.15 * seeds.shape[1]),
         )
         return masses
+
+
+class SparseSeeder(Seeder):
+    """The same draws from a sparse table, where each row is a stretch of its own."""
+
+    def _lay_out(self) -> None:
+        self.rows = SparseRows(self.X[self.order], n_centres=4)
+
+    def _seeds(self, rows: list[int]) -> Array:
+        return frozen(self.X[rows].toarray())
+
+    def _drawn(self, nearest: Array, latest: int, ends: Array, fractions: Array) -> Array:
+        return ends.searchsorted(fractions * ends[-1], side="right") % len(ends)
+
+    def _masses(self, rows: list[int], nearest: Array) -> Array:
+        squares = self.rows.squares(self._seeds(rows))
+        np.minimum(nearest, squares[:, -1], out=nearest)
+        return np.minimum(squares, nearest[:, None]) * self.weights[:, None]
