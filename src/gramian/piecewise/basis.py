@@ -23,8 +23,11 @@ def _well_posed(X: Array, intercept: bool) -> bool:
     if X.shape[0] <= X.shape[1]:
         return False
     scatter = moments(X, centre=intercept).scatter
-    R, failed = lapack.dpotrf(scatter)
-    return not failed and bool((R.diagonal() > WELL_POSED * np.sqrt(scatter.diagonal())).all())
+    try:
+        L = interruptible(lambda: np.linalg.cholesky(scatter), len(scatter) ** 3 / 3)
+    except np.linalg.LinAlgError:
+        return False
+    return bool((L.diagonal() > WELL_POSED * np.sqrt(scatter.diagonal())).all())
 
 
 def _least_norm(w: Array, span: Array, scale: Array) -> Array:

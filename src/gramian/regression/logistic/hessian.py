@@ -16,6 +16,7 @@ from gramian.core.sparse import sparse_gram
 from gramian.regression.logistic.rows import Read, Rows
 
 CHUNK_ROWS = 512
+LONGEST_PRODUCT = 2e9  # operations in one call of BLAS, which has one thread and cannot hear Ctrl-C
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +63,7 @@ def _one_block(X: Any, shift: Array, h: Array, intercept: bool) -> Array:
     if d and sparse.issparse(X):
         X.sort_indices()
         lower[:d, :d], lower[d, :d] = sparse_gram(X, h), X.T @ h
-    elif len(h) < 100 * d:  # on so few rows, a copy costs less than packing
+    elif len(h) < 100 * d and len(h) * d * d < LONGEST_PRODUCT:  # a copy costs less than packing
         A = np.ones((len(h), d + intercept))
         np.subtract(X, shift, out=A[:, :d])
         A *= np.sqrt(h)[:, None]
