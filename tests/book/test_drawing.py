@@ -71,6 +71,25 @@ def test_labels_of_one_point_take_different_sides():
     assert len(set(re.findall(r"--dx:[^;]*;--dy:[^;]*", plane.html()))) == 3
 
 
+@pytest.mark.parametrize("size", [7, 7.1, 7.3, 9.55, 12.69])
+def test_rings_are_round(size):
+    plane = d.Plane()
+    plane.points((0, 0), size, "ring")
+    radius, chord = re.findall(r"a([\d.]+) [\d.]+ 0 1 0 ([\d.]+) 0", plane.html())[0]
+    assert float(chord) == 2 * float(radius) == pytest.approx(size, abs=0.11)
+
+
+def test_a_log_slider_steps_in_powers_of_ten():
+    slider, rng = d.Slider("", 0.01, 100, 1, step=1.0, log=True), np.random.default_rng(0)
+    stops = {slider.read(slider.random(rng)) for _ in range(50)}
+    assert sorted(stops) == pytest.approx([0.01, 0.1, 1, 10, 100])
+
+
+def test_punctuation_stays_with_its_equation():
+    assert inline("$x$, and $y$<b> z").count("</math>,</span> and ") == 1
+    assert inline("$y$<b> z").endswith("</math>&lt;b&gt;</span> z")
+
+
 def test_text_stays_text_and_bad_latex_is_refused():
     assert inline("<b>x</b>") == "&lt;b&gt;x&lt;/b&gt;"
     assert "var(--blue)" in inline(r"$\blue{x}$")

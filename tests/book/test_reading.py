@@ -49,6 +49,10 @@ SPILLS = """() => {
   };
   const items = document.querySelectorAll(".label, .tick, .stage math, .controls > *");
   const spilt = [...items].filter((item) => outside(item, item.closest(".stage")));
+  for (const reading of document.querySelectorAll("[data-shows] math"))
+    if (outside(reading, reading.closest("[data-shows]"))) spilt.push(reading);
+  for (const code of document.querySelectorAll(".code pre"))
+    if (innerWidth > 1000 && code.scrollWidth > code.clientWidth) spilt.push(code);
   const wide = document.documentElement.scrollWidth > innerWidth;
   return [...spilt.map((item) => item.textContent), ...(wide ? ["the page"] : [])];
 }"""

@@ -86,7 +86,8 @@ def application(rehearsals: Rehearsals) -> Starlette:
 
     def stage(request: Request) -> Response:
         module, name = _named_figure(request)
-        rehearsals.prepare(module, name)
+        for each in module.figure_names:  # or a neighbour's rehearsal would slow the first drags
+            rehearsals.prepare(module, each)
         return HTMLResponse(pages.stage_html(module.figure(name)))
 
     def frame(request: Request) -> Response:

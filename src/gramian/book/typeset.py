@@ -1,9 +1,13 @@
 """Markdown with LaTeX between dollar signs, as HTML with MathML."""
 
+import re
+from collections.abc import Sequence
 from functools import lru_cache
+from typing import Any
 
 from markdown_it import MarkdownIt
-from markupsafe import Markup
+from markdown_it.token import Token
+from markupsafe import Markup, escape
 from math_core import LatexToMathML
 from mdit_py_plugins.dollarmath import dollarmath_plugin
 
@@ -23,14 +27,25 @@ def mathml(latex: str, display: bool = False) -> str:
     return html
 
 
+def _inline_math(renderer: Any, tokens: Sequence[Token], i: int, options: Any, env: Any) -> str:
+    """A browser may end a line after any equation, so its punctuation joins it in one span."""
+    tail = ""
+    if i + 1 < len(tokens) and (after := tokens[i + 1]).type == "text":
+        tail = re.split(r"\s", after.content, maxsplit=1)[0]
+        after.content = after.content.removeprefix(tail)
+    return f'<span class="math inline">{mathml(tokens[i].content.strip())}{escape(tail)}</span>'
+
+
 def markdown() -> MarkdownIt:
     """A new parser, with tables, curly quotes and equations, and without raw HTML."""
     parser = MarkdownIt("commonmark", {"html": False, "typographer": True})
-    return parser.enable(["table", "smartquotes"]).use(
+    parser.enable(["table", "smartquotes"]).use(
         dollarmath_plugin,
         allow_labels=False,
         renderer=lambda latex, options: mathml(latex, options["display_mode"]),
     )
+    parser.add_render_rule("math_inline", _inline_math)
+    return parser
 
 
 _PARSER = markdown()

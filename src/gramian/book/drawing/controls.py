@@ -46,7 +46,10 @@ def _snap(values: Array, step: float) -> Array:
 
 
 class Slider(Control):
-    """A number: an int if `step` is one. With `log`, equal moves multiply it equally."""
+    """A number: an int if `step` is one.
+
+    With `log`, equal moves multiply it equally, and a float `step` counts in powers of ten.
+    """
 
     kind = "slider"
 
@@ -55,7 +58,7 @@ class Slider(Control):
     ) -> None:
         self.label, self.log, self.whole = label, log, isinstance(step, int) and step > 0
         self.low, self.high, self.start = (math.log10(v) if log else v for v in (low, high, start))
-        self.step = step if step and not log else (self.high - self.low) / 200
+        self.step = step if step and not (log and self.whole) else (self.high - self.low) / 200
 
     def read(self, setting: Any) -> float:
         position = float(np.clip(_numbers(setting), self.low, self.high))

@@ -169,6 +169,7 @@ class Shapes(Canvas):
 
 
 def _marker(shape: Shape, x: float, y: float, r: float) -> str:
+    r = round(r, 1)  # rounded once, or the radius would not be half the chord of a ring's arcs
     if shape == "ring":
         arc = f"a{r:.1f} {r:.1f} 0 1 0"
         return f"M{x - r:.1f} {y:.1f}{arc} {2 * r:.1f} 0{arc} {-2 * r:.1f} 0"

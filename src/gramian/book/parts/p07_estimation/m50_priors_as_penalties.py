@@ -35,8 +35,7 @@ def _laplace_mean(width: float) -> Array:
 
 
 # The slider stops only at the widths whose modes are known.
-WIDTH = Slider(r"Prior width $\tau$", WIDTHS[0], WIDTHS[-1], 1, log=True)
-WIDTH.step = (WIDTH.high - WIDTH.low) / (len(WIDTHS) - 1)
+WIDTH = Slider(r"Prior width $\tau$", 0.1, 10, 1, step=2 / (len(WIDTHS) - 1), log=True)
 
 
 @figure(prior=Choice("Prior", *POWERS), width=WIDTH)
