@@ -85,7 +85,9 @@ def programme(aim: Array, cost: str) -> Drawing:
     plane.points(best, 14, color="green", legend="best")
     plane.handle("aim", aim, "blue")
 
-    caption = f"The blue contour last touches the set at $({number(best[0])}, {number(best[1])})$."
+    caption = (
+        f"The thick contour just touches the set, at $({number(best[0])}, {number(best[1])})$."
+    )
     if len(tied) > 1:
         plane.polygon(tied, color="green", width=6)
         caption = "The contours are parallel to an edge, so all of that edge is equally good."
