@@ -189,6 +189,11 @@ TOP_K = {
     "square 3,000 × 3,000, k = 10": (partial(generated, 3000, 3000), 10, "arpack"),
     "wide 500 × 20,000, k = 10": (partial(generated, 500, 20_000), 10, "arpack"),
     "wide 2,000 × 6,000, k = 5": (partial(generated, 2000, 6000), 5, "arpack"),
+    "wide 2,000 × 3,000 in column order, k = 10": (
+        lambda: np.asfortranarray(generated(2000, 3000)),
+        10,
+        "arpack",
+    ),
     "wide leukemia, k = 5": (partial(real, "leukemia"), 5, "arpack"),
 }
 OTHER_FITS = {
