@@ -211,3 +211,9 @@ def test_a_coefficient_of_zero_does_not_hide_the_digits_of_the_rest(iterated, rn
     estimate = fit.certificate_.details["estimated correct digits"]
     assert estimate >= 3
     assert_allclose(fit.coef_, [1, -1, 0, 0], atol=10.0**-estimate)
+
+
+def test_a_constant_target_on_a_wide_table_is_its_intercept():
+    assert_array_equal(
+        terms(LinearRegression().fit([[2, 0, 2], [2, -1, 2]], [0.7, 0.7])), [0.7, 0, 0, 0]
+    )

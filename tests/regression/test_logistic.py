@@ -45,6 +45,7 @@ def test_a_two_by_two_table_gives_its_log_odds_ratio():
 @pytest.mark.parametrize(
     "options", [{}, {"fit_intercept": False}, {"class_weight": "balanced", "C": 20}], ids=str
 )
+@pytest.mark.filterwarnings("ignore:'C' was deprecated")
 def test_agrees_with_scikit_learn(rng, n_classes, shape, options):
     X, y = table(rng, *shape, n_classes, 0.5)
     X, weights = X.astype(np.float32).astype(float), rng.integers(0, 4, len(y))
@@ -216,3 +217,11 @@ def test_bad_values_are_named(rng, value, message):
     X[39, 2] = value
     with pytest.raises(ValueError, match=message):
         LogisticRegression().fit(X, y)
+
+
+def test_alpha_is_the_reciprocal_of_c(rng):
+    X, y = table(rng, 60, 3, 2, 0.5)
+    want = LogisticRegression(C=0.25).fit(X, y).coef_
+    assert_allclose(LogisticRegression(alpha=4).fit(X, y).coef_, want)
+    with pytest.raises(ValueError, match="either alpha or C"):
+        LogisticRegression(alpha=4, C=2).fit(X, y)

@@ -41,6 +41,14 @@ def test_wild_values_have_no_pull(heavy, size):
     assert_allclose(terms(StudentTRegressor().fit(X, y)), [5, 1, -2, 3], atol=0.15)
 
 
+@pytest.mark.parametrize(("df", "far"), [(1, 14), (3, 11), (None, 30)])
+def test_an_outlier_far_out_in_x_does_not_capture_the_fit(df, far):
+    x = np.linspace(0.5, 4.5, 9)
+    y = 2 + 0.6 * x + 0.3 * np.sin(2.4 * np.arange(9))
+    model = StudentTRegressor(df).fit(np.r_[x, far][:, None], np.r_[y, -1.5])
+    assert model.coef_ == pytest.approx([0.6], abs=0.1)
+
+
 def test_rows_on_a_plane_are_fitted_exactly(heavy):
     X, y = heavy
     y[60:] = X[60:] @ [1, -2, 3] + 5

@@ -116,7 +116,8 @@ class SVCCV(KernelClassifier):
         # With nothing held out, all tie, and the middle of the grid wins.
         means = self.scores_.mean(2) if folds else np.full(losses.shape[:2], np.nan)
         g, c = np.indices(means.shape).reshape(2, -1)
-        keys = abs(g - g.mean()) + abs(c - c.mean()), losses.sum(2), -np.nan_to_num(means).round(12)
+        off_centre = abs(g - g.mean()) + abs(c - c.mean())
+        keys = off_centre, losses.sum(2).round(6), -np.nan_to_num(means).round(12)
         best = np.lexsort([key.ravel() for key in keys])[0]
         self.C_, self.gamma_ = float(self.Cs_[c[best]]), float(self.gammas_[g[best]])
         self.best_params_ = {"C": self.C_} | ({"gamma": self.gamma_} if self._has_gamma else {})

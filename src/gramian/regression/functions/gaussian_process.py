@@ -43,7 +43,7 @@ class GaussianProcessRegressor(FunctionRegressor):
         optimizer: None keeps the hyperparameters; "fmin_l_bfgs_b" has Newton's method tune them.
         n_restarts_optimizer: Random starts, beyond the kernel's own and one matched to the data.
         n_inducing: Sum up the rows through at most this many of them, in O(rows · n_inducing²).
-        copy_X_train: No effect: the rows are always copied.
+        copy_X_train, n_jobs: No effect: the rows are always copied, and all cores are used.
 
     Attributes:
         X_train_, y_train_: The distinct rows and their mean targets, or the inducing points alone.
@@ -64,6 +64,7 @@ class GaussianProcessRegressor(FunctionRegressor):
         copy_X_train: bool = True,
         n_targets: int | None = None,
         random_state: Any = None,
+        n_jobs: int | None = None,
         n_inducing: int | None = None,
     ) -> None:
         self.kernel = kernel
@@ -74,6 +75,7 @@ class GaussianProcessRegressor(FunctionRegressor):
         self.copy_X_train = copy_X_train
         self.n_targets = n_targets
         self.random_state = random_state
+        self.n_jobs = n_jobs
         self.n_inducing = n_inducing
 
     @certified_fit

@@ -125,7 +125,8 @@ class DualSolver:
         level = np.abs(problem.y_mean) + np.abs(coef) @ np.abs(self.mean)
         level += size / np.sqrt(problem.weight)
         error = np.max([ratio(gap, size), ratio(away, length) ** 2, ratio(slip, level)], axis=0)
-        rounding = problem.rounding * (factor.offset_ratio + ratio(problem.y_size, size))
+        offsets = ratio(problem.y_size * (size > 0), size)  # a constant y has w = 0 exactly
+        rounding = problem.rounding * (factor.offset_ratio + offsets)
         drift = away + length * factor.condition * (error + 2 * rounding)
         digits = correct_digits(coef, np.broadcast_to(drift[:, None], coef.shape), length)
         certificate = certify(error.max(), factor.condition, digits)

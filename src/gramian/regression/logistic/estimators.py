@@ -26,7 +26,16 @@ from gramian.estimator.linear import linear_function
 from gramian.regression.logistic.objective import Objective
 from gramian.regression.logistic.solve import check_logistic, solve_logistic
 
-SOLVER_HINTS = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
+SOLVER_HINTS = (
+    "auto",
+    "lbfgs",
+    "liblinear",
+    "newton-cd",
+    "newton-cg",
+    "newton-cholesky",
+    "sag",
+    "saga",
+)
 
 
 def _reweigh(factors: Array, kept: Array, part: Part) -> Part:
@@ -43,6 +52,7 @@ class LogisticRegression(ClassifierMixin, Estimator):
 
     Args:
         C: The inverse strength of the penalty; `np.inf` for none.
+        alpha: The strength itself, 1 / C, as scikit-learn names it from 1.10. Give only one.
         l1_ratio: The share of the penalty that is the lasso's.
         penalty: The older way to say it: "l2", "l1", "elasticnet" or None. Overrides the others.
         tol: The scaled gradient to reach.
@@ -66,6 +76,7 @@ class LogisticRegression(ClassifierMixin, Estimator):
         penalty: str | None = "deprecated",
         *,
         C: float = 1.0,
+        alpha: float | None = None,
         l1_ratio: float = 0.0,
         dual: bool = False,
         tol: float = 1e-8,
@@ -81,6 +92,7 @@ class LogisticRegression(ClassifierMixin, Estimator):
     ) -> None:
         self.penalty = penalty
         self.C = C
+        self.alpha = alpha
         self.l1_ratio = l1_ratio
         self.dual = dual
         self.tol = tol
@@ -104,9 +116,13 @@ class LogisticRegression(ClassifierMixin, Estimator):
         penalty = check_choice(
             "penalty", self.penalty, ("deprecated", "l1", "l2", "elasticnet", None)
         )
-        if penalty is None or self.C == math.inf:  # noqa: SIM300
+        if self.alpha is not None and self.C != 1:
+            raise ValueError("Give either alpha or C = 1 / alpha, not both.")
+        if penalty is None or self.C == math.inf or self.alpha == 0:  # noqa: SIM300
             return 0.0, 0.0
         C = check_number("C", self.C, above=0)
+        if self.alpha is not None:
+            C = 1 / check_number("alpha", self.alpha, at_least=0)
         ratio = {"l1": 1.0, "l2": 0.0}.get(penalty, 0.0 if self.l1_ratio is None else self.l1_ratio)
         ratio = check_number("l1_ratio", ratio, at_least=0, at_most=1)
         return ratio / C, (1 - ratio) / C

@@ -4,7 +4,9 @@ Steps in (w, b) are weighted least squares, with weight 1 / (ν + z²) for z = r
 alternate with a search over σ and ν.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from operator import itemgetter
 
 import numpy as np
 from scipy.optimize import minimize
@@ -12,10 +14,11 @@ from scipy.special import betaln, digamma
 
 from gramian.core import progress
 from gramian.core.arrays import EPS, Array
-from gramian.core.blocks import summarise_rows
+from gramian.core.blocks import for_rows, summarise_rows
 from gramian.core.certificate import Certificate
 from gramian.core.products import project
 from gramian.regression.least_squares import Problem, Solution, solve_least_squares
+from gramian.regression.least_squares.factor import Factor
 from gramian.regression.least_squares.problem import norms
 
 GAUSSIAN_DF = 1000.0  # as good as infinite
@@ -50,7 +53,8 @@ class Likelihood:
         middle = self._median(self.y)
         reach = 1000 * self._median(np.abs(self.y - middle)) or np.inf
         tame = np.clip(problem.Y, middle - reach, middle + reach)
-        self.start = solve_least_squares(replace(problem, Y=tame))
+        self.tamed = replace(problem, Y=tame)
+        self.start = solve_least_squares(self.tamed)
         # Below k / (n − k), passing through k rows as σ → 0 would have unbounded likelihood.
         k = (self.start.factor.rank if self.start.factor else problem.X.shape[1]) + 1
         spare = max(problem.tally.observations - k, EPS)
@@ -115,13 +119,34 @@ class Likelihood:
         certificate = certificate if step.certificate.ok else step.certificate
         return Examination(step, rounding, -loss * self.problem.weight, certificate)
 
-    def maximise(self, max_iter: int) -> tuple[Fit, Examination, int]:
-        df = float(np.clip(4.0, *self.df_range))
-        fit = Fit(self.start.coef[0], float(self.start.intercept[0]), 1.0, df)
+    def _starts(self) -> Iterator[Solution]:
+        """Least squares, and the same on the rows near the middle of X, which outliers are not."""
+        yield self.start
+        if isinstance(factor := self.start.factor, Factor) and factor.rank:
+            X, basis = self.problem.X, factor.coefficients(np.eye(factor.rank)).T
+            reach = np.empty(len(self.y))
+
+            def work(rows: slice) -> None:
+                reach[rows] = norms(project(X[rows], factor.mean, basis))
+
+            for_rows(work, len(reach), 0.1 * basis.size)
+            weights = self.weights / (1 + (reach / (self._median(reach) or reach.max()) / 2) ** 8)
+            yield solve_least_squares(
+                replace(self.tamed, weights=np.maximum(weights, 1e-6 * self.weights))
+            )
+
+    def _begin(self, start: Solution) -> tuple[float, Fit, Array, float]:
+        """The loss from a start, with its fit, its residuals and a floor for σ."""
+        fit = Fit(
+            start.coef[0], float(start.intercept[0]), 1.0, float(np.clip(4.0, *self.df_range))
+        )
         r = self._residuals(fit)
-        typical = self._median(np.abs(r))
-        floor = max(EPS * typical, 1e-300)
-        fit = replace(fit, scale=typical)
+        floor = max(EPS * (typical := self._median(np.abs(r))), 1e-300)
+        fit = self._fit_noise(replace(fit, scale=typical), r, floor)
+        return self._loss(np.array([np.log(fit.scale), 1 / fit.df]), r)[0], fit, r, floor
+
+    def maximise(self, max_iter: int) -> tuple[Fit, Examination, int]:
+        _, fit, r, floor = min(map(self._begin, self._starts()), key=itemgetter(0))
         for steps in range(1, max_iter + 1):
             progress.report(f"step {steps}")
             fit = self._fit_noise(fit, r, floor)
