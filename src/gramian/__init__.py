@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from gramian.mixture import KMeans as KMeans
     from gramian.mixture import MultinomialMixture as MultinomialMixture
     from gramian.mixture import choose_mixture as choose_mixture
+    from gramian.piecewise import InseparableError as InseparableError
     from gramian.regression.bayesian.estimators import BayesianRidge as BayesianRidge
     from gramian.regression.functions import BasisRidge as BasisRidge
     from gramian.regression.functions import GaussianProcessRegressor as GaussianProcessRegressor
@@ -88,6 +89,7 @@ _EXPORTS = {
         "choose_mixture",
     ),
     "svm": ("SVC", "SVCCV", "SVR"),
+    "piecewise": ("InseparableError",),
     "svm.linear": ("LinearSVC",),
     "svm.structured": ("StructuredSVM",),
     "storage": ("load", "save"),
