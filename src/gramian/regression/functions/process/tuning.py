@@ -10,6 +10,7 @@ from scipy.optimize import lsq_linear
 from gramian.core import progress
 from gramian.core.arrays import Array
 from gramian.core.certificate import Certificate
+from gramian.core.threads import parallel_map
 from gramian.kernels import Kernel
 from gramian.regression.functions.process.likelihood import Likelihood, Observations, Slope
 
@@ -17,6 +18,7 @@ GOAL, TOLERANCE = 1e-6, 1e-2  # in log-likelihood
 MAX_STEPS = 200
 LONGEST_STEP = 3.0  # in the logarithm of a hyperparameter
 NEAR = 3.0  # likewise
+SIDE_BY_SIDE = (200, 2500)  # rows between which one factor leaves threads idle, and starts use them
 ADVICE = "The likelihood is still rising. Fit again from `kernel_`, or use a simpler kernel."
 NOT_DEFINITE = (
     "The kernel's matrix is not positive definite on these rows: add noise, or raise alpha."
@@ -70,7 +72,9 @@ class Search:
             found = self.at(theta := np.clip(start, *self.bounds.T))
             return Guess(theta, found.value if found else -math.inf)
 
-        return sorted(map(judge, starts), key=lambda guess: -guess.value)
+        side_by_side = SIDE_BY_SIDE[0] < len(self.data) < SIDE_BY_SIDE[1]
+        judged = parallel_map(judge, starts) if side_by_side else map(judge, starts)
+        return sorted(judged, key=lambda guess: -guess.value)
 
     def _box(self, theta: Array, radius: float) -> tuple[Array, Array]:
         low, high = np.clip(self.bounds.T - theta, -radius, radius)
