@@ -14,6 +14,7 @@ from gramian.book.contents import modules, parts
 from gramian.book.prose import Question, paragraphs, tokens
 
 RANDOM_STATES = 8
+PREVIEWS = {(15, 17), (71, 74)}
 
 
 def fences(module, kind):
@@ -28,7 +29,7 @@ def long_paragraphs():
 
 def test_numbers_and_titles_are_unique():
     every = [module for part in parts() for module in part.modules]
-    assert [module.number for module in every] == sorted(modules())
+    assert [module.number for module in every] == list(range(1, 79))
     assert len({module.title for module in every}) == len(every)
 
 
@@ -56,6 +57,11 @@ def test_page_is_typeset(module):
 def test_links_lead_somewhere(module):
     targets = set(re.findall(r'<a [^>]*href="([^"]*)"', pages.module_page(module)))
     assert targets - {"index.html", *(other.url for other in modules().values())} == set()
+
+
+def test_only_previews_link_forwards(module):
+    targets = map(int, re.findall(r"\(module:(\d+)\)", module.body))
+    assert {(module.number, n) for n in targets if n >= module.number} <= PREVIEWS
 
 
 def test_code_runs(module):

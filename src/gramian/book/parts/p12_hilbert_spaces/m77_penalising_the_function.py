@@ -57,7 +57,7 @@ def bases(data: Array, name: str, price: float) -> Drawing:
     table.cells(0.5 * np.sqrt(np.abs(G) / G.max()), (0, 15, 0, 6), top=1)
     for (i, j), entry in np.ndenumerate(G):
         text = number(entry, 2 if entry < 10 else 0)
-        table.label((2.5 * j + 1.25, 5.5 - i), text, side="center", small=True)
+        table.label((2.5 * j + 1.25, 5.5 - i), text, side="center")
 
     caption = rf"For the green curve, $\theta^\T \theta = {number(theta @ theta)}$ in this basis, "
     caption += rf"but $\theta^\T G\,\theta = {number(theta @ G @ theta)}$ in all three. "

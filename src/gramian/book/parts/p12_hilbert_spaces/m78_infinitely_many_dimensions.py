@@ -16,7 +16,7 @@ SPACES = {
     values=Points([(1, 1), (2.5, -0.8), (8.8, 0.9)], (0, 10), (-2, 2), count=(1, 8), step=0.1),
     means=Points([(5.5, 1.2)], (1.5, 8.5), (-2, 2), count=(1, 3), step=0.1),
     kernel=Choice("Kernel", *SPACES),
-    width=Slider("Width", 0.2, 3, 3, step=0.2),
+    width=Slider("Interval width", 0.2, 3, 3, step=0.2),
     price=Slider(r"Penalty $\lambda$", 1e-4, 10, 0.01, log=True),
 )
 def representers(values: Array, means: Array, kernel: str, width: float, price: float) -> Drawing:
