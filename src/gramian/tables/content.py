@@ -8,6 +8,8 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -16,6 +18,7 @@ from charset_normalizer import from_bytes
 from gramian.tables.errors import TableError, damaged, not_text, quoted
 
 HEAD_BYTES = 1_000_000
+SCAN_BYTES = 2**18  # stays in the cache
 USUAL_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _GZIP = b"\x1f\x8b"
 
@@ -91,8 +94,8 @@ class Content:
     def _beyond_ascii(self) -> bytes:
         """The first block of lines that could tell encodings apart, in whole pairs of bytes."""
         with self.open() as file:
-            blocks = iter(lambda: file.read(HEAD_BYTES) + file.readline(HEAD_BYTES), b"")
-            block = next((block for block in blocks if not block.isascii()), b"")
+            blocks = iter(partial(file.read, SCAN_BYTES), b"")
+            block = next(filterfalse(bytes.isascii, blocks), b"") + file.readline(HEAD_BYTES)
         return block + b" " * (len(block) % 2)
 
     @contextmanager

@@ -1,9 +1,10 @@
 """A Parquet file, or a folder of them, read whole or in pieces."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -17,41 +18,44 @@ from gramian.tables.table import Cells, Table
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ParquetTable(Table):
-    """Each of `files` is a scan and its number of rows. All take the types of `blank`."""
+    """Each of `files` is a call that scans one, and its number of rows.
 
-    files: list[tuple[pl.LazyFrame, int]]
+    A scan is made when needed, since it holds the file's metadata. All take the types of `blank`.
+    """
+
+    files: list[tuple[Callable[[], pl.LazyFrame], int]]
     blank: pl.DataFrame
 
     @classmethod
     def of(cls, source: Path | bytes, /, **about: Any) -> "ParquetTable":
         is_folder = isinstance(source, Path) and source.is_dir()
         paths = _files_in(source) if isinstance(source, Path) and is_folder else [source]
-        files: list[tuple[pl.LazyFrame, int]] = []
-        blanks: list[pl.DataFrame] = []
+        files: list[tuple[Callable[[], pl.LazyFrame], int]] = []
+        blank = None
         for path in paths:
             with _reading(f"Parquet, in {quoted(path)}" if is_folder else "Parquet"):
-                scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
-                if isinstance(source, Path) and isinstance(path, Path):
-                    scan = _with_folder_columns(scan, path.relative_to(source))
-                blanks.append(pl.DataFrame(schema=scan.collect_schema()))
-                files.append((scan, scan.select(pl.len()).collect().item()))
-            if odd := set(blanks[0].columns) ^ set(blanks[-1].columns):
-                raise TableError(
-                    f"Only one of {quoted(paths[0])} and {quoted(path)} has the column "
-                    f"{quoted(min(odd))}. The files of a folder must have the same columns."
-                )
-        with _reading():
-            blank = pl.concat(blanks, how="diagonal_relaxed")
+                scan = _scan(path, source)
+                own = pl.DataFrame(schema=scan.collect_schema())
+                files.append((partial(_scan, path, source), scan.select(pl.len()).collect().item()))
+                blank = own if blank is None else blank
+                if odd := set(blank.columns) ^ set(own.columns):
+                    raise TableError(
+                        f"Only one of {quoted(paths[0])} and {quoted(path)} has the column "
+                        f"{quoted(min(odd))}. The files of a folder must have the same columns."
+                    )
+                blank = pl.concat([blank, own], how="diagonal_relaxed")
+        assert blank is not None
         check_width(blank.width, MAX_COLUMNS)
         n_cells = blank.width * sum(n_rows for _, n_rows in files)
         return cls(names=tuple(blank.columns), files=files, blank=blank, n_cells=n_cells, **about)
 
     def read(self, as_text: Collection[str] = (), *, every_row: bool = False) -> Cells:
-        return self._cells([scan for scan, _ in self.files], 0)
+        return self._cells([scan() for scan, _ in self.files], 0)
 
     def pieces(self, as_text: Collection[str] = (), *, every_row: bool = False) -> Iterator[Cells]:
         height, scans, done, taken = self.piece_rows, [], 0, 0
-        for scan, n_rows in self.files:
+        for open_scan, n_rows in self.files:
+            scan = open_scan()
             for start in range(0, n_rows, height):
                 scans.append(scan.slice(start, height))
                 taken += min(height, n_rows - start)
@@ -90,9 +94,13 @@ def _files_in(folder: Path) -> list[Path]:
     return sorted(found, key=lambda path: re.sub("[0-9]+", lambda n: n[0].zfill(20), str(path)))
 
 
-def _with_folder_columns(scan: pl.LazyFrame, path: Path) -> pl.LazyFrame:
-    """A folder named year=2024 gives the files in it a column."""
-    pairs = (unquote(part).split("=", 1) for part in path.parent.parts if "=" in part)
+def _scan(path: Path | bytes, source: Path | bytes) -> pl.LazyFrame:
+    """Within `source`, a folder named year=2024 gives the files in it a column."""
+    scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
+    if not (isinstance(path, Path) and isinstance(source, Path)):
+        return scan
+    folders = path.relative_to(source).parent.parts
+    pairs = (unquote(part).split("=", 1) for part in folders if "=" in part)
     return scan.with_columns(
         pl.lit(None if value == "__HIVE_DEFAULT_PARTITION__" else value, pl.String).alias(name)
         for name, value in pairs

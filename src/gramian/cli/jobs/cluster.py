@@ -14,6 +14,7 @@ from gramian.report.content import counted
 from gramian.tables import Dataset, Scaling, Table, TableModel
 
 MOST_TRIED = 10
+ROWS_A_CLUSTER = 20
 PATIENCE = 3  # The search of k-means ends after this many counts in a row that are no better.
 
 # For each shape of cluster, the BIC of each count.
@@ -64,7 +65,7 @@ def _mixture(request: Request, data: Dataset, count: int | None) -> tuple[TableM
 
 def _kmeans(request: Request, data: Dataset, count: int | None) -> tuple[TableModel, Scores]:
     if count:
-        return steps.fit(request, data), {}
+        return _fit_kmeans(request, data, count), {}
     few, rng = data.sample(), np.random.default_rng(0)
     Z = steps.fit(request, few, clusters=1).scaled(few.X)
     most = min(MOST_TRIED, len(few.rows) // 2)
@@ -76,9 +77,18 @@ def _kmeans(request: Request, data: Dataset, count: int | None) -> tuple[TableMo
     for k in range(1, most + 1):
         model = request.chosen.build(clusters=k).fit(Z, sample_weight=few.weights)
         bics[k] = _bic(model, few.weights)
-        if k - (count := min(bics, key=bics.__getitem__)) >= PATIENCE:
+        if k - min(bics, key=bics.__getitem__) >= PATIENCE:
             break
-    return steps.fit(request, data, clusters=count), {"spherical": bics}
+    return _fit_kmeans(request, data, min(bics, key=bics.__getitem__)), {"spherical": bics}
+
+
+def _fit_kmeans(request: Request, data: Dataset, count: int) -> TableModel:
+    """The restarts see only a sample, if it has rows enough, and the best goes on to all."""
+    estimator, scaling = request.chosen.build(clusters=count), Scaling.of(data)
+    model = TableModel(estimator, data.encoding, scaling=scaling)
+    if ROWS_A_CLUSTER * count <= data.sample_size < data.n_rows:
+        estimator.set_params(init=model.refit(data.sample()).estimator.cluster_centers_, n_init=1)
+    return model.refit(data)
 
 
 def _rounding_step(column: Array) -> float:
