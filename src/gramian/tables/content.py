@@ -95,7 +95,7 @@ class Content:
         """The first block of lines that could tell encodings apart, in whole pairs of bytes."""
         with self.open() as file:
             blocks = iter(partial(file.read, SCAN_BYTES), b"")
-            block = next(filterfalse(bytes.isascii, blocks), b"") + file.readline(HEAD_BYTES)
+            block = next(filterfalse(bytes.isascii, blocks), b"") + file.readline()
         return block + b" " * (len(block) % 2)
 
     @contextmanager
