@@ -62,7 +62,7 @@ class _Writer:
             return {"dict": pairs}
         if isinstance(value, np.generic):
             return {"scalar": self._array(np.asarray(value), where)}
-        if name := names.name_of(kind):  # type: ignore[arg-type]
+        if name := names.name_of(kind):
             state = {k: self.node(v, f"{where}.{k}") for k, v in _state(value).items()}
             return {"object": [name, state]}
         if isinstance(value, np.dtype) and DTYPE.fullmatch(value.str):

@@ -1,6 +1,7 @@
 """The three kinds of panel. All take the same marks."""
 
 from collections.abc import Mapping
+from typing import Any
 
 from gramian.book.drawing.axes import Axis
 from gramian.book.drawing.camera import Camera
@@ -25,8 +26,8 @@ class Panel(Shapes, Fields):
         ylabel: str = "",
         log: str = "",
         aspect: float | None = 1.3,
-        xticks: Mapping[float, str] | None = None,
-        yticks: Mapping[float, str] | None = None,
+        xticks: Mapping[Any, str] | None = None,
+        yticks: Mapping[Any, str] | None = None,
     ) -> None:
         across, up = Axis(*x, "x" in log, xlabel, xticks), Axis(*y, "y" in log, ylabel, yticks)
         super().__init__(across, up, aspect or _equal_units(x, y), title, "chart")

@@ -65,7 +65,9 @@ def race(start: Array, beta: float, rival: str, schedule: str) -> Drawing:
     plan = Panel(
         (0, STEPS), (0, 0.3), r"Step size $\alpha$", aspect=6.5, yticks={0: "0", STEP: "0.25"}
     )
-    plan.band(counts, 0, [step(min(k, STEPS - 1)) for k in counts], color="purple", width=2)
+    plan.band(
+        counts, 0, [step(min(k, STEPS - 1)) for k in counts.tolist()], color="purple", width=2
+    )
 
     caption = f"After sixty steps, {names[costs[:, -1].argmin()]} is lowest."
     if not start.any():

@@ -80,6 +80,6 @@ def solvers(digits: float) -> Drawing:
         caption += r"Rounding has left $X^\T X$ with no positive second pivot, so Cholesky stops."
     else:
         caption += "The normal equations are off by ${}$, and QR by ${}$.".format(
-            *(rough(np.linalg.norm(w - TRUTH)) for w in found[:2])
+            *(rough(float(np.linalg.norm(w - TRUTH))) for w in found[:2])
         )
     return Drawing(valley, chart, caption=caption, alert=broken)

@@ -6,7 +6,7 @@ from gramian.book.parts.p09_principal_components.clouds import ROUND, heading
 
 WIDE, REACH = 1.5, 3.4
 DEGREES = np.arange(0, 181, 2)
-HEADINGS = np.array([heading(d) for d in DEGREES])
+HEADINGS = np.array([heading(d) for d in DEGREES.tolist()])
 
 
 def on_rim(point: Array) -> Array:

@@ -12,7 +12,7 @@ MEANS = np.array([[-1.4, -0.9], [1.7, -0.3], [0, 1.9]])
 COVARIANCES = np.array([[[0.9, 0.5], [0.5, 0.7]], [[0.3, -0.2], [-0.2, 0.9]], 0.3 * np.eye(2)])
 COUNT, SLOW = 200, 4  # the first few draws are shown one by one
 SPINS = np.r_[0.31, 0.9, 0.66, 0.12, np.random.default_rng(3).random(COUNT - SLOW)]
-LABELS = np.searchsorted(WEIGHTS.cumsum(), SPINS)
+LABELS = np.asarray(np.searchsorted(WEIGHTS.cumsum(), SPINS))
 
 
 @cache

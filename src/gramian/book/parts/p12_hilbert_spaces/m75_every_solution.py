@@ -30,7 +30,8 @@ def solutions(wish: Array, table: str) -> Drawing:
     X, y = (np.array(values, float) for values in TABLES[table])
     fits, spaces = linalg.least_squares(X, y), linalg.FourSubspaces(X)
     shortest, unseen = fits.x, fits.kernel.project(wish)
-    unseen *= min(1, 3 / max(np.linalg.norm(unseen), 1e-9)) * (np.linalg.norm(unseen) > 0.1)
+    length = float(np.linalg.norm(unseen))
+    unseen = unseen * (min(1, 3 / length) if length > 0.1 else 0)
     theta = shortest + unseen
     loss = np.sum((y - X @ theta) ** 2)
 
