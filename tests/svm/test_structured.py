@@ -39,6 +39,7 @@ def classes(rng):
     return X, (X[:, :3] + rng.normal(0, 0.5, (60, 3))).argmax(1)
 
 
+@pytest.mark.filterwarnings("ignore:Liblinear failed to converge")
 def test_plain_classes_give_the_model_of_crammer_and_singer(classes):
     peer = svm.LinearSVC(
         C=0.5, multi_class="crammer_singer", fit_intercept=False, tol=1e-10, random_state=0
