@@ -60,7 +60,8 @@ class Request:
         options = {k: v for k, v in arguments.items() if k not in known and v is not None}
         named = arguments["model"] is not None
         model = arguments["model"].lower() if named else next(iter(MODELS[command]))
-        shared = {name: arguments[name] for name in common} | {"model": model, "model_named": named}
+        shared = {name: arguments[name] for name in common}
+        shared.update(model=model, model_named=named)
         return cls(command, Reading.of(arguments), **shared, options=options)
 
     def __post_init__(self) -> None:

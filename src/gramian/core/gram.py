@@ -186,5 +186,5 @@ def gram(
         frozen(np.zeros(Y.shape[1]) if y_shift is None else y_shift),
     )
     # A result for each thread is faster, but only affordable when it is small beside X.
-    few_columns = d <= 4 * PANEL or (d <= 512 and 100 * d <= n)
+    few_columns = d <= 128 or (d <= 512 and 100 * d <= n)
     return (_split_by_rows if few_columns else _split_by_panels)(Z, (d + 1 + Y.shape[1], d))

@@ -77,7 +77,10 @@ def column_means(X: Any, weights: Array | None) -> Array:
         total = np.zeros(X.shape[1])
         with np.errstate(invalid="ignore", over="ignore"):  # the caller sees it in the result
             for part, tile in shifted_tiles(X, rows, shift):
-                total += (np.ones(len(tile)) if weights is None else weights[part]) @ tile
+                if weights is None and X.shape[1] == 1:  # as targets are: BLAS is slow on these
+                    total += tile.sum()
+                else:
+                    total += (np.ones(len(tile)) if weights is None else weights[part]) @ tile
         return total
 
     weight = len(X) if weights is None else weights.sum()

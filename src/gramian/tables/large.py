@@ -184,8 +184,8 @@ class _Kept:
                     :LISTED_ROWS
                 ]
             if keep.any():
-                rows = slice(None) if keep.all() else keep
-                self._add([column.values[rows] for column in columns], cells.rows[rows], keep_gaps)
+                kept = slice(None) if keep.all() else keep
+                self._add([column.values[kept] for column in columns], cells.rows[kept], keep_gaps)
         order = selection.reasons_in_order(self.columns, len(roles), self.counts)
         self.listed = {reason: self.listed[reason] for reason in order}
         self.counts = {reason: self.counts[reason] for reason in order}

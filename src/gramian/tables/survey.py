@@ -63,7 +63,11 @@ class _Numbers:
         n_distinct = len(self.few)
         if n_distinct > FEW_VALUES and not self.repeats:
             n_distinct = int(min(self.n_present, np.ptp(self.few) + 1 if self.is_whole else np.inf))
-        counts = {"n_rows": n_rows, "n_present": self.n_present, "n_distinct": n_distinct}
+        counts: dict[str, Any] = {
+            "n_rows": n_rows,
+            "n_present": self.n_present,
+            "n_distinct": n_distinct,
+        }
         return Surveyed(name, "number", np.r_[self.few, np.nan], is_whole=self.is_whole, **counts)
 
 
@@ -117,7 +121,7 @@ class Survey:
         self._found: dict[str, Any] = {
             name: _Text() if name in self.as_text else _Numbers() for name in kinds
         }
-        late = set()
+        late: set[str] = set()
         for cells in self.pieces("looking at the columns"):
             for name in kinds.keys() - late:
                 if not self._add(name, cells):

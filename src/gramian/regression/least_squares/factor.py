@@ -93,15 +93,19 @@ def _relate(W: Array, R12: Array, noise: Array, order: Array) -> tuple[Array, Ar
     return T, slack
 
 
-def _ties_hold(problem: Problem, mean: Array, ties: Ties, slack: Array) -> bool:
+def _ties_hold(problem: Problem, mean: Array, spread: Array, ties: Ties, slack: Array) -> bool:
     """Check against the data what the Gram matrix, with half the digits, only suggests."""
     X, weights, tied = problem.X, problem.weights, ties.basis[ties.tied]
-    T = ties.T[ties.tied]
+    T, null = ties.T[ties.tied], ties.null_space()
     if is_sparse := sparse.issparse(X):
-        (X, mean), null = shift_filled(X, mean, weights), ties.null_space()
+        X, mean = shift_filled(X, mean, weights)
+
+    # One product is quickest for a few ties, where the means are too small to cost digits.
+    near = np.sqrt(problem.weight) * np.abs(mean) <= 4 * spread
+    direct = len(slack) <= 16 and X.dtype == np.float64 and near[ties.involved].all()
 
     def misfits(rows: slice) -> Iterator[tuple[slice, Array]]:
-        if is_sparse:
+        if is_sparse or direct:
             yield rows, X[rows] @ null - mean @ null
             return
         for part, tile in shifted_tiles(X, rows, mean):
@@ -136,7 +140,7 @@ def factor_by_gram(problem: Problem, summary: Moments) -> Factor | None:
     T, slack = _relate(W, R[:, len(R) :], noise, order)
     ties = make_ties(basis, dependent, T, scale)
     slack = np.maximum(slack * scale[dependent], np.finfo(float).tiny)
-    if len(dependent) and not _ties_hold(problem, mean, ties, slack):
+    if len(dependent) and not _ties_hold(problem, mean, spread, ties, slack):
         return None
     contraction = 100 * EPS * condition**2 + (vagueness if len(ties.tied) else 0.0)
     return Factor(mean, spread, ties, scale[basis], W, condition, contraction, vagueness, "gram")

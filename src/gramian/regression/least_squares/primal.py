@@ -117,7 +117,8 @@ def _refine(problem: Problem, factor: Factor, cross: Array) -> Solution:
         ahead, error = _step(problem, factor, point), _backward_error(problem, factor, point)
         centred, _ = point.sizes
         terms = np.abs(factor.ties.reduce(point.coef)) * factor.scale
-        smallest = np.maximum(terms.min(axis=1, initial=np.inf), NEGLIGIBLE * centred)
+        varies = factor.spread[factor.ties.basis] > 0  # the others' coefficients are exactly 0
+        smallest = np.maximum(terms.min(axis=1, initial=np.inf, where=varies), NEGLIGIBLE * centred)
         left = norms(point.z) * factor.contraction * factor.condition
         if error <= TOLERANCE and np.all(left <= EPS * smallest):
             return _conclude(problem, factor, point, (error, ahead))

@@ -53,11 +53,12 @@ class Problem:
     def y_spread(self) -> Array:
         """‖y − y_mean‖, weighted."""
 
+        @np.errstate(over="ignore", invalid="ignore")
         def work(rows: slice) -> Array:
             total = np.zeros(self.Y.shape[1])
             for part, tile in shifted_tiles(self.Y, rows, self.y_mean):
                 weighted = tile if self.weights is None else tile * self.weights[part, None]
-                total += np.einsum("it,it->t", weighted, tile)
+                total += np.vecdot(weighted.T, tile.T)
             return total
 
         return np.sqrt(summarise_rows(work, len(self.Y), self.Y.shape[1]))

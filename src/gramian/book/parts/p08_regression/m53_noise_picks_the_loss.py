@@ -14,7 +14,7 @@ R = np.linspace(-8, 8, 161)
 )
 def outlier(stray: Array, nu: float) -> Drawing:
     data = np.vstack([GOOD, stray])
-    models = (LinearRegression(), QuantileRegressor(alpha=0), StudentTRegressor(df=nu))
+    models = (LinearRegression(), QuantileRegressor(alpha=0), StudentTRegressor(df=nu, tol=1e-3))
     pulls = (R, np.where(abs(R) < 0.01, np.nan, np.sign(R)), (nu + 1) * R / (nu + R**2))
     looks = (("Gaussian", "blue"), ("Laplace", "orange"), ("Student-t", "green"))
 
