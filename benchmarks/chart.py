@@ -9,7 +9,7 @@ DOCS = Path(__file__).parents[1] / "docs"
 ROW = re.compile(r"^\| (.+?) \| (.+?) \| ([\d.]+) \| ([\d.]+) \|", re.MULTILINE)
 
 table = (DOCS / "benchmarks.md").read_text("utf-8").split("\n## ")[1]
-work, peers, means, least = zip(*ROW.findall(table), strict=True)
+work, peers, means, least = zip(*ROW.findall(table.replace("`", "")), strict=True)
 means, least = list(map(float, means)), list(map(float, least))
 places = range(len(work))
 
@@ -24,7 +24,7 @@ ax.set(
     xscale="log", xlim=(0.4, 8 * max(means)), xlabel="the peer's time over ours: least, and mean"
 )
 ax.set_xticks([0.5, 1, 2, 5, 10, 20, 50], ["½", "1", "2", "5", "10", "20", "50"])
-ax.set_yticks(places, [name.replace("`", "") for name in work], size=9)
+ax.set_yticks(places, work, size=9)
 ax.invert_yaxis()
 ax.spines[["top", "right"]].set_visible(False)
 figure.savefig(DOCS / "images" / "speed.png", dpi=110)
