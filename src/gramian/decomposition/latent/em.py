@@ -162,7 +162,9 @@ def _evaluate(table: Incomplete, model: Factors) -> Point:
     residual = max(differences(table, model.components(), after.components()).values())
     gradient = np.r_[(-force.T / scale).ravel(), (cells - error) / 2 * (noise != model.noise)]
     x = model.packed()
-    return Point(x, sum(terms) / 2, sum(np.abs(t) for t in terms), gradient, after.packed() - x, residual)
+    return Point(
+        x, sum(terms) / 2, sum(np.abs(t) for t in terms), gradient, after.packed() - x, residual
+    )
 
 
 def evaluate(table: Incomplete, x: Array) -> Point:
