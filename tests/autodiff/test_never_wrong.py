@@ -285,6 +285,20 @@ def test_write_to_a_large_constant_is_caught_and_lock_released(route):
     assert all(array.flags.writeable for array in arrays.values())
 
 
+@pytest.mark.parametrize("places", [[1], [BIG // 3], [-1], [5, 77]])
+def test_a_small_write_through_an_older_view_is_caught(places):
+    constant = np.arange(2.0 * BIG)
+    view = constant[:]
+
+    def f(x):
+        y = np.sum(constant * x)
+        view[places] = view[places[::-1]] + (len(places) == 1)  # one entry changes, or two swap
+        return y
+
+    with pytest.raises(NotDifferentiableError, match="written to"):
+        grad(f)(1.0)
+
+
 def test_threads_share_a_large_constant():
     c = np.ones(2 * BIG)
     halves = c[:BIG], c[BIG:]

@@ -10,26 +10,29 @@ CHANGED = (
     "A large array was written to after the derivative came to depend on it. "
     "Use a copy in the earlier expression, or write to a new array."
 )
-# Multiples of the golden ratio spread evenly over both rows and columns, whatever the shape.
-_PLACES = np.sort(np.arange(512) * (5**0.5 - 1) / 2 % 1)
+_SUMS = 2039  # a prime, so that exchanged rows or columns do not fall in the same sums
 
 _mutex = threading.Lock()
 # id -> (array, number of holders). An owner of memory always precedes its views.
 _held: dict[int, tuple[np.ndarray, int]] = {}
 
 
-def _sample(array: np.ndarray) -> bytes:
-    return array.flat[(array.size * _PLACES).astype(int)].tobytes()
+def _checksum(array: np.ndarray) -> bytes:
+    """Interleaved sums of all the bits, at the speed of memory, and the bytes left over."""
+    data = np.ascontiguousarray(array.ravel("K")).view(np.uint8)
+    whole = len(data) - len(data) % (8 * _SUMS)
+    words = data[:whole].view(np.uint64).reshape(-1, _SUMS)
+    return words.sum(axis=0).tobytes() + data[whole:].tobytes()
 
 
 class Lock:
     """Makes an array and the owner of its memory read-only until `release`.
 
-    A view made earlier stays writable, so `check` also compares a sample of the entries.
+    A view made earlier stays writable, so `check` also compares a checksum.
     """
 
     def __init__(self, array: np.ndarray) -> None:
-        self.array, self.sample = array, _sample(array)
+        self.array, self.checksum = array, _checksum(array)
         family = [array.base, array] if isinstance(array.base, np.ndarray) else [array]
         with _mutex:
             self.keys = []
@@ -48,7 +51,7 @@ class Lock:
         return owner.flags.writeable or id(owner) in _held or not array.flags.writeable
 
     def check(self) -> None:
-        if _sample(self.array) != self.sample:
+        if _checksum(self.array) != self.checksum:
             raise NotDifferentiableError(CHANGED)
 
     def release(self) -> None:

@@ -163,7 +163,7 @@ def _evaluate(table: Incomplete, model: Factors) -> Point:
     gradient = np.r_[(-force.T / scale).ravel(), (cells - error) / 2 * (noise != model.noise)]
     x = model.packed()
     return Point(
-        x, sum(terms) / 2, sum(np.abs(t) for t in terms), gradient, after.packed() - x, residual
+        x, sum(terms) / 2, np.abs(np.hstack(terms)).sum(), gradient, after.packed() - x, residual
     )
 
 

@@ -59,7 +59,10 @@ class Full(Gaussians):
         for k, covariance in enumerate(self.covariances):
             root, failed = dpotrf(covariance.T)
             if failed:
-                raise np.linalg.LinAlgError("A covariance is not positive definite.")
+                raise np.linalg.LinAlgError(
+                    f"Covariance {k} is not positive definite, as when a component has too few "
+                    "rows. Raise reg_covar."
+                )
             roots[k], factors[k] = root.T, dtrtri(root)[0]
         return roots, factors
 
