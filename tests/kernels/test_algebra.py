@@ -39,7 +39,7 @@ def test_values_agree_with_scikit_learn(ours, theirs, rng):
     assert_allclose(ours.theta, theirs.theta, atol=1e-15)
 
 
-@pytest.mark.parametrize("kernel", KERNELS, ids=repr)
+@pytest.mark.parametrize("kernel", KERNELS, ids=lambda kernel: repr(kernel).split("<")[0])
 def test_every_view_is_of_the_same_matrix(kernel, rng):
     X, W = 3 * rng.random((150, 3)), rng.normal(size=(2, 150))
     K, rows, columns = kernel(X, X), np.arange(5, 90), np.arange(70, 150)
@@ -55,7 +55,7 @@ def test_every_view_is_of_the_same_matrix(kernel, rng):
     assert dataclasses.replace(kernel) == kernel
 
 
-@pytest.mark.parametrize("kernel", KERNELS, ids=repr)
+@pytest.mark.parametrize("kernel", KERNELS, ids=lambda kernel: repr(kernel).split("<")[0])
 def test_derivatives_match_differences(kernel, rng):
     X = 3 * rng.random((12, 3))
     found, differences = (
@@ -80,7 +80,9 @@ def test_tiles_cover_a_large_product(rng):
 
 
 @pytest.mark.parametrize(
-    "kernel", [k.RBF(length_scale=[3.0, 7.0]), k.Periodic(period=0.3)], ids=repr
+    "kernel",
+    [k.RBF(length_scale=[3.0, 7.0]), k.Periodic(period=0.3)],
+    ids=lambda kernel: repr(kernel).split("<")[0],
 )
 def test_a_clock_far_from_zero_costs_no_digits(kernel, rng):
     X = rng.integers(0, 20, (30, 2)).astype(float)
@@ -94,7 +96,7 @@ def test_a_clock_far_from_zero_costs_no_digits(kernel, rng):
         (k.Polynomial(3), math.comb(6, 3)),  # degree 3 alone
         (2 * (1 + k.Linear()) ** 2, 25),
     ],
-    ids=repr,
+    ids=lambda kernel: repr(kernel).split("<")[0],
 )
 def test_feature_maps_give_the_kernel(kernel, count, rng):
     X = rng.normal(size=(10, 4))
