@@ -85,7 +85,9 @@ def _digits(problem: Problem, factor: Factor, point: Point) -> float:
     terms, term_errors = point.coef * factor.spread, errors * factor.spread
     if problem.fit_intercept:
         lever = 1 + root_weight * norms(factor.whiten(factor.mean[None]))
-        terms = np.column_stack([terms, root_weight * point.intercept])
+        level = root_weight * point.intercept
+        # Within a few bits of the offsets that cancel in it, an intercept is 0.
+        terms = np.column_stack([terms, np.where(np.abs(level) > 16 * EPS * stored, level, 0.0)])
         slip = change * lever + root_weight * np.abs(point.level)
         term_errors = np.column_stack([term_errors, slip])
     return correct_digits(terms, term_errors, centred)
