@@ -156,14 +156,16 @@ def test_a_held_point_stays_on_its_line_until_the_matrix_changes(tab, address):
 def test_one_request_is_in_flight_and_the_latest_wins(tab, address):
     visit(tab, address, 2)
     tab.evaluate("""() => {
-      performance.clearResourceTimings();
+      const send = fetch;
+      window.sent = 0;
+      window.fetch = (url) => (sent++, send(url));
       const slider = document.querySelector("[name=c]");
       for (slider.value of [0.1, 0.2, 0.3, 0.4])
         slider.dispatchEvent(new Event("input", { bubbles: true }));
     }""")
     settle(tab)
     assert tab.text_content("[data-shows=c]") == "0.4"
-    tab.wait_for_function("() => performance.getEntriesByType('resource').length === 2")
+    assert tab.evaluate("sent") == 2
 
 
 def test_points_come_and_go(tab):
