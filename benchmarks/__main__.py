@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_info
 
 from benchmarks import suites
 from benchmarks.first_call import run_first_call
-from benchmarks.harness import run_suite
+from benchmarks.harness import judge, run_suite
 
 FAMILIES = [module.name for module in pkgutil.iter_modules(suites.__path__)]
 
@@ -22,11 +22,16 @@ options = parser.parse_args()
 
 missed = []
 for family in options.families or FAMILIES:
-    for suite in import_module(f"benchmarks.suites.{family}").SUITES:
+    module, ratios = import_module(f"benchmarks.suites.{family}"), []
+    for suite in module.SUITES:
         if options.suite in suite.name:
-            missed += run_suite(suite, options.case, options.without)
+            found, misses = run_suite(suite, options.case, options.without)
+            ratios += found
+            missed += misses
             if suite.first_call and not options.case:
                 missed += run_first_call(suite)
+    if hasattr(module, "TARGET"):
+        missed += judge(f"All of {family}", ratios, module.TARGET)
 
 pools = {
     f"{pool['internal_api']} {pool.get('architecture') or ''} × {pool['num_threads']}"

@@ -34,14 +34,15 @@ class Suite:
 
     `cases` maps a name to a call that builds the Contest, so that one input is in memory at a time.
     `target` is for the geometric mean of the time of the fastest of `against` (default: all peers)
-    over ours. `first_call` is a program in two parts, imports and work, timed in a fresh process.
-    Each contender is run again and again for about `seconds`.
+    over ours; it is None where the family has one `TARGET` for all its suites. `first_call` is a
+    program in two parts, imports and work, timed in a fresh process. Each contender is run again
+    and again for about `seconds`.
     """
 
     name: str
     cases: dict[str, Callable[[], Contest]]
     error: str
-    target: float
+    target: float | None
     against: tuple[str, ...] = ()
     first_call: tuple[str, str] | None = None
     seconds: float = 0.7
@@ -101,8 +102,17 @@ def _run_contest(contest, skipped_peers, budget):
     return found
 
 
+def judge(name, ratios, target, rival="the fastest peer"):
+    """Print the geometric mean of the ratios, and return the list of targets missed."""
+    if not ratios:
+        return []
+    mean, goal = statistics.geometric_mean(ratios), f", target {target:g}×" if target else ""
+    print(f"\n{name}, geometric mean: {mean:.2f}× {rival} (least {min(ratios):.2f}×{goal}).")
+    return [f"{name}: {mean:.2f}× is below {target:g}×"] if target and mean < target else []
+
+
 def run_suite(suite, only="", skipped_peers=()):
-    """Print a Markdown table of the suite, and return the list of targets missed."""
+    """Print a Markdown table of the suite, and return its ratios and the targets missed."""
     print(f"\n### {suite.name}\n\n| input | library | seconds | {suite.error} | peak MB | ratio |")
     print("|---|---|--:|--:|--:|--:|")
     ratios, missed = [], []
@@ -127,10 +137,5 @@ def run_suite(suite, only="", skipped_peers=()):
             missed.append(f"{suite.name}, {case}: slower than scikit-learn")
         if contest.memory_limit and ours.peak_bytes > contest.memory_limit:
             missed.append(f"{suite.name}, {case}: over {contest.memory_limit / 1e6:.1f} MB")
-    if ratios:
-        mean, rival = statistics.geometric_mean(ratios), " or ".join(suite.against)
-        print(f"\nGeometric mean: {mean:.2f}× {rival or 'the fastest peer'}", end=" ")
-        print(f"(least {min(ratios):.2f}×, target {suite.target:g}×).")
-        if mean < suite.target:
-            missed.append(f"{suite.name}: {mean:.2f}× is below {suite.target:g}×")
-    return missed
+    rival = " or ".join(suite.against) or "the fastest peer"
+    return ratios, missed + judge(suite.name, ratios, suite.target, rival)

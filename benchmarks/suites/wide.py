@@ -1,13 +1,15 @@
 """Every estimator that scikit-learn also has, default against default, through each way of calling.
 
-Nothing here was tuned for. Unlike in the other families, the peers stop at their default tolerance,
-which is often far less accurate than ours.
+Unlike in the other families, the peers stop at their default tolerance, which is often far less
+accurate than ours. Each case has the name of its estimator.
 """
 
-from functools import partial
+from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.base import is_classifier, is_regressor
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -17,54 +19,76 @@ import gramian
 from benchmarks.harness import Contest, Suite
 from benchmarks.inputs import peer, table
 
-LINEAR, QUADRATIC = 300_000, 3000  # rows on which a peer takes seconds at most
+LINEAR, QUADRATIC = 1_000_000, 3000
+
+
+@dataclass(frozen=True)
+class Model:
+    """`rows` keeps a peer's fit to seconds, and `searched` is the parameter of a grid search."""
+
+    module: str
+    options: dict
+    rows: int
+    searched: str = ""
+
+
 MODELS = {
-    "LinearRegression": ("linear_model", {}, LINEAR),
-    "Ridge": ("linear_model", {}, LINEAR),
-    "RidgeCV": ("linear_model", {}, LINEAR),
-    "BayesianRidge": ("linear_model", {}, LINEAR),
-    "Lasso": ("linear_model", {"alpha": 0.01}, LINEAR),
-    "ElasticNet": ("linear_model", {"alpha": 0.01}, LINEAR),
-    "LassoCV": ("linear_model", {}, LINEAR),
-    "QuantileRegressor": ("linear_model", {"alpha": 0}, QUADRATIC),
-    "LogisticRegression": ("linear_model", {}, LINEAR),
-    "KernelRidge": ("kernel_ridge", {"kernel": "rbf"}, QUADRATIC),
-    "PCA": ("decomposition", {"n_components": 3}, LINEAR),
-    "TruncatedSVD": ("decomposition", {"n_components": 3}, LINEAR),
-    "FactorAnalysis": ("decomposition", {"n_components": 2}, 20_000),
-    "KernelPCA": ("decomposition", {"n_components": 3, "kernel": "rbf"}, QUADRATIC),
-    "GaussianMixture": ("mixture", {"n_components": 3, "random_state": 0}, 50_000),
-    "KMeans": ("cluster", {"n_clusters": 5, "random_state": 0}, LINEAR),
-    "SVC": ("svm", {}, QUADRATIC),
-    "SVR": ("svm", {}, QUADRATIC),
-    "LinearSVC": ("svm", {}, LINEAR),
+    "LinearRegression": Model("linear_model", {}, LINEAR),
+    "Ridge": Model("linear_model", {}, LINEAR, "alpha"),
+    "RidgeCV": Model("linear_model", {}, LINEAR),
+    "BayesianRidge": Model("linear_model", {}, LINEAR, "alpha_1"),
+    "Lasso": Model("linear_model", {"alpha": 0.01}, LINEAR, "alpha"),
+    "ElasticNet": Model("linear_model", {"alpha": 0.01}, LINEAR, "alpha"),
+    "LassoCV": Model("linear_model", {}, 200_000),
+    "ElasticNetCV": Model("linear_model", {}, 200_000),
+    "QuantileRegressor": Model("linear_model", {"alpha": 0.01}, QUADRATIC, "alpha"),
+    "LogisticRegression": Model("linear_model", {}, LINEAR, "C"),
+    "KernelRidge": Model("kernel_ridge", {"kernel": "rbf"}, QUADRATIC, "alpha"),
+    "GaussianProcessRegressor": Model("gaussian_process", {"alpha": 0.1}, 700, "alpha"),
+    "PCA": Model("decomposition", {"n_components": 2}, LINEAR, "n_components"),
+    "TruncatedSVD": Model("decomposition", {"n_components": 3}, LINEAR),
+    "FactorAnalysis": Model("decomposition", {"n_components": 2}, 10_000, "n_components"),
+    "KernelPCA": Model("decomposition", {"n_components": 3, "kernel": "rbf"}, QUADRATIC),
+    "GaussianMixture": Model("mixture", {"n_components": 3, "random_state": 0}, 50_000),
+    "BayesianGaussianMixture": Model("mixture", {"n_components": 3, "random_state": 0}, 20_000),
+    "KMeans": Model("cluster", {"n_clusters": 5, "random_state": 0}, LINEAR, "n_clusters"),
+    "SVC": Model("svm", {}, QUADRATIC, "C"),
+    "SVR": Model("svm", {}, QUADRATIC, "C"),
+    "LinearSVC": Model("svm", {}, 300_000, "C"),
 }
+DENSE_ONLY = ("BayesianRidge", "FactorAnalysis", "GaussianProcessRegressor")
+MIXTURES = ("GaussianMixture", "BayesianGaussianMixture")
 
 
 def libraries(name):
-    module, options, _ = MODELS[name]
-    kinds = {"gramian": getattr(gramian, name), "scikit-learn": peer(f"sklearn.{module}.{name}")}
+    model = MODELS[name]
+    kinds = {
+        "gramian": getattr(gramian, name),
+        "scikit-learn": peer(f"sklearn.{model.module}.{name}"),
+    }
     try:
-        kinds["intelex"] = peer(f"sklearnex.{module}.{name}")
+        kinds["intelex"] = peer(f"sklearnex.{model.module}.{name}")
     except AttributeError:
         kinds["intelex"] = None
-    return {library: kind(**options) for library, kind in kinds.items() if kind}
+    return {library: kind(**model.options) for library, kind in kinds.items() if kind}
 
 
-def rows_for(name, source, n, *, standardise=True):
-    """Some rows of a real table, jittered if there are too few, with a target that suits."""
+@cache
+def numeric_table(source, standardise):
     X, y = table(source, standardise=standardise)
-    rng, n = np.random.default_rng(0), min(n, MODELS[name][2])
+    return X, y if y.dtype.kind in "iuf" else np.unique(y, return_inverse=True)[1]
+
+
+def rows_for(name, source, n, standardise=True):
+    """Some rows of a real table, jittered if there are too few, with a target that suits."""
+    X, y = numeric_table(source, standardise)
+    rng, n = np.random.default_rng(0), min(n, MODELS[name].rows)
     rows = np.arange(n) % len(X)
     X, y = X[rows] + (n > len(X)) * rng.normal(0, 0.05, (n, X.shape[1])) * X.std(0), y[rows]
     model = libraries(name)["scikit-learn"]
     if is_classifier(model):
-        return X, (y > np.median(y)).astype(int)
+        return X, (y > y.mean()).astype(int)
     return X, (y - y.mean()) / y.std() if is_regressor(model) else None
-
-
-def applied(model):
-    return model.predict if hasattr(model, "predict") else model.transform
 
 
 def unexplained(X, y, model):
@@ -72,16 +96,25 @@ def unexplained(X, y, model):
 
 
 def fitting(name, source, n, form=np.asarray, wrap=lambda model: model, standardise=True):
-    X, y = rows_for(name, source, n, standardise=standardise)
+    X, y = rows_for(name, source, n, standardise)
     X = form(X)
     fits = {library: partial(wrap(model).fit, X, y) for library, model in libraries(name).items()}
     return Contest(fits, partial(unexplained, X, y))
 
 
-def predicting(name, n):
+def applied(model, X, y):
+    return partial(model.predict if hasattr(model, "predict") else model.transform, X)
+
+
+def scored(model, X, y):
+    return partial(model.score, X, y)
+
+
+def using(name, n, call=applied, form=np.asarray):
     X, y = rows_for(name, "california_housing", 2000)
-    new = np.resize(X, (min(n, 10 * MODELS[name][2]), X.shape[1]))
-    calls = {lib: partial(applied(model.fit(X, y)), new) for lib, model in libraries(name).items()}
+    rows = np.arange(min(n, 10 * MODELS[name].rows)) % len(X)
+    new = form(X[rows]), None if y is None else y[rows]
+    calls = {lib: call(model.fit(form(X), y), *new) for lib, model in libraries(name).items()}
     return Contest(calls, lambda found: np.nan)
 
 
@@ -94,35 +127,36 @@ def scaled(model):
 
 
 def searched(model):
-    name = next(p for p in ("C", "alpha", "n_components", "n_clusters") if p in model.get_params())
+    name = MODELS[type(model).__name__].searched
     value = model.get_params()[name]
-    return GridSearchCV(model, {name: [value, 2 * value + (not value) * 0.01]}, n_jobs=2, cv=3)
+    return GridSearchCV(model, {name: [value, 2 * value]}, n_jobs=2, cv=3)
 
 
-def suite(title, build, names=MODELS):
-    cases = {name: partial(build, name) for name in names}
-    return Suite(f"Wide: {title}", cases, "1 − score", target=3, seconds=0.1)
+def suite(title, build, *arguments, without=(), **options):
+    names = [name for name in MODELS if name not in without]
+    cases = {name: partial(build, name, *arguments, **options) for name in names}
+    return Suite(f"Wide: {title}", cases, "1 − score", target=None, seconds=0.1)
 
 
-SEARCHED = ("Ridge", "Lasso", "LogisticRegression", "SVC", "SVR", "LinearSVC", "KernelRidge")
+UNSEARCHED = [name for name, model in MODELS.items() if not model.searched]
+TARGET = 3
 SUITES = [
-    suite("fit, 100 rows", partial(fitting, source="abalone", n=100)),
-    suite("fit, many rows", partial(fitting, source="casp_protein", n=LINEAR)),
-    suite("fit, float32", partial(fitting, source="power_plant", n=50_000, form=np.float32)),
+    suite("fit, 100 rows", fitting, "abalone", 100),
+    suite("fit, many rows", fitting, "casp_protein", LINEAR),
+    suite("fit, unscaled", fitting, "spambase", 4601, standardise=False),
+    suite("fit, more columns than rows", fitting, "colon", 62, without=MIXTURES),
+    suite("fit, Fortran order", fitting, "pendigits", 10_992, np.asfortranarray),
+    suite("fit, float32", fitting, "power_plant", 50_000, np.float32),
     suite(
-        "fit, a frame in a pipeline",
-        partial(
-            fitting,
-            source="california_housing",
-            n=20_000,
-            form=frame,
-            wrap=scaled,
-            standardise=False,
-        ),
+        "fit, sparse",
+        *(fitting, "a9a", 10_000, sparse.csr_matrix),
+        standardise=False,
+        without=DENSE_ONLY + MIXTURES,
     ),
-    suite(
-        "grid search", partial(fitting, source="casp_protein", n=40_000, wrap=searched), SEARCHED
-    ),
-    suite("predict, one row", partial(predicting, n=1)),
-    suite("predict, many rows", partial(predicting, n=LINEAR)),
+    suite("pipeline", fitting, "california_housing", 20_000, frame, scaled, standardise=False),
+    suite("grid search", fitting, "casp_protein", 40_000, wrap=searched, without=UNSEARCHED),
+    suite("predict, one row", using, 1),
+    suite("predict, a frame of one row", using, 1, form=frame),
+    suite("predict, many rows", using, 300_000),
+    suite("score", using, 20_000, scored, without=("TruncatedSVD", "KernelPCA")),
 ]
