@@ -1,0 +1,1 @@
+"""For each family, the problems of the audit and their independent references."""

@@ -1,0 +1,36 @@
+"""One generated problem, fitted and judged.
+
+A module in `judges` has `JUDGES`, which maps an estimator's name to a function of a random
+generator. That makes a problem, fits it, and returns the model and a call that gives its error by a
+reference that shares no code with gramian, as a multiple of the most that counts as right.
+It returns None if the fit raised an error that the problem calls for.
+"""
+
+import pkgutil
+import warnings
+import zlib
+from importlib import import_module
+
+import numpy as np
+
+from gramian import CertificateWarning
+from tests.audit import judges
+
+JUDGES = {
+    name: judge
+    for module in pkgutil.iter_modules(judges.__path__)
+    for name, judge in import_module(f"{judges.__name__}.{module.name}").JUDGES.items()
+}
+OUTCOMES = RIGHT, WRONG, WARNED, REFUSED = "ok and right", "ok and wrong", "not ok", "refused"
+
+
+def outcome(name, seed):
+    rng = np.random.default_rng([zlib.crc32(name.encode()), seed])
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", CertificateWarning)
+        if (trial := JUDGES[name](rng)) is None:
+            return REFUSED
+    model, error = trial
+    if not model.certificate_.ok:
+        return WARNED
+    return RIGHT if error() <= 1 else WRONG
