@@ -10,13 +10,13 @@ import gramian
 
 ROOT = Path(__file__).parents[1]
 EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 @pytest.mark.parametrize(
     "page",
     [page for page in PAGES if EXAMPLE.search(page.read_text("utf-8"))],
-    ids=lambda p: p.name,
+    ids=lambda p: p.relative_to(ROOT).as_posix(),
 )
 def test_examples_run(page, monkeypatch):
     monkeypatch.chdir(ROOT)

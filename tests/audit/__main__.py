@@ -1,4 +1,4 @@
-"""Count the fits whose certificate is ok while the answer is wrong. Exits with 1 if there is one."""
+"""Count the fits whose certificate is ok while the answer is wrong. Exits with 1 if any is."""
 
 import argparse
 import re
