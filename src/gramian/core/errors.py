@@ -23,6 +23,8 @@ def require_finite(array: Any, name: str = "X") -> None:
         return [(rows.start + int(row), *map(int, rest))]
 
     if not issparse(array):
+        if array.size < 10_000 and np.isfinite(array).all():
+            return
         found = summarise_rows(first_bad, len(array), nanoseconds_per_row=0.3 * array[:1].size)
     elif np.isfinite(array.data).all():
         found = []

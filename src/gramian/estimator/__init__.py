@@ -5,22 +5,23 @@ from gramian.estimator.batches import Batches, row_wise
 from gramian.estimator.inputs import (
     check_choice,
     check_features,
-    check_labels,
     check_number,
     check_targets,
     check_weights,
 )
 from gramian.estimator.rows import check_labelled_rows, check_rows
+from gramian.estimator.scores import Classifier, Regressor
 
 __all__ = [
     "Batches",
     "CertificateWarning",
+    "Classifier",
     "Estimator",
+    "Regressor",
     "certified_fit",
     "check_choice",
     "check_features",
     "check_labelled_rows",
-    "check_labels",
     "check_number",
     "check_rows",
     "check_targets",

@@ -1,4 +1,4 @@
-"""Checks of data and parameters. Plain float arrays skip scikit-learn's slower general path."""
+"""Checks of data and parameters. Plain numbers skip scikit-learn's slower general path."""
 
 import math
 from collections.abc import Collection
@@ -7,24 +7,32 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 from gramian.core.arrays import Array
 from gramian.core.errors import require_finite
 from gramian.estimator.base import Estimator
 from gramian.estimator.batches import is_delivered
+from gramian.estimator.plain import FLOATS, plain_names, plain_numbers
 
-FLOATS = (np.float64, np.float32)
 
-
-def _is_plain(array: Any, *ndims: int) -> bool:
-    return (
-        type(array) is np.ndarray
-        and array.ndim in ndims
-        and array.dtype in FLOATS
-        and array.size > 0
-    )
+def _plain_columns(estimator: Estimator, X: Any, fitting: bool, formats: Any) -> Any:
+    """X as a matrix, if it is plain and there is nothing to say about its columns. Else None."""
+    if formats and sparse.issparse(X):
+        ready = X.ndim == 2 and all(X.shape) and X.format in formats and X.dtype in FLOATS
+        array = X if ready else None
+    else:
+        array = plain_numbers(X, 2)
+    if array is None or (names := plain_names(X)) is None:
+        return None
+    if fitting:
+        estimator.n_features_in_ = array.shape[1]
+        vars(estimator).pop("feature_names_in_", None)
+        if names:
+            estimator.feature_names_in_ = np.array(names, object)
+        return array
+    known = list(getattr(estimator, "feature_names_in_", ()))
+    return array if (names, array.shape[1]) == (known, estimator.n_features_in_) else None
 
 
 def check_features(estimator: Estimator, X: Any, *, fitting: bool, **options: Any) -> Any:
@@ -53,10 +61,9 @@ def check_columns(
     that finds NaN and infinity in its own pass over a dense X sets `finite=False`. Sparse input
     comes back in the format `accept_sparse` ("csr" or "csc"), with sorted, distinct indices.
     """
-    plain = _is_plain(X, 2) and not hasattr(estimator, "feature_names_in_")
-    if plain and fitting:
-        estimator.n_features_in_ = X.shape[1]
-    elif not plain or X.shape[1] != estimator.n_features_in_:
+    if (plain := _plain_columns(estimator, X, fitting, accept_sparse)) is not None:
+        X = plain
+    else:
         X = validate_data(
             estimator,
             X,
@@ -73,41 +80,30 @@ def check_columns(
     return X
 
 
-def _require_rows(name: str, values: Array, n_rows: int) -> None:
+def require_rows(name: str, values: Array, n_rows: int) -> None:
     if len(values) != n_rows:
         raise ValueError(
             f"Found inconsistent numbers of samples: X has {n_rows} rows, {name} has {len(values)}."
         )
 
 
-def _require_given(y: Any) -> None:
+def require_given(y: Any) -> None:
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
 
 
 def check_targets(y: Any, n_rows: int, *, several: bool = False) -> Array:
     """Finite numbers to regress on: one for each row or, if `several`, perhaps a matrix."""
-    _require_given(y)
-    if not _is_plain(y, 1, 2):
+    require_given(y)
+    if (plain := plain_numbers(y, 1, 2)) is not None:
+        y = plain
+    else:
         y = check_array(y, ensure_2d=False, dtype=FLOATS, ensure_all_finite=False, input_name="y")
     if y.ndim != 1 and not several:
         y = column_or_1d(y, warn=True)
-    _require_rows("y", y, n_rows)
+    require_rows("y", y, n_rows)
     require_finite(y, "y")
     return y
-
-
-def check_labels(y: Any, n_rows: int) -> tuple[Array, Array]:
-    """The sorted classes, and each row's index into them."""
-    _require_given(y)
-    y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
-    _require_rows("y", y, n_rows)
-    names = set(y) if y.dtype.kind == "O" and isinstance(y[0], str) else set()
-    if names and all(isinstance(name, str) for name in names):
-        places = {name: place for place, name in enumerate(sorted(names))}  # quicker than sorting y
-        return np.array(list(places), object), np.fromiter(map(places.get, y), np.intp, len(y))
-    check_classification_targets(y)
-    return np.unique(y, return_inverse=True)
 
 
 def check_weights(sample_weight: Any, n_rows: int, *, batch: bool = False) -> Array | None:
@@ -116,12 +112,15 @@ def check_weights(sample_weight: Any, n_rows: int, *, batch: bool = False) -> Ar
         return None
     if isinstance(sample_weight, Real):
         sample_weight = np.full(n_rows, sample_weight)
-    weights = check_array(
-        sample_weight, ensure_2d=False, dtype=np.float64, order="C", input_name="sample_weight"
-    )
+    weights = plain_numbers(sample_weight, 1)
+    if weights is None or not np.isfinite(weights).all():
+        weights = check_array(
+            sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
+        )
+    weights = np.ascontiguousarray(weights, np.float64)
     if weights.ndim != 1:
         raise ValueError(f"sample_weight must be one number a row, not of shape {weights.shape}.")
-    _require_rows("sample_weight", weights, n_rows)
+    require_rows("sample_weight", weights, n_rows)
     if weights.min() < 0:
         raise ValueError(f"sample_weight is negative at row {weights.argmin()} (counting from 0).")
     if not (batch or weights.any()):
