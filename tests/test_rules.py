@@ -1,6 +1,8 @@
 """The numerical rules, as properties of every estimator."""
 
 import inspect
+import multiprocessing
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -171,14 +173,50 @@ def test_frames_float32_and_memory_order_change_nothing(case):
     assert_agree(case, fitted_answer(case, X.astype(np.float32), y, new=X), want)
 
 
-@cases()
-def test_threads_change_no_bit_and_inputs_stay_untouched(case):
+def large_answer(case):
+    """From a table large enough for several threads, in arrays that cannot be written to."""
     by_kernel = any(name in vars(case.model) for name in ("kernel", "basis"))
     X, y = table(case, 600 if by_kernel else 40_000)
     for array in (X, y) if y is not None else (X,):
         array.flags.writeable = False
+    return answer(clone(case.model).fit(X, y), X)
+
+
+@cases()
+def test_threads_change_no_bit(case):
     with threadpool_limits(1):
-        want = answer(clone(case.model).fit(X, y), X)
+        want = large_answer(case)
     with ThreadPoolExecutor(2) as callers:
-        for found in callers.map(lambda _: answer(clone(case.model).fit(X, y), X), range(2)):
+        for found in callers.map(large_answer, [case, case]):
             assert_array_equal(found, want)
+
+
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="no fork here")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning", "ignore:.*fork:RuntimeWarning")
+@cases()
+def test_a_forked_child_fits_as_its_parent_did(case):
+    want = large_answer(case)
+    with multiprocessing.get_context("fork").Pool(1) as child:
+        assert_array_equal(child.apply_async(large_answer, [case]).get(timeout=300), want)
+
+
+@cases()
+def test_inputs_stay_untouched_and_are_not_kept(case, rng):
+    X, y = table(case)
+    forms = [X, np.asfortranarray(X), X.astype(np.float32)]
+    if get_tags(case.model).input_tags.sparse:
+        shuffled = sparse.csr_array(X[:, ::-1])[:, ::-1]  # its indices are not sorted
+        forms += [sparse.csr_array(X), sparse.csc_array(X), shuffled]
+    for form in forms:
+        given = [form, y if y is None else y.copy(), rng.uniform(1, 2, len(X))]
+        arrays = [form.data, form.indices] if sparse.issparse(form) else [form]
+        arrays += [array for array in given[1:] if array is not None]
+        new, before = table(case)[0], pickle.dumps(arrays)
+        model = clone(case.model).fit(*given[:2], sample_weight=given[2])
+        model.verify(*given[:2], sample_weight=given[2])
+        answer(model, form)
+        assert pickle.dumps(arrays) == before
+        want = answer(model, new)
+        for array in arrays:
+            array[...] = 0
+        assert_array_equal(answer(model, new), want)
