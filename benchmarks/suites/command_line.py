@@ -1,4 +1,4 @@
-"""The whole command in a fresh process, beside a script with pandas and statsmodels."""
+"""The whole command in a fresh process, beside a script with pandas and a peer."""
 
 import json
 import subprocess
@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from benchmarks.harness import Contest, Suite
+from benchmarks.inputs import table
 
 PEER = """
 import sys, pandas, statsmodels.api
@@ -20,6 +21,28 @@ fit = statsmodels.api.OLS(X.pop("y"), statsmodels.api.add_constant(X)).fit()
 print(fit.summary(), file=sys.stderr)
 print(fit.params["x0"])
 """
+SCIKIT_LEARN = """
+import sys, pandas, sklearn.preprocessing, sklearn.{module}
+X = pandas.read_csv(sys.argv[1]).dropna()
+y = X.pop("y")
+X = sklearn.preprocessing.scale(pandas.get_dummies(X, dtype=float))
+print(vars(sklearn.{module}.{model}.fit(X, y)))
+"""
+# A command also scores its model on held-out rows and describes it, which these scripts do not.
+COMMANDS = {
+    "regress --model ridge": "linear_model.RidgeCV()",
+    "regress --model lasso": "linear_model.LassoCV()",
+    "regress --model elastic-net": "linear_model.ElasticNetCV()",
+    "regress --model bayes": "linear_model.BayesianRidge()",
+    "regress --model quantile": "linear_model.QuantileRegressor(alpha=0)",
+    "regress --model svr": "svm.SVR()",
+    "classify --cost 1": "svm.SVC()",
+    "classify --model logistic": "linear_model.LogisticRegression()",
+    "classify --model linear-svm": "svm.LinearSVC()",
+    "reduce --components 3": "decomposition.PCA(3)",
+    "cluster -k 4": "mixture.GaussianMixture(4, n_init=5)",
+    "cluster --model kmeans -k 4": "cluster.KMeans(4, n_init=5)",
+}
 
 
 def python(*arguments):
@@ -52,6 +75,23 @@ def regression(n_rows, decimals=None, n_text=0):
     return Contest({"gramian": ours, "pandas with statsmodels": theirs}, lambda w: abs(w - 1))
 
 
+def one_model(command):
+    X, y = table("power_plant")
+    folder, (verb, *options) = TemporaryDirectory(), command.split()
+    frame = pl.DataFrame(X).with_columns(y=y > y.mean() if verb == "classify" else y)
+    frame.write_csv(Path(folder.name, "table.csv"))
+    module, model = COMMANDS[command].split(".", 1)
+
+    def run(*arguments):
+        return python(*arguments, Path(folder.name, "table.csv"))
+
+    contenders = {
+        "gramian": partial(run, "-m", "gramian", verb, *options, "--target", "y"),
+        "scikit-learn": partial(run, "-c", SCIKIT_LEARN.format(module=module, model=model)),
+    }
+    return Contest(contenders, lambda _: np.nan)
+
+
 def within(seconds, contest):
     """Against a limit, which stands in as a peer that takes just that long."""
     ours = {"gramian": contest.contenders["gramian"]}
@@ -68,6 +108,13 @@ SUITES = [
         },
         error="error of a slope",
         target=3,
+    ),
+    Suite(
+        "Each model on 9,568 rows",
+        {command: partial(one_model, command) for command in COMMANDS},
+        error="no error",
+        target=1,
+        seconds=0.1,
     ),
     Suite(
         "Help",
