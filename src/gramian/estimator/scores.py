@@ -4,9 +4,14 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.metrics import accuracy_score, r2_score
 
 from gramian.estimator.plain import plain_numbers
+
+
+def _metrics() -> Any:
+    from sklearn import metrics  # slow to import
+
+    return metrics
 
 
 class Regressor(RegressorMixin):
@@ -19,7 +24,7 @@ class Regressor(RegressorMixin):
                 lost = np.square(known - predicted).sum() / np.square(known - known.mean()).sum()
             if np.isfinite(lost):
                 return float(1 - lost)
-        return r2_score(y, predicted, sample_weight=sample_weight)
+        return _metrics().r2_score(y, predicted, sample_weight=sample_weight)
 
 
 class Classifier(ClassifierMixin):
@@ -30,4 +35,4 @@ class Classifier(ClassifierMixin):
         plain = type(known) is type(predicted) is np.ndarray and known.shape == predicted.shape
         if plain and sample_weight is None and known.dtype.kind == predicted.dtype.kind in "ibU":
             return float(np.mean(known == predicted))
-        return accuracy_score(y, predicted, sample_weight=sample_weight)
+        return _metrics().accuracy_score(y, predicted, sample_weight=sample_weight)
