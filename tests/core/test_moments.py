@@ -4,6 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
+from gramian.core.gram import gram
 from gramian.core.moments import moments, row_gram, triangular_factor
 from gramian.core.products import back_project, column_means, project
 
@@ -68,3 +69,21 @@ def test_sparse_summaries_equal_dense_ones(rng):
     assert_allclose(found.scatter, np.cov(X.T, aweights=weights, ddof=0) * weights.sum(), atol=1e-9)
     A = (X - X[:50].mean(0))[:50]
     assert_allclose(row_gram(stored[:50], X[:50].mean(0)), A @ A.T, atol=1e-11)
+
+
+@pytest.mark.parametrize("shape", [(700, 5), (300, 48), (260, 150)])
+def test_residuals_take_the_place_of_the_targets(rng, shape):
+    X, Y, coef = rng.normal(size=shape), rng.normal(size=(shape[0], 2)), rng.random((2, shape[1]))
+    weights = rng.random(len(X))
+    Z = np.c_[X - X[0], np.ones(len(X)), Y - Y[0] - (X - X[0]) @ coef.T]
+    found = gram(X, shift=X[0], weights=weights, Y=Y, y_shift=Y[0], coef=coef)
+    assert_allclose(np.tril(found), np.tril(Z.T * weights @ Z), rtol=1e-10)
+
+
+@pytest.mark.parametrize("shape", [(50_000, 7), (300, 150)])
+def test_a_rough_summary_keeps_six_digits_in_any_units(rng, shape):
+    Z, units = rng.normal(size=shape), np.logspace(-12, 12, shape[1])
+    found = moments((Z + 1e6) * units, rough=True).scatter / units / units[:, None]
+    assert 1e-9 < np.abs(found / len(Z) - np.cov(Z.T, ddof=0)).max() < 1e-6
+    A = Z[:40] - Z[:40].mean(0)
+    assert_allclose(row_gram(Z[:40] + 1e6, Z[:40].mean(0) + 1e6, rough=True), A @ A.T, atol=2e-4)

@@ -1,28 +1,49 @@
 """The Gram product of shifted, weighted data, in one pass and with no copy.
 
 BLAS cannot shift its input, and is slow on few columns. So rows are packed, a tile at a time, into
-panels of PANEL columns, and a register kernel multiplies the panels.
+panels three vectors wide, and a register kernel multiplies the panels. Meanwhile it asks for the
+next tile's rows, so that reading X costs next to nothing.
 """
 
-from typing import NamedTuple
+from functools import partial
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gramian.core.arrays import Array, frozen
-from gramian.core.blocks import for_rows, summarise_rows
+from gramian.core.blocks import HANDOVER_NANOSECONDS, LONGEST_NANOSECONDS, summarise_rows
 from gramian.core.jit import kernel
-from gramian.core.simd import LANES, PANEL, fma, load, splat, store, widen
+from gramian.core.simd import (
+    VECTOR_BYTES,
+    convert,
+    fma,
+    gather,
+    lane_sum,
+    lanes_of,
+    load,
+    prefetch,
+    splat,
+    store,
+    widen,
+)
+from gramian.core.threads import parallel_map, serial_blas
 from gramian.core.tiles import Strided, aligned_zeros, strided
 
-TILE_ROWS = 96  # one panel of a tile stays in the first-level cache
-GROUP = 4  # columns multiplied with a panel at once
-HALF_PANEL = PANEL // 2
+TILE_ROWS = 128  # one panel of a tile stays in the first-level cache
+GROUP = 4  # columns multiplied with a panel at once: twelve sums hide the latency of each
+STEP = VECTOR_BYTES // 8  # columns packed at once
+BAND_COLUMNS = 64  # on average at least, since each band packs its rows afresh
+PACE_BITS = 16  # binary places of the position up to which the next tile has been asked for
 NANOSECONDS_PER_PRODUCT = 0.02
 NONE = frozen(np.empty(0))
 
 
 class _Operand(NamedTuple):
-    """Z = √weights · [X − shift − row_shift, 1, Y − y_shift]; an empty array is left out."""
+    """Z = √weights · [A, 1, Y − y_shift − A·coefᵀ], with A = X − shift − row_shift.
+
+    An empty array is left out. The rows of `coef` are padded with zeros to whole panels.
+    """
 
     X: Strided
     shift: Array
@@ -30,135 +51,155 @@ class _Operand(NamedTuple):
     weights: Array
     Y: Strided
     y_shift: Array
+    coef: Array
 
 
-@kernel()
-def _pack_columns(
-    X: Strided, shift: Array, start: int, count: int, first_column: int, tile: Array
+class _Ahead(NamedTuple):
+    """The next tile of X, as runs of 2^run_bits values with gaps between, and how far to fetch."""
+
+    values: Array
+    first: int
+    run_bits: int
+    gap: int
+    position: int
+    pace: int
+
+
+_step = kernel(forceinline=True, no_cpython_wrapper=True)
+
+
+@_step
+def _place(tile: Array, column: int) -> int:
+    """Where a column starts in a tile, which holds panel after panel, each row after row."""
+    width = 3 * lanes_of(tile)
+    return column // width * TILE_ROWS * width + column % width
+
+
+@_step
+def _pack_column(
+    X: Strided, j: int, centre: float, start: int, rows: Array, tile: Array, at: int
 ) -> None:
-    for j in range(X.n_columns):
-        first, centre = start * X.row_step + j * X.column_step, shift[j]
-        panel, lane = np.uintp((first_column + j) // PANEL), np.uintp((first_column + j) % PANEL)
-        for i in range(count):
-            tile[panel, i, lane] = X.values[np.uintp(first + i * X.row_step)] - centre
+    first, width = start * X.row_step + j * X.column_step, 3 * lanes_of(tile)
+    for i in range(len(rows)):
+        x = X.values[np.uintp(first + i * X.row_step)]
+        tile[np.uintp(at + i * width)] = (x - centre - rows[i, 0]) * rows[i, 1]
 
 
-@kernel()
-def _pack(Z: _Operand, start: int, count: int, tile: Array) -> None:
-    """tile[p, i, l] = Z[start + i, p·PANEL + l]."""
-    X, shift, d = Z.X, Z.shift, Z.X.n_columns
-    # Whole vectors read past the end of a row. What lands beyond Z's columns is never used.
-    if X.column_step == 1 and (start + count - 1) * X.row_step + d + LANES <= len(X.values):
-        for i in range(count):
-            for j in range(0, d, LANES):
-                x = widen(load(X.values, (start + i) * X.row_step + j, LANES))
-                at = (j // PANEL * TILE_ROWS + i) * PANEL + j % PANEL
-                store(tile, at, x - load(shift, j, LANES))
-    else:
-        _pack_columns(X, shift, start, count, 0 * d, tile)
-    _pack_columns(Z.Y, Z.y_shift, start, count, d + 1, tile)
-    for i in range(count):
-        tile[d // PANEL, i, d % PANEL] = 1.0
-    if Z.row_shift.size or Z.weights.size:
-        for i in range(count):
-            centre = Z.row_shift[start + i] if Z.row_shift.size else 0.0
-            root = np.sqrt(Z.weights[start + i]) if Z.weights.size else 1.0
-            for p in range(len(tile)):
-                at = (p * TILE_ROWS + i) * PANEL
-                store(tile, at, (load(tile, at, PANEL) - centre) * root)
+@_step
+def _add_multiple(sums: Any, z: Any, x: float) -> Any:
+    return fma(z[0], x, sums[0]), fma(z[1], x, sums[1]), fma(z[2], x, sums[2])
 
 
-@kernel(inline="always")
-def _multiply_group(
-    tile: Array, count: int, a: int, panel: int, lanes: int, scratch: Array
-) -> None:
-    """scratch[k] = column a + k times the first `lanes` columns of the panel."""
-    p, lane = np.uintp(a // PANEL), np.uintp(a % PANEL)
-    s0 = s1 = s2 = s3 = splat(0.0, lanes)
-    for i in range(count):
-        z = load(tile, (panel * TILE_ROWS + i) * PANEL, lanes)
-        s0 = fma(z, tile[p, i, lane], s0)
-        s1 = fma(z, tile[p, i, lane + np.uintp(1)], s1)
-        s2 = fma(z, tile[p, i, lane + np.uintp(2)], s2)
-        s3 = fma(z, tile[p, i, lane + np.uintp(3)], s3)
-    store(scratch, 0, s0)
-    store(scratch, PANEL, s1)
-    store(scratch, 2 * PANEL, s2)
-    store(scratch, 3 * PANEL, s3)
-
-
-@kernel()
-def _multiply(tile: Array, count: int, panel: int, scratch: Array, out: Array) -> None:
-    """Add one panel's columns of ZᵀZ to `out`, from the diagonal down."""
-    first = panel * PANEL
-    for a in range(first, out.shape[0], GROUP):
-        if min(a + GROUP, out.shape[1]) <= first + HALF_PANEL:
-            _multiply_group(tile, count, a, panel, HALF_PANEL, scratch)
-        else:
-            _multiply_group(tile, count, a, panel, PANEL, scratch)
-        for k in range(min(GROUP, out.shape[0] - a)):
-            if first + PANEL <= out.shape[1]:
-                at = (a + k) * out.shape[1] + first
-                store(out, at, load(out, at, PANEL) + load(scratch, k * PANEL, PANEL))
+@_step
+def _pack(Z: _Operand, start: int, rows: Array, first_column: int, tile: Array) -> None:
+    """Put as many rows of Z in the tile as the scratch `rows` has, from `start` on."""
+    X, d, width = Z.X, Z.X.n_columns, 3 * lanes_of(tile)
+    at = _place(tile, d)
+    for i in range(len(rows)):
+        rows[i, 0] = Z.row_shift[np.uintp(start + i)] if Z.row_shift.size else 0.0
+        rows[i, 1] = np.sqrt(Z.weights[np.uintp(start + i)]) if Z.weights.size else 1.0
+        tile[np.uintp(at + i * width)] = rows[i, 1]
+    for j in range(first_column, d - d % STEP, STEP):
+        first, at = start * X.row_step + j * X.column_step, _place(tile, j)
+        centre = load(Z.shift, j, STEP)
+        for i in range(len(rows)):
+            if X.column_step == 1:
+                x = load(X.values, first + i * X.row_step, STEP)
             else:
-                for b in range(first, out.shape[1]):
-                    out[a + k, b] += scratch[k, b - first]
+                x = gather(X.values, first + i * X.row_step, X.column_step, STEP)
+            z = (widen(x) - centre - rows[i, 0]) * rows[i, 1]
+            store(tile, at + i * width, convert(z, tile))
+    for j in range(d - d % STEP, d):
+        _pack_column(X, j, Z.shift[j], start, rows, tile, _place(tile, j))
+    for t in range(Z.Y.n_columns):
+        at, n_terms = _place(tile, d + 1 + t), Z.coef.size // Z.Y.n_columns
+        _pack_column(Z.Y, t, Z.y_shift[t], start, rows, tile, at)
+        for i in range(len(rows) if n_terms else 0):
+            total = splat(0.0, STEP)
+            for j in range(0, n_terms, width):
+                x_at, w_at, part = j * TILE_ROWS + i * width, t * n_terms + j, splat(0.0, STEP)
+                for k in range(0, width, STEP):
+                    part = fma(
+                        widen(load(tile, x_at + k, STEP)), load(Z.coef, w_at + k, STEP), part
+                    )
+                total += part
+            tile[np.uintp(at + i * width)] -= lane_sum(total)
 
 
-@kernel()
-def _pack_and_multiply(
-    Z: _Operand, start: int, stop: int, tile: Array, scratch: Array, out: Array
+@_step
+def _multiply(
+    tile: Array, count: int, a: int, b: int, vectors: int, out: Array, ahead: _Ahead
 ) -> None:
-    for first in range(start, stop, TILE_ROWS):
-        count = min(TILE_ROWS, stop - first)
-        _pack(Z, first, count, tile)
-        for panel in range((out.shape[1] + PANEL - 1) // PANEL):
-            _multiply(tile, count, panel, scratch, out)
+    """Add the products of GROUP columns from a with so many `vectors` of columns from b."""
+    lanes = lanes_of(tile)
+    left, right, zero = _place(tile, a), b * TILE_ROWS, convert(splat(0.0, lanes), tile)
+    s0 = s1 = s2 = s3 = zero, zero, zero
+    for k in range(GROUP):
+        prefetch(out, (a + k) * out.shape[1] + b)
+        prefetch(out, (a + k) * out.shape[1] + b + vectors * lanes - 1)
+    for i in range(count):
+        element = (ahead.position + i * ahead.pace) >> PACE_BITS
+        prefetch(ahead.values, ahead.first + element + (element >> ahead.run_bits) * ahead.gap)
+        x, at = left + 3 * lanes * i, right + 3 * lanes * i
+        z = load(tile, at, lanes), load(tile, at + lanes, lanes), load(tile, at + 2 * lanes, lanes)
+        s0 = _add_multiple(s0, z, tile[np.uintp(x)])
+        s1 = _add_multiple(s1, z, tile[np.uintp(x + 1)])
+        s2 = _add_multiple(s2, z, tile[np.uintp(x + 2)])
+        s3 = _add_multiple(s3, z, tile[np.uintp(x + 3)])
+    for k in range(GROUP):
+        for v in range(vectors):
+            at = (a + k) * out.shape[1] + b + v * lanes
+            store(out, at, load(out, at, lanes) + widen((s0, s1, s2, s3)[k][v]))
 
 
 @kernel()
-def _multiply_tiles(tiles: Array, count: int, panels: Array, scratch: Array, out: Array) -> None:
-    for t in range((count + TILE_ROWS - 1) // TILE_ROWS):
-        for panel in panels:
-            _multiply(tiles[t], min(TILE_ROWS, count - t * TILE_ROWS), panel, scratch, out)
+def _add_products(
+    Z: _Operand, start: int, stop: int, left: int, right: int, rows: Array, tile: Array, out: Array
+) -> None:
+    """Add those rows' share of ZᵀZ[:, left:right] to `out`, from the diagonal down."""
+    X, lanes, n_steps = Z.X, lanes_of(tile), 0
+    for b in range(left, right, 3 * lanes):
+        n_steps += (len(out) - b) // GROUP * TILE_ROWS
+    if X.row_step < X.column_step:
+        n_runs, run, jump = X.n_columns - left, TILE_ROWS, X.column_step
+    else:
+        n_runs, run, jump = TILE_ROWS, X.n_columns - left, X.row_step
+    bits = 0
+    while 1 << bits < run:
+        bits += 1
+    pace = (n_runs << bits << PACE_BITS) // n_steps
+    for first in range(start, stop, TILE_ROWS):
+        count, position = min(TILE_ROWS, stop - first), 0
+        _pack(Z, first, rows[:count], left, tile)
+        following = (first + TILE_ROWS) * X.row_step + left * X.column_step
+        for b in range(left, right, 3 * lanes):
+            for a in range(b, len(out), GROUP):
+                ahead = _Ahead(X.values, following, bits, jump - (1 << bits), position, pace)
+                position += TILE_ROWS * pace
+                needed = min(a + GROUP, out.shape[1]) - b
+                if needed <= lanes:
+                    _multiply(tile, count, a, b, np.intp(1), out, ahead)
+                elif needed <= 2 * lanes:
+                    _multiply(tile, count, a, b, np.intp(2), out, ahead)
+                else:
+                    _multiply(tile, count, a, b, np.intp(3), out, ahead)
 
 
-def _split_by_rows(Z: _Operand, shape: tuple[int, int]) -> Array:
-    """Each block of rows sums into a matrix of its own."""
-
-    def work(rows: slice) -> Array:
-        out, tile = np.zeros(shape), aligned_zeros(-(-shape[0] // PANEL), TILE_ROWS, PANEL)
-        _pack_and_multiply(Z, rows.start, rows.stop, tile, np.zeros((GROUP, PANEL)), out)
-        return out
-
-    cost = NANOSECONDS_PER_PRODUCT * shape[0] * (shape[1] / 2 + PANEL)
-    return summarise_rows(work, Z.X.n_rows, cost, merge=np.ndarray.__iadd__)
+def _padded(size: int, multiple: int) -> int:
+    return size + -size % multiple
 
 
-def _split_by_panels(Z: _Operand, shape: tuple[int, int]) -> Array:
-    """Threads share a few packed tiles and one result, of which each owns some panels."""
-    n, n_panels = Z.X.n_rows, -(-shape[1] // PANEL)
-    n_tiles = min(max(n // (64 * TILE_ROWS), 2), 16)
-    out, tiles = np.zeros(shape), aligned_zeros(n_tiles, -(-shape[0] // PANEL), TILE_ROWS, PANEL)
-    # Long and short panels alternate, so that any run of them is the same amount of work.
-    order = np.arange(n_panels)
-    order = np.where(order % 2, n_panels - 1 - order // 2, order // 2)
+def _bands(d: int, width: int, count: int) -> list[tuple[int, int]]:
+    """Runs of whole panels with equal shares of the triangle. Their number changes no bit."""
+    edges = np.rint(d / width * (1 - np.sqrt(1 - np.arange(count) / count))).astype(int)
+    return list(pairwise([*(np.unique(edges) * width).tolist(), d]))
 
-    def add(start: int, count: int) -> None:
-        def pack(part: slice) -> None:
-            for t in range(part.start, part.stop):
-                first = t * TILE_ROWS
-                _pack(Z, start + first, min(TILE_ROWS, count - first), tiles[t])
 
-        def multiply(part: slice) -> None:
-            _multiply_tiles(tiles, count, order[part], np.zeros((GROUP, PANEL)), out)
-
-        for_rows(pack, -(-count // TILE_ROWS), TILE_ROWS * shape[0])
-        for_rows(multiply, n_panels, NANOSECONDS_PER_PRODUCT * count * PANEL * shape[0] / 2)
-
-    for start in range(0, n, n_tiles * TILE_ROWS):
-        add(start, min(n_tiles * TILE_ROWS, n - start))
-    return out
+@kernel()
+def _close_gaps(flat: Array, n_rows: int, old_width: int, new_width: int) -> None:
+    for i in range(1, n_rows):
+        for j in range(new_width):
+            flat[np.uintp(i * new_width + j)] = flat[np.uintp(i * old_width + j)]
 
 
 def gram(
@@ -169,22 +210,57 @@ def gram(
     weights: Array | None = None,
     Y: Array | None = None,
     y_shift: Array | None = None,
+    coef: Array | None = None,
+    rough: bool = False,
 ) -> Array:
-    """[A, 1, Y − y_shift]ᵀ diag(weights) A, where A = X − shift, or X − row_shift[:, None].
+    """Zᵀ diag(weights) A, where Z = [A, 1, Y − y_shift] and A = X − shift.
 
-    Of the square block AᵀA, only the lower triangle is filled. `row_shift` serves Gram matrices
-    of rows, where X is a transpose; with it, only that block has a meaning.
+    Of the square block AᵀA, only the lower triangle is filled.
+
+    Args:
+        row_shift: Makes A = X − row_shift[:, None], for Gram matrices of rows, where X is a
+            transpose. With it, only the square block has a meaning.
+        coef: Puts the residuals Y − y_shift − A·coefᵀ in Z, and gives all of Zᵀ diag(weights) Z.
+        rough: Multiplies in float32, which on many columns saves 40% of the time. The shift and
+            the sum over tiles stay in float64, so entry (i, j) errs by about 10⁻⁷ √(GᵢᵢGⱼⱼ), and at
+            worst by 10⁻⁵ of that, however many rows there are. That holds for columns of √weights·A
+            between 10⁻¹⁵ and 10¹⁵ in size: smaller ones fade to 0, and larger ones overflow. It is
+            for preconditioners and starting points, which a float64 check must back.
     """
     n, d = X.shape
+    dtype, lanes = (np.float32, 2 * STEP) if rough else (np.float64, STEP)
     Y = np.empty((n, 0)) if Y is None else Y.astype(np.float64, copy=False)
+    height = d + 1 + Y.shape[1]
+    length = d if coef is None else height
     Z = _Operand(
         strided(X),
-        frozen(np.concatenate([np.zeros(d) if shift is None else shift, np.zeros(LANES)])),
+        frozen(np.zeros(d) if shift is None else shift),
         NONE if row_shift is None else frozen(row_shift),
         NONE if weights is None else frozen(weights),
         strided(Y),
         frozen(np.zeros(Y.shape[1]) if y_shift is None else y_shift),
+        NONE if coef is None else frozen(np.pad(coef, ((0, 0), (0, -d % (3 * lanes)))).ravel()),
     )
-    # A result for each thread is faster, but only affordable when it is small beside X.
-    few_columns = d <= 128 or (d <= 512 and 100 * d <= n)
-    return (_split_by_rows if few_columns else _split_by_panels)(Z, (d + 1 + Y.shape[1], d))
+    shape, width = (_padded(height, GROUP), _padded(length, lanes)), 3 * lanes
+    cost = NANOSECONDS_PER_PRODUCT * height * (length / 2 + width)
+
+    def add(rows: slice, out: Array, columns: tuple[int, int]) -> Array:
+        tile = aligned_zeros(_padded(height, width) * TILE_ROWS, dtype=dtype)
+        _add_products(Z, rows.start, rows.stop, *columns, np.empty((TILE_ROWS, 2)), tile, out)
+        return out
+
+    # A result for each block of rows is faster, but only affordable when it is small beside X.
+    if d <= 128 or (d <= 512 and 100 * d <= n) or coef is not None:
+        out = summarise_rows(
+            lambda rows: add(rows, aligned_zeros(*shape), (0, length)), n, cost, np.ndarray.__iadd__
+        )
+    else:
+        with serial_blas() as threads:
+            count = min(threads, d // BAND_COLUMNS) if n * cost > 4 * HANDOVER_NANOSECONDS else 1
+            out, bands = aligned_zeros(*shape), _bands(length, width, count)
+            step = _padded(int(count * LONGEST_NANOSECONDS / cost) + 1, TILE_ROWS)
+            for start in range(0, n, step):
+                parallel_map(partial(add, slice(start, min(start + step, n)), out), bands)
+    if out.shape[1] > length:
+        _close_gaps(out.ravel(), height, out.shape[1], length)
+    return out.ravel()[: height * length].reshape(height, length)

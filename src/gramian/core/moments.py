@@ -59,8 +59,12 @@ def moments(
     centre: bool = True,
     Y: Array | None = None,
     y_mean: Array | None = None,
+    rough: bool = False,
 ) -> Moments:
-    """The d × d summary of the columns, in one pass. Without `centre`, the mean is taken as 0."""
+    """The d × d summary of the columns, in one pass. Without `centre`, the mean is taken as 0.
+
+    `rough` trades half the digits of a dense X's summary, its mean included, for speed: see `gram`.
+    """
     n, d = X.shape
     if issparse(X):
         Y = np.empty((n, 0)) if Y is None else Y if y_mean is None else Y - y_mean
@@ -69,7 +73,7 @@ def moments(
     mean = typical_row(X, weights) if centre else np.zeros(d)
     with np.errstate(invalid="ignore", over="ignore"):
         for _ in range(2):
-            products = gram(X, shift=mean, weights=weights, Y=Y, y_shift=y_mean)
+            products = gram(X, shift=mean, weights=weights, Y=Y, y_shift=y_mean, rough=rough)
             offset = products[d] / weight if centre else np.zeros(d)
             _mirror(products[:d], offset, offset * (weight / 2), np.ones(d))
             mean = mean + offset
@@ -78,14 +82,19 @@ def moments(
     return Moments(weight, mean, products[:d], products[d + 1 :])
 
 
-def row_gram(X: Any, mean: Array | None, weights: Array | None = None) -> Array:
-    """The n × n matrix AAᵀ, where A = √weights · (X − mean) and `mean` is the columns' mean."""
+def row_gram(
+    X: Any, mean: Array | None, weights: Array | None = None, *, rough: bool = False
+) -> Array:
+    """The n × n matrix AAᵀ, where A = √weights · (X − mean) and `mean` is the columns' mean.
+
+    `rough` is as for `moments`.
+    """
     n, d = X.shape
     if issparse(X):
         X, _ = shift_filled(X, np.zeros(d) if mean is None else mean, weights)
         K = sparse_gram(X.T.tocsr())
     else:
-        K = gram(X.T, row_shift=mean)[:n]
+        K = gram(X.T, row_shift=mean, rough=rough)[:n]
     share = np.full(n, 1 / n) if weights is None else weights / weights.sum()
     drift = np.zeros(n)
     with np.errstate(invalid="ignore", over="ignore"):

@@ -31,6 +31,8 @@ _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.C
 LANES = 8 if "+avx512f" in _FEATURES else 4 if "+avx" in _FEATURES else 2
 # float64 lanes in a vector of which six can be summed into at once without leaving the registers.
 PANEL = 32 if LANES == 8 else 8
+# A vector of which twelve can be: one register, or two of the narrow ones.
+VECTOR_BYTES = max(8 * LANES, 32)
 
 
 class Vector(types.Type):
@@ -134,6 +136,25 @@ def widen(typing: Any, vector: Any) -> Any:
         return builder.fpext(values[0], context.get_value_type(wide))
 
     return wide(vector), generate
+
+
+@intrinsic
+def convert(typing: Any, vector: Any, array: Any) -> Any:
+    """A float64 `vector`, rounded to the type of the array's elements."""
+    narrow = Vector(array.dtype, vector.lanes)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.fptrunc(values[0], context.get_value_type(narrow))
+
+    return narrow(vector, array), generate
+
+
+@intrinsic
+def lanes_of(typing: Any, array: Any) -> Any:
+    """How many of the array's elements fill VECTOR_BYTES, as a constant."""
+    lanes = 8 * VECTOR_BYTES // array.dtype.bitwidth
+    constant = types.IntegerLiteral(lanes)
+    return constant(array), lambda context, *_: context.get_constant(types.intp, lanes)
 
 
 @intrinsic(prefer_literal=True)
