@@ -146,3 +146,14 @@ def test_a_cost_beyond_float64_gives_a_sound_model_that_is_not_certified(rng):
         model = SVC(C=1e30).fit(X, y)
     assert model.n_iter_[0] < 1_000_000
     assert model.score(X, y) >= SVC().fit(X, y).score(X, y) - 0.02
+
+
+def test_the_gap_is_that_of_the_model_even_where_slack_is_dear(rng):
+    X = rng.normal(size=(600, 2))
+    X[:, 0] += np.sign(X[:, 0]) / 2
+    y = np.sign(X[:, 0])
+    model = SVC(C=1e6).fit(X, y)
+    square = model.margin_[0] ** -2
+    primal = square / 2 + 1e6 * np.maximum(1 - y * model.decision_function(X), 0).sum()
+    gap = 1 - (model.multipliers_.sum() - square / 2) / primal
+    assert_allclose(model.certificate_.details["relative duality gap"], gap, rtol=1e-6)

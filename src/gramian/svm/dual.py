@@ -113,18 +113,16 @@ class Solution:
         return Solution(self.a[t], self.gradient[t], self.steps[first:stop])
 
 
-def _relative_gap(duals: Duals, a: Array, residual: Array, violation: float) -> float:
-    """(primal − dual) / primal, at its worst."""
-    f = duals.target - residual
-    square, gaps = duals.total(a * f), []
-    dual = duals.total(a * duals.target) - square / 2
-    # Stretched a little, a classifier clears every margin that a huge C would charge it for.
-    for stretch in (1, 1 / (1 - min(violation + 1e-15, 0.5))):
-        r = duals.target - stretch * f
-        loss = np.where(r > 0, duals.upper * r, np.where(r < 0, duals.lower * r, 0))
-        primal = stretch**2 * square / 2 + duals.total(loss)
-        gaps.append(np.where(primal > 0, 1 - dual / primal, 0))
-    return max(np.minimum(*gaps).max(), 0)
+def _relative_gap(duals: Duals, a: Array, residual: Array) -> float:
+    """(primal − dual) / primal, at its worst, from terms that are each at least 0.
+
+    An infinite cost is a constraint, which the violation covers: it is charged at its multiplier.
+    """
+    price = np.where(residual > 0, duals.upper, duals.lower)
+    loss = np.maximum(np.where(np.isinf(price), a, price) * residual, 0)
+    gap = duals.total(loss - a * residual)
+    primal = duals.total(loss + a * (duals.target - residual) / 2)
+    return np.where(gap > 0, gap / np.maximum(primal, gap), 0).max()
 
 
 def certify(
@@ -142,5 +140,5 @@ def certify(
             advice = "The dual coefficients break their constraints: fit again."
             return Certificate(measure, np.inf, tolerance, advice)
         violation = duals.violation(a, residual).max()
-        details = {GAP: _relative_gap(duals, a, residual, violation)} if convex else {}
+        details = {GAP: _relative_gap(duals, a, residual)} if convex else {}
     return Certificate(measure, violation, tolerance, advice, details)
