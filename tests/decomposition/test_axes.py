@@ -152,3 +152,24 @@ def test_awkward_tables_are_certified_and_verified(seed):
     weights = rng.uniform(0.01, 1, n) if seed % 2 else None
     model = PCA(int(rng.integers(1, min(n, d) + 1))).fit(X, sample_weight=weights)
     assert model.verify(X, sample_weight=weights)
+
+
+@pytest.mark.parametrize("n", [4, 40])
+def test_a_constant_column_does_not_stand_in_for_a_faint_axis(rng, n):
+    X = np.zeros((n, 6))
+    X[:, :2], X[:, 2] = 1e9 * rng.normal(size=(n, 1)), 1e-3 * rng.normal(size=n)
+    assert_allclose(PCA(2).fit(X).explained_variance_, exact_variances(X)[:2], rtol=1e-6)
+
+
+def test_one_coarse_column_makes_at_most_one_axis_null(rng):
+    X = (rng.normal(0, 0.4, (50, 4)) + np.array([1.5e7, 0, 0, 0])).astype(np.float32)
+    model = PCA().fit(X)
+    assert np.count_nonzero(model.explained_variance_) >= 3
+    assert model.verify(X)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_inexact_axes_leave_no_noise_where_there_is_none(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(20, 4)) * [1, 1e-3, 7e-4, 5e-4] @ rng.normal(size=(4, 4))
+    assert PCA(4).fit(np.c_[X, X[:, 0]]).noise_variance_ == 0

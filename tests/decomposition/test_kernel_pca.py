@@ -92,3 +92,8 @@ def test_verify_sees_that_a_stronger_component_was_left_out(rng):
     model.set_params(n_components=2)
     model.eigenvalues_, model.eigenvectors_ = model.eigenvalues_[1:], model.eigenvectors_[:, 1:]
     assert model.verify(X).details["omitted_variance"] > 1e-3
+
+
+def test_eigenvalues_just_above_rounding_keep_orthonormal_vectors(rng):
+    model = KernelPCA(kernel="rbf", gamma=1e-14).fit(rng.normal(size=(26, 3)))
+    assert_allclose(model.eigenvectors_.T @ model.eigenvectors_, np.eye(3), atol=1e-10)

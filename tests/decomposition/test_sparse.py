@@ -61,3 +61,14 @@ def test_a_spoiled_truncated_svd_fails_verify(rng, name):
     model = TruncatedSVD().fit(X := low_rank(rng, 30, 5, 2))
     setattr(model, name, getattr(model, name) * 1.00001)
     assert not model.verify(X)
+
+
+@pytest.mark.parametrize("kind", [PCA, TruncatedSVD])
+def test_a_table_with_no_entries_has_no_variance(kind):
+    assert not kind(2).fit(sparse.csr_array((5, 3))).singular_values_.any()
+
+
+def test_zero_weights_may_leave_a_table_wide(rng):
+    X = rng.normal(size=(6, 5))
+    model = TruncatedSVD(2).fit(X, sample_weight=[1, 1, 1, 0, 0, 0])
+    assert_allclose(model.singular_values_, np.linalg.svd(X[:3])[1][:2])

@@ -39,7 +39,7 @@ def relative(error: Array | float, size: Array | float, rounding: Array | float 
     return float((np.abs(error) / (size + rounding / TOLERANCE + TINY)).max(initial=0.0))
 
 
-def _uncovered(V: Array) -> Array:
+def uncovered(V: Array) -> Array:
     """The length of each coordinate vector outside the orthonormal rows of V."""
     return np.sqrt(np.maximum(1 - (V * V).sum(axis=0), ARITHMETIC_ERROR**2))
 
@@ -56,7 +56,7 @@ def _errors(data: Centred, sigma: Array, V: Array, VSV: Array, VS: Array | None)
     }
     if VS is not None:
         outside = np.sqrt((without(without(VS, V), V) ** 2).sum(axis=1)) * (sigma > 0)
-        noise += data.arithmetic_noise(_uncovered(V))
+        noise += data.arithmetic_noise(uncovered(V))
         errors["residual_outside_axes"] = relative(outside, sigma**2, noise * sigma)
     return errors
 
@@ -127,6 +127,12 @@ def omitted_variance(data: Centred, sigma: Array, V: Array) -> float:
     """
     if _is_complete(V) or not len(V):
         return 0.0
+    if not sigma.all():  # all that is left must be null, in columns of any scale
+        real, levels = V[sigma > 0], ARITHMETIC_ERROR * data.norms + data.column_noise
+        probes = np.random.default_rng(0).standard_normal((4, len(levels)))
+        probes = without(without(probes / np.where(levels > 0, levels, np.inf), real), real)
+        spreads = np.linalg.norm(data.scores(probes), axis=1)
+        return relative(spreads, 0.0, 2 * data.null_level(probes))
     largest = largest_outside(lambda W: data.there_and_back(W)[1], V)
     excess = np.sqrt(max(largest, 0.0)) - sigma.min()
     return relative(max(excess, 0.0), sigma.min(), noise_outside(data, V))
@@ -134,4 +140,4 @@ def omitted_variance(data: Centred, sigma: Array, V: Array) -> float:
 
 def noise_outside(data: Centred, V: Array) -> float:
     """The norm that rounding alone can give to the part of A outside the axes V."""
-    return float(data.null_level(_uncovered(V)))
+    return float(data.null_level(uncovered(V)))

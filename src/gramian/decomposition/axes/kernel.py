@@ -82,7 +82,8 @@ class KernelMatrix:
         """A, but with a negative eigenvalue for r, so that r cannot mix with the weakest axes."""
         assert self.stored is not None
         A = self.centre(self.centre(self.stored * self.roots * self.roots[:, None]).T)
-        A -= np.outer(self.roots, self.roots * abs(np.trace(A)) / (2 * self.roots @ self.roots))
+        depth = max(abs(np.trace(A)) / 2, 1e6 * self.rounding)
+        A -= np.outer(self.roots, self.roots * depth / (self.roots @ self.roots))
         return A
 
 

@@ -100,7 +100,8 @@ def centre(
             _require_complete(X)
             X, weights = X[weights > 0], weights[weights > 0]
         weights = weights / weights.max()
-    data = _first_pass(X, weights, with_scatter and not issparse(X), centred)
+    with_scatter = with_scatter and not issparse(X) and X.shape[0] >= X.shape[1]
+    data = _first_pass(X, weights, with_scatter, centred)
     with np.errstate(over="ignore"):
         if 1 / SAFE_SQUARES < data.total < SAFE_SQUARES:
             return data

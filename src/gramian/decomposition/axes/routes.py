@@ -78,10 +78,20 @@ def _null_axes(data: Centred, V: Array, count: int) -> Array:
     return axes
 
 
+def _is_null(data: Centred, sigma: Array, V: Array) -> Array:
+    """Whether rounding explains each of the values, which are in falling order."""
+    null = sigma <= data.null_level(V)
+    if null.sum() > 1 and len(coarse := np.flatnonzero(null & (sigma > data.arithmetic_noise(V)))):
+        # The rounding of one column can hide only one axis, so the weakest have first claim on it.
+        unclaimed = np.abs(r_factor((V[coarse[::-1]] * data.column_noise).T).diagonal())[::-1]
+        null[coarse] = sigma[coarse] <= data.arithmetic_noise(V[coarse]) + unclaimed
+    return null
+
+
 def _tidy(data: Centred, sigma: Array, V: Array, count: int) -> tuple[Array, Array]:
     """`count` axes, where those that only rounding sets apart from null are null, and come last."""
     real = (-sigma).argsort(kind="stable")
-    real = real[(sigma > data.null_level(V))[real]][:count]
+    real = real[~_is_null(data, sigma[real], V[real])][:count]
     sigma, V = sigma[real], V[real]
     if missing := count - len(real):
         return np.append(sigma, np.zeros(missing)), np.vstack([V, _null_axes(data, V, missing)])
@@ -109,6 +119,19 @@ def _from_left(data: Centred, sigma: Array, U: Array) -> tuple[Array, Array]:
     return sigma[real], data.loadings(U[real] / sigma[real, None])
 
 
+def _certified(data: Centred, sigma: Array, V: Array, route: str, errors: evidence.Errors) -> Axes:
+    """Axes from a Gram matrix. Where its rounding could hide a stronger one, the data are asked."""
+    found = certificate(**errors)
+    if found.ok and np.count_nonzero(sigma) < data.largest_rank:
+        scale = data.total
+        if route == "covariance" and GRAM_ERROR * scale > TOLERANCE * sigma[-1] ** 2:
+            scale = evidence.uncovered(V) ** 2 @ data.norms**2
+        if GRAM_ERROR * scale > TOLERANCE * sigma[-1] ** 2:
+            omitted = evidence.omitted_variance(data, sigma, V)
+            found = certificate(**errors, omitted_variance=omitted)
+    return Axes(sigma, V, route, found)
+
+
 def _from_gram(data: Centred, values: Array, vectors: Array, count: int, route: str) -> Axes:
     sigma = np.sqrt(np.maximum(values, 0))
     if data.is_wide:
@@ -118,7 +141,7 @@ def _from_gram(data: Centred, values: Array, vectors: Array, count: int, route: 
         errors = evidence.errors_on_data(data, sigma, V)
     else:
         errors = evidence.errors_on_scatter(data, sigma, V, remeasure=False)
-    return Axes(sigma, V, route, certificate(**errors))
+    return _certified(data, sigma, V, route, errors)
 
 
 def _lanczos(data: Centred, count: int, seed: int) -> Axes:
@@ -172,7 +195,7 @@ def _quick_lanczos(data: Centred, count: int, steps: int, seed: int) -> Axes:
         sigma, V = _from_left(data, sigma, V)
     V[:, data.norms == 0] = 0
     sigma, V = _tidy(data, sigma, V, count)
-    return Axes(sigma, V, "lanczos", certificate(**evidence.errors_on_data(data, sigma, V)))
+    return _certified(data, sigma, V, "lanczos", evidence.errors_on_data(data, sigma, V))
 
 
 def _refined(data: Centred, values: Array, V: Array, wanted: Wanted) -> Axes:
@@ -192,7 +215,7 @@ def _refined(data: Centred, values: Array, V: Array, wanted: Wanted) -> Axes:
             sigma[split:], V = inner.sigma * rest.unit, np.vstack([strong, inner.V @ weak])
     sigma, V = _tidy(data, sigma, V, _count(sigma**2, wanted))
     errors = evidence.errors_on_scatter(data, sigma, V, remeasure=True)
-    return Axes(sigma, V, "covariance", certificate(**errors))
+    return _certified(data, sigma, V, "covariance", errors)
 
 
 def _from_factor(data: Centred, R: Array, wanted: Wanted) -> Iterator[Axes]:
@@ -267,5 +290,7 @@ def remainder(data: Centred, sigma: Array, V: Array) -> float:
         rounding = GRAM_ERROR * np.sum(outside**2 @ data.norms**2)
         if TOLERANCE * rest > 10 * rounding + evidence.noise_outside(data, V) ** 2:
             return rest
+    # What the tolerance lets the axes miss could swamp so small a rest: a power step takes it in.
+    V = V + without(without(data.there_and_back(V)[1], V), V) / sigma[:, None] ** 2
     rest = data.unexplained(V)
     return rest if rest > evidence.noise_outside(data, V) ** 2 else 0.0

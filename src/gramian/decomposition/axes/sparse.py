@@ -57,10 +57,9 @@ def column_squares(X: Any, mean: Array, weights: Array | None) -> Array:
     """Each column's weighted sum of squares about its mean, which `mean` is but for rounding."""
     (n, d), S = X.shape, _shifted(X, mean, weights)
     terms = S.data if weights is None else S.data * np.repeat(weights, np.diff(S.indptr))
-    squares = np.bincount(S.indices, terms * S.data, d)
-    if mean.any():
-        squares -= np.bincount(S.indices, terms, d) ** 2 / (n if weights is None else weights.sum())
-    return np.maximum(squares, 0)
+    sums = np.bincount(S.indices, terms, d) if mean.any() else 0
+    drift = sums**2 / (n if weights is None else weights.sum())
+    return np.maximum(np.bincount(S.indices, terms * S.data, d) - drift, 0)
 
 
 @dataclass(frozen=True, eq=False)
