@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PENGUINS := examples/penguins.csv
 
-.PHONY: demo run-demo learn test lint bench
+.PHONY: demo run-demo learn test test-oldest lint bench
 
 demo: $(VENV)/.has-gramian
 	@$(MAKE) --no-print-directory run-demo
@@ -24,6 +24,12 @@ learn: $(VENV)/.has-book
 
 test: $(VENV)/.has-test
 	$(BIN)/pytest $(ARGS)
+
+# The tests on the lowest version of each dependency that pyproject.toml allows.
+test-oldest:
+	@mkdir -p $(VENV)-oldest
+	sed -nE 's/.*"([a-z0-9-]+)(\[.*\])?>=([0-9.]+)".*/\1==\3/p' pyproject.toml > $(VENV)-oldest/pins
+	PIP_CONSTRAINT=$(VENV)-oldest/pins $(MAKE) test VENV=$(VENV)-oldest
 
 lint: $(VENV)/.has-lint $(VENV)/.has-test
 	$(BIN)/ruff check .
