@@ -2,6 +2,7 @@ import io
 import multiprocessing
 import threading
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
 import numpy as np
@@ -52,6 +53,23 @@ def test_limits_are_respected_and_restored():
     with serial_blas():
         assert set(blas_threads()) == {1}
     assert (allowed_threads(), blas_threads()) == before
+
+
+def test_any_thread_holds_blas_and_the_last_to_leave_releases_it():
+    before, (first, second) = blas_threads(), (serial_blas(), serial_blas())
+    with ThreadPoolExecutor(1) as other:
+        first.__enter__()
+        other.submit(second.__enter__).result()
+        first.__exit__(None, None, None)
+        during = other.submit(blas_threads).result()
+        other.submit(second.__exit__, None, None, None).result()
+        assert set(during) == {1}
+        assert blas_threads() == other.submit(blas_threads).result() == before
+        with serial_blas():
+            assert set(blas_threads()) == {1}
+            assert {
+                n for found in parallel_map(lambda _: blas_threads(), range(8)) for n in found
+            } == {1}
 
 
 def test_joblib_workers_share_the_cores():

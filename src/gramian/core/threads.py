@@ -7,94 +7,31 @@ is split here, by the shape of the data alone, and the answer is the same on any
 import math
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
 from functools import cache
 from itertools import count
 from typing import Any, TypeVar
 
-from threadpoolctl import ThreadpoolController
-
 from gramian.core import progress
+from gramian.core.blas import serial_blas
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
 @cache
-def _cores() -> int:
-    from joblib import cpu_count  # slow to import, and knows of affinity and container quotas
-
-    return cpu_count()
+def _executor() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="gramian")
 
 
-@cache
-def _native_pools() -> list[Any]:
-    import scipy.linalg  # noqa: F401  (SciPy brings a BLAS of its own, found only once loaded)
-
-    return ThreadpoolController().lib_controllers
+if hasattr(os, "register_at_fork"):  # a forked child has none of its parent's threads
+    os.register_at_fork(after_in_child=_executor.cache_clear)
 
 
-def _allowed_threads() -> int:
-    """threadpoolctl, joblib workers and OMP_NUM_THREADS all act by limiting the native pools."""
-    return min([_cores(), *(pool.num_threads or 1 for pool in _native_pools())])
-
-
-class _Shared:
-    """The state that all callers in one process share."""
-
-    def __init__(self) -> None:
-        self.lock = threading.Lock()
-        self.executor = ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="gramian")
-        self.holders = 0
-        self.threads = 1
-        self.blas_threads: list[tuple[Any, int]] = []
-
-    def hold_blas(self) -> None:
-        self.threads = _allowed_threads()
-        self.blas_threads = [(p, p.num_threads) for p in _native_pools() if p.user_api == "blas"]
-        for pool, _ in self.blas_threads:
-            pool.set_num_threads(1)
-
-    def release_blas(self) -> None:
-        while self.blas_threads:
-            pool, threads = self.blas_threads.pop()
-            pool.set_num_threads(threads)
-
-
-_shared = _Shared()
-
-
-def _start_afresh() -> None:
-    """A forked child has none of its parent's threads, and nobody left to release BLAS."""
-    global _shared
-    _shared.release_blas()
-    _shared = _Shared()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_start_afresh)
-
-
-@contextmanager
-def serial_blas() -> Iterator[int]:
-    """Hold BLAS to one thread, and give the number of threads that the caller may use.
-
-    The limit is process-wide, so it is lifted when the last of any overlapping callers leaves.
-    """
-    shared = _shared
-    with shared.lock:
-        if not shared.holders:
-            shared.hold_blas()
-        shared.holders += 1
-    try:
-        yield shared.threads
-    finally:
-        with shared.lock:
-            shared.holders -= 1
-            if not shared.holders:
-                shared.release_blas()
+def _serially(work: Callable[[], Result]) -> Result:
+    with serial_blas():
+        return work()
 
 
 def fold(
@@ -128,7 +65,8 @@ def fold(
             stopped.set()
 
     with serial_blas() as threads:
-        others = [_shared.executor.submit(take_items) for _ in range(min(threads, len(items)) - 1)]
+        n_others = min(threads, len(items)) - 1
+        others = [_executor().submit(_serially, take_items) for _ in range(n_others)]
         try:
             take_items()
         finally:
@@ -155,7 +93,7 @@ def interruptible(work: Callable[[], Result], flops: float = math.inf) -> Result
 
     def run() -> None:
         try:
-            future.set_result(work())
+            future.set_result(_serially(work))
         except BaseException as error:
             future.set_exception(error)
 
