@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,7 @@ _shared = b"".join(
     for path in sorted((ROOT / "src/gramian/core").glob("*.py"))
     if b"numba" in (source := path.read_bytes()) or b"@kernel" in source
 )
-_key = hashlib.sha256(_shared).hexdigest()[:12]
+_key = f"{version('numba')}-{hashlib.sha256(_shared).hexdigest()[:12]}"
 os.environ.setdefault("NUMBA_CACHE_DIR", str(ROOT / ".numba_cache" / _key))
 
 
