@@ -55,11 +55,18 @@ def test_every_view_is_of_the_same_matrix(kernel, rng):
     assert dataclasses.replace(kernel) == kernel
 
 
+def written_out(block, factor, points):
+    if points is None:
+        return [factor * block]
+    return factor * block * (points[0].T[:, :, None] - points[1].T[:, None]) ** 2
+
+
 @pytest.mark.parametrize("kernel", KERNELS, ids=lambda kernel: repr(kernel).split("<")[0])
 def test_derivatives_match_differences(kernel, rng):
     X = 3 * rng.random((12, 3))
     found, differences = (
-        list(way(kernel, X, X[:7])[1]) for way in (type(kernel).linearise, k.Kernel.linearise)
+        [block for some in way(kernel, X, X[:7])[1] for block in written_out(*some)]
+        for way in (type(kernel).linearise, k.Kernel.linearise)
     )
     assert len(found) == len(kernel.theta)
     for derivative, difference in zip(found, differences, strict=True):

@@ -5,55 +5,76 @@ wrappers copy submatrices and hold the GIL, so its BLAS is called through the po
 """
 
 import ctypes
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import numpy as np
 from numba.extending import get_cython_function_address
+from scipy.linalg import cython_blas, cython_lapack, lapack
 
 from gramian.core import progress
 from gramian.core.arrays import Array
 from gramian.core.threads import parallel_map
 
 PARALLEL_FLOPS = 1e7
+SMALL_FLOPS = 2e5  # below which SciPy's wrapper is the quicker way in
 
 
 @cache
 def _routine(name: str, n_arguments: int) -> Any:
-    library = "lapack" if name.endswith("potrf") else "blas"
-    address = get_cython_function_address(f"scipy.linalg.cython_{library}", name)
+    library = cython_lapack if name[1:] in ("potrf", "laset") else cython_blas
+    address = get_cython_function_address(library.__name__, name)
     return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * n_arguments)(address)
+
+
+@lru_cache(4096)
+def _pointer(kind: Any, number: float) -> Any:
+    return ctypes.byref(kind(number))
 
 
 def _call(name: str, like: Array, *given: Any) -> None:
     """An array, with adjacent elements down its columns, stands for its address and its stride."""
-    prefix, real = ("s", ctypes.c_float) if like.dtype == np.float32 else ("d", ctypes.c_double)
+    prefix, real = ("s", ctypes.c_float) if like.itemsize == 4 else ("d", ctypes.c_double)
     arguments: list[Any] = []
     for x in given:
-        if isinstance(x, np.ndarray):
+        if (kind := type(x)) is int or kind is float:
+            arguments.append(_pointer(ctypes.c_int if kind is int else real, x))
+        elif isinstance(x, np.ndarray):
             stride = max(len(x), x.strides[1] // x.itemsize) if x.ndim == 2 else 1
-            arguments += [x.ctypes.data, ctypes.byref(ctypes.c_int(stride))]
-        elif isinstance(x, int | float):
-            arguments.append(ctypes.byref(ctypes.c_int(x) if isinstance(x, int) else real(x)))
+            arguments += [x.ctypes.data, _pointer(ctypes.c_int, stride)]
         else:
             arguments.append(x)
     _routine(prefix + name, len(arguments))(*arguments)
 
 
-def _runs(start: int, stop: int, size: int) -> list[slice]:
+def runs(start: int, stop: int, size: int) -> list[slice]:
     return [slice(first, min(first + size, stop)) for first in range(start, stop, size)]
 
 
 def panels(n: int) -> list[slice]:
     """The runs of columns in which a matrix of order n is handled."""
-    return _runs(0, n, 128 if n <= 2048 else 256 if n <= 6144 else 512)
+    return runs(0, n, 128 if n <= 2048 else 256 if n <= 6144 else 512)
 
 
-def _finish_rows(L: Array, done: slice, rows: slice) -> None:
-    tile = L[rows, done]
-    _call("trsm", L, b"R", b"L", b"T", b"N", *tile.shape, 1.0, L[done, done], tile)
+def _each(work: Callable[[slice], None], parts: list[slice], flops: float) -> None:
+    if flops > PARALLEL_FLOPS:
+        parallel_map(work, parts)
+    else:
+        for part in parts:
+            work(part)
+
+
+def _factor_panel(L: Array, columns: slice) -> None:
+    corner, below, failed = L[columns, columns], L[columns.stop :, columns], ctypes.c_int()
+    _call("potrf", L, b"L", len(corner), corner, ctypes.byref(failed))
+    if failed.value or not math.isfinite(corner.trace()):
+        raise np.linalg.LinAlgError("The matrix is not positive definite.")
+    _call("laset", L, b"U", len(corner) - 1, len(corner) - 1, 0.0, 0.0, corner[:, 1:])
+    if len(below):
+        _call("trsm", L, b"R", b"L", b"T", b"N", *below.shape, 1.0, corner, below)
 
 
 def _update_panel(L: Array, done: slice, columns: slice) -> None:
@@ -80,21 +101,19 @@ class Triangle:
     def of(cls, n: int, panel: Callable[[slice], Array], dtype: type = np.float64) -> "Triangle":
         """Factor the A whose `panel(j)` is A[j, j.start:], or raise LinAlgError."""
         L: Array = np.zeros((n, n), dtype, order="F")
-        runs = panels(n)
 
-        def fill(columns: slice) -> None:
-            L.T[columns, columns.start :] = panel(columns)
+        def advance(done: slice, columns: slice) -> None:
+            if done.stop:
+                _update_panel(L, done, columns)
+            else:
+                L.T[columns, columns.start :] = panel(columns)
+            if columns.start == done.stop:  # the next panel is factored while the rest catch up
+                _factor_panel(L, columns)
 
-        parallel_map(fill, runs)
-        for k, done in enumerate(runs):
-            corner, failed = L[done, done], ctypes.c_int()
-            _call("potrf", L, b"L", len(corner), corner, ctypes.byref(failed))
-            if failed.value or not np.isfinite(corner.diagonal()).all():
-                raise np.linalg.LinAlgError("The matrix is not positive definite.")
-            corner[:] = np.tril(corner)
-            height = max(256, (n - done.stop + 3) // 4)
-            parallel_map(partial(_finish_rows, L, done), _runs(done.stop, n, height))
-            parallel_map(partial(_update_panel, L, done), runs[k + 1 :])
+        done, left = slice(0, 0), panels(n)
+        while left:
+            _each(partial(advance, done), left, (n - done.stop) ** 2 * 128)
+            done = left.pop(0)
             progress.report(fraction=1 - (1 - done.stop / n) ** 3)
         return cls(L)
 
@@ -108,6 +127,10 @@ class Triangle:
         out = np.array(B, L.dtype, order="F")
         if not out.size:
             return out
+        if len(L) * out.size < SMALL_FLOPS and L.itemsize == 8:
+            for way in ways:
+                out = lapack.dtrtrs(L, out, lower=True, trans=way == b"T", overwrite_b=True)[0]
+            return out
         columns = out.reshape(len(L), -1, order="F")
 
         def work(run: slice) -> None:
@@ -119,7 +142,7 @@ class Triangle:
                     _call("trsm", L, b"L", b"L", way, b"N", *part.shape, 1.0, L, part)
 
         width = max(256, int(PARALLEL_FLOPS / L.size)) if len(L) < 8192 else 128
-        parallel_map(work, _runs(0, columns.shape[1], width))
+        _each(work, runs(0, columns.shape[1], width), L.size * columns.shape[1])
         return out
 
     def whiten(self, B: Array) -> Array:

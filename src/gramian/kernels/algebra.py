@@ -2,8 +2,8 @@
 
 import math
 import operator
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import reduce
 from itertools import chain
 from typing import Any, Self
@@ -13,9 +13,7 @@ from numpy.typing import ArrayLike
 
 from gramian.core.arrays import Array
 from gramian.core.memory import require_memory
-from gramian.kernels.base import Kernel
-
-Block = Array | float
+from gramian.kernels.base import Block, Derivatives, Kernel
 
 
 @dataclass(frozen=True, repr=False)
@@ -25,7 +23,7 @@ class Constant(Kernel):
     variance: float = 1.0
 
     tunable = ("variance",)
-    stationary = True
+    stationary = isotropic = True
 
     def __repr__(self) -> str:
         return super().__repr__() if self.fixed else f"Constant({self.variance:.4g})"
@@ -46,8 +44,8 @@ class Constant(Kernel):
     def features(self, X: ArrayLike) -> Array:
         return np.sqrt(self.diagonal(np.asarray(X)))[:, None]
 
-    def linearise(self, X: Any, centres: Any) -> tuple[Block, Iterator[Block]]:
-        return self.variance, iter([self.variance] * len(self.free))
+    def linearise(self, X: Any, centres: Any) -> tuple[Block, Iterator[Derivatives]]:
+        return self.variance, iter([Derivatives(self.variance)] * len(self.free))
 
 
 @dataclass(frozen=True, repr=False)
@@ -57,7 +55,7 @@ class White(Kernel):
     variance: float = 1.0
 
     tunable = ("variance",)
-    stationary = True
+    stationary = isotropic = noisy = True
 
     def block(self, X: Any, centres: Any) -> Array:
         return np.zeros((X.shape[0], centres.shape[0]))
@@ -74,21 +72,17 @@ class White(Kernel):
     def on_line(self, s: Any, t: Any) -> Any:
         return 0 * s
 
-    def linearise(self, X: Any, centres: Any) -> tuple[Block, Iterator[Block]]:
-        return 0.0, iter([0.0] * len(self.free))
+    def linearise(self, X: Any, centres: Any) -> tuple[Block, Iterator[Derivatives]]:
+        return 0.0, iter([Derivatives(0.0)] * len(self.free))
 
     def noise_derivatives(self, X: Any) -> Array:
         return np.full((len(self.free), X.shape[0]), self.variance)
 
 
-@dataclass(frozen=True, repr=False)
-class _Combination(Kernel):
-    parts: tuple[Kernel, ...]
+class _Composite(Kernel):
+    """A kernel made of others."""
 
-    @classmethod
-    def of(cls, *operands: Any) -> Self:
-        kernels = [k if isinstance(k, Kernel) else Constant(k) for k in operands]
-        return cls(tuple(chain(*(k.parts if isinstance(k, cls) else [k] for k in kernels))))
+    parts: tuple[Kernel, ...]
 
     @property
     def positive_definite(self) -> bool:
@@ -103,13 +97,28 @@ class _Combination(Kernel):
         return all(part.stationary for part in self.parts)
 
     @property
-    def theta(self) -> Array:
-        return np.concatenate([part.theta for part in self.parts])
+    def isotropic(self) -> bool:
+        return all(part.isotropic for part in self.parts)
 
-    def with_theta(self, theta: Array) -> Self:
-        pieces = np.split(theta, np.cumsum([len(part.theta) for part in self.parts[:-1]]))
-        parts = (part.with_theta(piece) for part, piece in zip(self.parts, pieces, strict=True))
-        return replace(self, parts=tuple(parts))
+    @property
+    def noisy(self) -> bool:
+        return any(part.noisy for part in self.parts)
+
+    def hyperparameters(self) -> list[tuple[str, float]]:
+        return [named for part in self.parts for named in part.hyperparameters()]
+
+
+@dataclass(frozen=True, repr=False)
+class _Combination(_Composite):
+    parts: tuple[Kernel, ...]
+
+    @classmethod
+    def of(cls, *operands: Any) -> Self:
+        kernels = [k if isinstance(k, Kernel) else Constant(k) for k in operands]
+        return cls(tuple(chain(*(k.parts if isinstance(k, cls) else [k] for k in kernels))))
+
+    def _with(self, values: Iterator[float]) -> Self:
+        return self._changed(parts=tuple([part._with(values) for part in self.parts]))
 
 
 class Sum(_Combination):
@@ -118,15 +127,18 @@ class Sum(_Combination):
     def __repr__(self) -> str:
         return " + ".join(map(repr, self.parts))
 
+    @property
+    def _signals(self) -> Sequence[Kernel]:
+        return [part for part in self.parts if type(part) is not White] or self.parts
+
     def block(self, X: Any, centres: Any) -> Array:
-        parts = [part for part in self.parts if not isinstance(part, White)] or self.parts
-        return reduce(operator.iadd, (part.block(X, centres) for part in parts))
+        return reduce(operator.iadd, (part.block(X, centres) for part in self._signals))
 
     def _sums(self, X: Any, centres: Any, weights: Array, groups: Array) -> Array:
-        return reduce(np.add, (part._sums(X, centres, weights, groups) for part in self.parts))
+        return reduce(np.add, (part._sums(X, centres, weights, groups) for part in self._signals))
 
     def diagonal(self, X: Any) -> Array:
-        return reduce(np.add, (part.diagonal(X) for part in self.parts))
+        return reduce(np.add, (part.diagonal(X) for part in self._signals))
 
     def noise(self, X: Any) -> Array:
         return reduce(np.add, (part.noise(X) for part in self.parts))
@@ -137,12 +149,13 @@ class Sum(_Combination):
     def features(self, X: ArrayLike) -> Array:
         return np.hstack([part.features(X) for part in self.parts])
 
-    def linearise(self, X: Any, centres: Any) -> tuple[Block, Iterator[Block]]:
+    def linearise(self, X: Any, centres: Any) -> tuple[Block, Iterator[Derivatives]]:
         values, derivatives = zip(*(part.linearise(X, centres) for part in self.parts), strict=True)
-        return reduce(np.add, values), chain(*derivatives)
+        terms = [value for value in values if isinstance(value, np.ndarray) or value]
+        return reduce(operator.add, terms or [0.0]), chain(*derivatives)
 
     def noise_derivatives(self, X: Any) -> Array:
-        return np.vstack([part.noise_derivatives(X) for part in self.parts])
+        return np.concatenate([part.noise_derivatives(X) for part in self.parts])
 
 
 def _row_products(A: Array, B: Array) -> Array:
@@ -178,8 +191,9 @@ class Product(_Combination):
         return reduce(np.multiply, (part.diagonal(X) for part in self.parts))
 
     def noise(self, X: Any) -> Array:
-        signal, noise = np.ones(X.shape[0]), np.zeros(X.shape[0])
-        for part in self.parts:
+        signal: Block = 1.0
+        noise = np.zeros(X.shape[0])
+        for part in self.parts if self.noisy else ():
             d, s = part.diagonal(X), part.noise(X)
             signal, noise = signal * d, noise * (d + s) + signal * s
         return noise
@@ -190,19 +204,19 @@ class Product(_Combination):
     def features(self, X: ArrayLike) -> Array:
         return reduce(_row_products, (part.features(X) for part in self.parts))
 
-    def linearise(self, X: Any, centres: Any) -> tuple[Block, Iterator[Block]]:
+    def linearise(self, X: Any, centres: Any) -> tuple[Block, Iterator[Derivatives]]:
         values, slopes = zip(*(part.linearise(X, centres) for part in self.parts), strict=True)
 
-        def derivatives() -> Iterator[Block]:
+        def derivatives() -> Iterator[Derivatives]:
             for i, own in enumerate(slopes):
-                others = reduce(np.multiply, values[:i] + values[i + 1 :])
-                yield from (others * derivative for derivative in own)
+                others = reduce(operator.mul, values[:i] + values[i + 1 :])
+                yield from (some.times(others) for some in own)
 
-        return reduce(np.multiply, values), derivatives()
+        return reduce(operator.mul, values), derivatives()
 
 
 @dataclass(frozen=True, repr=False)
-class Power(Kernel):
+class Power(_Composite):
     """kᵖ for a whole exponent: a product whose factors share their hyperparameters."""
 
     base: Kernel
@@ -219,24 +233,10 @@ class Power(Kernel):
     def _product(self) -> Product:
         return Product((self.base,) * int(self.exponent))
 
-    @property
-    def positive_definite(self) -> bool:
-        return self.base.positive_definite
+    parts = property(lambda self: (self.base,))
 
-    @property
-    def smoothness(self) -> float:
-        return self.base.smoothness
-
-    @property
-    def stationary(self) -> bool:
-        return self.base.stationary
-
-    @property
-    def theta(self) -> Array:
-        return self.base.theta
-
-    def with_theta(self, theta: Array) -> Self:
-        return replace(self, base=self.base.with_theta(theta))
+    def _with(self, values: Iterator[float]) -> Self:
+        return self._changed(base=self.base._with(values))
 
     def block(self, X: Any, centres: Any) -> Array:
         return self.base.block(X, centres) ** self.exponent
@@ -253,7 +253,7 @@ class Power(Kernel):
     def features(self, X: ArrayLike) -> Array:
         return self._product.features(X)
 
-    def linearise(self, X: Any, centres: Any) -> tuple[Block, Iterator[Block]]:
+    def linearise(self, X: Any, centres: Any) -> tuple[Block, Iterator[Derivatives]]:
         K, derivatives = self.base.linearise(X, centres)
         slope = self.exponent * K ** (self.exponent - 1)
-        return K**self.exponent, (slope * derivative for derivative in derivatives)
+        return K**self.exponent, (some.times(slope) for some in derivatives)

@@ -2,10 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import MISSING, dataclass, field, fields, replace
-from itertools import pairwise
+from dataclasses import MISSING, dataclass, field, fields
+from itertools import islice, pairwise
 from numbers import Real
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,11 +16,29 @@ from gramian.core.blocks import for_rows
 from gramian.core.memory import require_memory
 from gramian.kernels.blockwise import BlockGram, tiles_of
 from gramian.kernels.gram import Gram, LazyGram
-from gramian.kernels.tiles import Formula, evaluate
+from gramian.kernels.tiles import Formula, evaluate, matrix
 from gramian.linalg import definiteness
 
 STEP = 1e-5  # of a central difference in the logarithm of a hyperparameter
 NO_MATRIX = "Use fewer rows, or `kernel.times`, which stores no matrix."
+
+
+Block = Array | float  # a number stands for a block that is full of it
+
+
+class Derivatives(NamedTuple):
+    """factor·block or, given points, factor·block·(xₖ − cₖ)² for each column k of theirs."""
+
+    block: Block
+    factor: float = 1.0
+    points: tuple[Array, Array] | None = None
+
+    def times(self, other: Block) -> "Derivatives":
+        if not isinstance(other, np.ndarray):
+            return Derivatives(self.block, self.factor * other, self.points)
+        if not isinstance(self.block, np.ndarray):
+            return Derivatives(other, self.factor * self.block, self.points)
+        return Derivatives(self.block * other, self.factor, self.points)
 
 
 def as_points(X: Any, centres: Any) -> tuple[Any, Any]:
@@ -66,7 +84,7 @@ class Kernel(ABC):
     def __repr__(self) -> str:
         def shown(value: Any) -> str:
             if isinstance(value, tuple):
-                return f"[{', '.join(map(shown, value))}]"
+                return f"[{', '.join(map(shown, value[:32]))}{', …' * (len(value) > 32)}]"
             return f"{value:.4g}" if isinstance(value, float) else repr(value)
 
         given = [
@@ -76,6 +94,12 @@ class Kernel(ABC):
             and (f.default is MISSING or f.name in self.tunable or value != f.default)
         ]
         return f"{type(self).__name__}({', '.join(given)})"
+
+    def _changed(self, **changes: Any) -> Self:
+        """As `dataclasses.replace`, without its checks, which would dominate a small search."""
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), **changes)
+        return other
 
     def __call__(self, X: ArrayLike, centres: ArrayLike | None = None) -> Array:
         """K[i, j] = k(X[i], centres[j]). Without centres, X against itself, with `White` noise."""
@@ -192,9 +216,7 @@ class Kernel(ABC):
     def block(self, X: Any, centres: Any) -> Array:
         """A new matrix of kernel values, with no checks. It may take several times its size."""
         assert self.compiled is not None
-        X, centres = self._embed(X, centres)
-        m = centres.shape[0]
-        return evaluate(self.compiled, centres, np.arange(m), X)[:, :m]
+        return matrix(self.compiled, *self._embed(X, centres))
 
     def _sums(self, X: Any, centres: Any, weights: Array, groups: Array) -> Array:
         n, shape = X.shape[0], (len(groups) - 1, len(weights), X.shape[0])
@@ -235,39 +257,56 @@ class Kernel(ABC):
         """Whether a shift of both points is known to change nothing."""
         return False
 
+    @property
+    def isotropic(self) -> bool:
+        """Whether a rotation of both points is known to change nothing, and a shift too."""
+        return False
+
+    @property
+    def noisy(self) -> bool:
+        """Whether `noise` may be other than 0."""
+        return False
+
     # Hyperparameters, as logarithms.
 
     @property
     def free(self) -> tuple[str, ...]:
         return tuple(name for name in self.tunable if name not in self.fixed)
 
+    def hyperparameters(self) -> list[tuple[str, float]]:
+        """The name and value of each number that is not fixed."""
+        named = [(name, getattr(self, name)) for name in self.free]
+        return [(name, x) for name, v in named for x in (v if isinstance(v, tuple) else [v])]
+
     @property
     def theta(self) -> Array:
-        """The logarithms of the hyperparameters that are not fixed."""
-        return np.log(np.hstack([[], *(getattr(self, name) for name in self.free)]))
+        """The logarithms of the `hyperparameters`."""
+        return np.log([value for _, value in self.hyperparameters()])
 
     def with_theta(self, theta: Array) -> Self:
-        values = np.exp(theta)
+        return self._with(iter(np.exp(theta).tolist()))
+
+    def _with(self, values: Iterator[float]) -> Self:
+        """A copy that takes as many `values` as it has hyperparameters."""
         changes: dict[str, Any] = {}
         for name in self.free:
-            shape, size = np.shape(old := getattr(self, name)), np.size(old)
-            changes[name], values = values[:size].reshape(shape), values[size:]
-        return replace(self, **changes) if changes else self
+            old = getattr(self, name)
+            several = isinstance(old, tuple)
+            changes[name] = tuple(islice(values, len(old))) if several else next(values)
+        return self._changed(**changes)
 
-    def linearise(self, X: Any, centres: Any) -> tuple[Array | float, Iterator[Array | float]]:
-        """The block, and its derivative by each of `theta` in turn. A number stands for a block
-        that is full of it. None of these may be written to."""
-
-        def derivatives() -> Iterator[Array]:
-            for above, below in self._neighbours():
-                yield (above.block(X, centres) - below.block(X, centres)) / (2 * STEP)
-
-        return self.block(X, centres), derivatives()
+    def linearise(self, X: Any, centres: Any) -> tuple[Block, Iterator[Derivatives]]:
+        """The block, and its derivatives by `theta` in order. None of these may be written to."""
+        differences = (
+            Derivatives(above.block(X, centres) - below.block(X, centres), 0.5 / STEP)
+            for above, below in self._neighbours()
+        )
+        return self.block(X, centres), differences
 
     def noise_derivatives(self, X: Any) -> Array:
         """Of `noise`, with a row for each of `theta`."""
-        out = np.zeros((len(self.theta), X.shape[0]))
-        if self.noise(X).any():
+        out = np.zeros((len(self.hyperparameters()), X.shape[0]))
+        if self.noisy:
             for row, (above, below) in zip(out, self._neighbours(), strict=True):
                 row[:] = (above.noise(X) - below.noise(X)) / (2 * STEP)
         return out

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from gramian.core.arrays import Array
+from gramian.core.cholesky import runs
 from gramian.kernels.gram import Gram, StoredGram
 from gramian.kernels.rows import RowSource
 
@@ -12,10 +13,6 @@ if TYPE_CHECKING:
     from gramian.kernels.base import Kernel
 
 TILE_ROWS, TILE_COLUMNS = 128, 1024
-
-
-def runs(start: int, stop: int, size: int) -> list[slice]:
-    return [slice(first, min(first + size, stop)) for first in range(start, stop, size)]
 
 
 def tiles_of(rows: slice, stop: int, start: int = 0) -> Iterator[tuple[slice, slice]]:

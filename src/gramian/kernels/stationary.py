@@ -1,38 +1,24 @@
 """Kernels of the difference x − c, with one length scale or one for each column."""
 
 import math
-from abc import abstractmethod
 from collections.abc import Iterator
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
 from scipy import special
 from scipy.sparse import issparse
-from scipy.spatial.distance import cdist
 
 from gramian.core.arrays import Array
-from gramian.core.jit import kernel
 from gramian.core.products import typical_row
-from gramian.kernels.base import Kernel
-from gramian.kernels.tiles import GAUSSIAN, MATERN, Formula
+from gramian.kernels.base import Derivatives, Kernel
+from gramian.kernels.tiles import GAUSSIAN, MATERN, SQUARE, Formula, matrix
 
 Scales = float | tuple[float, ...]
 
 
-@kernel()
-def _times_squared_difference(slope: Array, x: Array, c: Array, out: Array) -> None:
-    for i in range(len(x)):
-        for j in range(len(c)):
-            out[i, j] = slope[i, j] * (x[i] - c[j]) ** 2
-
-
-def _by_column(slope: Array, X: Array, centres: Array) -> Iterator[Array]:
-    """slope·(xₖ − cₖ)² for each column k."""
-    slope = np.ascontiguousarray(slope)
-    for x, c in zip(X.T.copy(), centres.T.copy(), strict=True):
-        _times_squared_difference(slope, x, c, out := np.empty(slope.shape))
-        yield out
+def _squared_distances(X: Array, centres: Array) -> Array:
+    return matrix(Formula(SQUARE, 1.0), X, centres)
 
 
 class Stationary(Kernel):
@@ -46,8 +32,12 @@ class Stationary(Kernel):
         return self.length_scale
 
     @property
+    def isotropic(self) -> bool:
+        return not isinstance(self.scales, tuple)
+
+    @property
     def _embeds(self) -> bool:
-        return isinstance(self.scales, tuple) or self.compiled is None
+        return isinstance(self.scales, tuple)
 
     def _embed(self, X: Any, centres: Any) -> tuple[Any, Any]:
         return self._in_own_units(X, centres) if self._embeds else (X, centres)
@@ -61,19 +51,19 @@ class Stationary(Kernel):
         return X - origin, centres - origin
 
     def _require_columns(self, d: int) -> None:
-        if (given := np.size(self.scales)) not in (1, d):
+        if (given := len(self.scales) if isinstance(self.scales, tuple) else 1) not in (1, d):
             raise ValueError(
                 f"The kernel has {given} length scales, but the points have {d} columns."
             )
 
     def _in_own_units(self, X: Any, centres: Any) -> tuple[Array, Array]:
-        X, centres = self._shifted(X, centres)
-        return X / self.scales, centres / self.scales
+        (X, centres), scales = self._shifted(X, centres), np.array(self.scales)
+        return X / scales, centres / scales
 
     @property
     def _rate(self) -> float:
         """The factor on a squared distance between embedded points that makes it s."""
-        return 1.0 if isinstance(self.scales, tuple) else self.scales**-2
+        return 1.0 if self._embeds else self.scales**-2
 
     def _along(self, s: Any, t: Any) -> Any:
         self._require_columns(1)
@@ -82,22 +72,30 @@ class Stationary(Kernel):
     def diagonal(self, X: Any) -> Array:
         return np.ones(X.shape[0])
 
-    @abstractmethod
-    def _slope(self, K: Array, X: Array, centres: Array) -> Array:
-        """−2·dk/ds, given the values and the points in the kernel's own units."""
+    def _values(self, X: Array, centres: Array) -> Array:
+        """The block on embedded points."""
+        assert self.compiled is not None
+        return matrix(self.compiled, X, centres)
 
-    def _scale_derivatives(self, K: Array, X: Array, centres: Array) -> Iterator[Array]:
+    def _slope(self, K: Array, X: Array, centres: Array) -> Derivatives:
+        """−2·dk/ds, given the values and the embedded points."""
+        return Derivatives(K)
+
+    def _derivatives(self, K: Array, X: Array, centres: Array) -> Iterator[Derivatives]:
+        """From the values and the embedded points."""
         if "length_scale" in self.free:
-            X, centres = self._in_own_units(X, centres)
-            slope = self._slope(K, X, centres)
-            if np.size(self.scales) > 1:
-                yield from _by_column(slope, X, centres)
+            slope = self._slope(K, X, centres).times(self._rate)
+            if X.shape[1] == np.size(self.scales):
+                yield Derivatives(slope.block, slope.factor, (X, centres))
             else:
-                yield slope * cdist(X, centres, "sqeuclidean")
+                yield slope.times(_squared_distances(X, centres))
 
-    def linearise(self, X: Any, centres: Any) -> tuple[Array, Iterator[Array]]:
-        K = self.block(X, centres)
-        return K, self._scale_derivatives(K, X, centres)
+    def block(self, X: Any, centres: Any) -> Array:
+        return self._values(*self._embed(X, centres))
+
+    def linearise(self, X: Any, centres: Any) -> tuple[Array, Iterator[Derivatives]]:
+        points = self._embed(X, centres)
+        return (K := self._values(*points)), self._derivatives(K, *points)
 
 
 @dataclass(frozen=True, repr=False)
@@ -127,16 +125,14 @@ class RBF(Stationary):
     def compiled(self) -> Formula:
         return Formula(GAUSSIAN, -self._rate / 2 if self.gamma is None else -float(self.gamma))
 
-    @property
-    def theta(self) -> Array:
-        return np.log(np.ravel(self.scales) if self.free else [])
+    def hyperparameters(self) -> list[tuple[str, float]]:
+        return Kernel.hyperparameters(self._by_length())
 
-    def with_theta(self, theta: Array) -> Self:
-        scales: Any = np.exp(theta).reshape(np.shape(self.scales)) if self.free else None
-        return replace(self, gamma=None, length_scale=scales) if self.free else self
+    def _with(self, values: Iterator[float]) -> Self:
+        return Kernel._with(self._by_length(), values) if self.free else self
 
-    def _slope(self, K: Array, X: Array, centres: Array) -> Array:
-        return K
+    def _by_length(self) -> Self:
+        return self if self.gamma is None else self._changed(gamma=None, length_scale=self.scales)
 
     def on_line(self, s: Any, t: Any) -> Any:
         u = self._along(s, t)
@@ -175,21 +171,22 @@ class Matern(Stationary):
             values = 2 ** (1 - self.nu) / math.gamma(self.nu) * z**order * special.kv(order, z)
         return np.where(np.isfinite(values) & (z > 1e-9 * (self.nu > 1)), values, at_zero * (z < 1))
 
-    def block(self, X: Any, centres: Any) -> Array:
-        if self.compiled is not None:
-            return super().block(X, centres)
-        z = math.sqrt(2 * self.nu) * cdist(*self._in_own_units(X, centres))
-        return self._bessel(z, self.nu, 1.0)
+    def _radius(self, X: Array, centres: Array) -> Array:
+        return np.sqrt(2 * self.nu * self._rate * _squared_distances(X, centres))
 
-    def _slope(self, K: Array, X: Array, centres: Array) -> Array:
-        z = math.sqrt(2 * self.nu) * cdist(X, centres)
-        if self.nu == 1.5:
-            return 3 * K / (1 + z)
-        if self.nu == 2.5:
-            return 5 * K * (1 + z) / (3 + z * (3 + z))
+    def _values(self, X: Array, centres: Array) -> Array:
+        if self.compiled is not None:
+            return super()._values(X, centres)
+        return self._bessel(self._radius(X, centres), self.nu, 1.0)
+
+    def _slope(self, K: Array, X: Array, centres: Array) -> Derivatives:
+        if (formula := self.compiled) is None:
+            return Derivatives(self._bessel(self._radius(X, centres), self.nu - 1, 0), 2 * self.nu)
         if self.nu == 0.5:
-            return np.divide(K, z, out=z, where=z > 0)
-        return 2 * self.nu * self._bessel(z, self.nu - 1, 0.0)
+            z = self._radius(X, centres)
+            return Derivatives(np.divide(K, z, out=z, where=z > 0))
+        rougher = formula._replace(degree=formula.degree - 2)
+        return Derivatives(matrix(rougher, X, centres), self.nu / (self.nu - 1))
 
     def on_line(self, s: Any, t: Any) -> Any:
         z = math.sqrt(2 * self.nu) * self._along(s, t)
@@ -213,21 +210,22 @@ class RationalQuadratic(Stationary):
     alpha: float = 1.0
 
     tunable = ("alpha", "length_scale")
+    _embeds = True
 
     def _ratio(self, X: Array, centres: Array) -> Array:
-        return cdist(X, centres, "sqeuclidean") / (2 * self.alpha)
+        return _squared_distances(X, centres) / (2 * self.alpha)
 
-    def block(self, X: Any, centres: Any) -> Array:
-        return np.exp(-self.alpha * np.log1p(self._ratio(*self._in_own_units(X, centres))))
+    def _values(self, X: Array, centres: Array) -> Array:
+        return np.exp(-self.alpha * np.log1p(self._ratio(X, centres)))
 
-    def _slope(self, K: Array, X: Array, centres: Array) -> Array:
-        return K / (1 + self._ratio(X, centres))
+    def _slope(self, K: Array, X: Array, centres: Array) -> Derivatives:
+        return Derivatives(K / (1 + self._ratio(X, centres)))
 
-    def _scale_derivatives(self, K: Array, X: Array, centres: Array) -> Iterator[Array]:
+    def _derivatives(self, K: Array, X: Array, centres: Array) -> Iterator[Derivatives]:
         if "alpha" in self.free:
-            u = self._ratio(*self._in_own_units(X, centres))
-            yield self.alpha * K * (u / (1 + u) - np.log1p(u))
-        yield from super()._scale_derivatives(K, X, centres)
+            u = self._ratio(X, centres)
+            yield Derivatives(K * (u / (1 + u) - np.log1p(u)), self.alpha)
+        yield from super()._derivatives(K, X, centres)
 
     def on_line(self, s: Any, t: Any) -> Any:
         u = self._along(s, t)
@@ -245,14 +243,12 @@ class Periodic(Stationary):
     length_scale: Scales = 1.0
 
     tunable = ("length_scale", "period")
+    isotropic = False
+    _embeds = True
 
     @property
     def compiled(self) -> Formula:
         return Formula(GAUSSIAN, -0.5)
-
-    @property
-    def _embeds(self) -> bool:
-        return True
 
     def _in_own_units(self, X: Any, centres: Any) -> tuple[Array, Array]:
         def wound(A: Array) -> Array:
@@ -262,21 +258,22 @@ class Periodic(Stationary):
         X, centres = self._shifted(X, centres)
         return wound(X), wound(centres)
 
-    def _slope(self, K: Array, X: Array, centres: Array) -> Array:
-        return K
+    def linearise(self, X: Any, centres: Any) -> tuple[Array, Iterator[Derivatives]]:
+        (U, V), d = self._embed(X, centres), X.shape[1]
+        K = self._values(U, V)
 
-    def _scale_derivatives(self, K: Array, X: Array, centres: Array) -> Iterator[Array]:
-        (U, V), d = self._in_own_units(X, centres), X.shape[1]
-        if "length_scale" in self.free and np.size(self.scales) > 1:
-            yield from (K * cdist(U[:, k::d], V[:, k::d], "sqeuclidean") for k in range(d))
-        else:
-            yield from super()._scale_derivatives(K, X, centres)
-        if "period" in self.free:
-            total = np.zeros(K.shape)
-            for k in range(d):
-                sine = np.outer(U[:, d + k], V[:, k]) - np.outer(U[:, k], V[:, d + k])
-                total += sine * np.subtract.outer(X[:, k], centres[:, k], dtype=np.float64)
-            yield 2 * np.pi / self.period * K * total
+        def derivatives() -> Iterator[Derivatives]:
+            each = np.size(self.scales)
+            for k in range(each if "length_scale" in self.free else 0):
+                yield Derivatives(K * _squared_distances(U[:, k::each], V[:, k::each]))
+            if "period" in self.free:
+                total = np.zeros(K.shape)
+                for k in range(d):
+                    sine = np.outer(U[:, d + k], V[:, k]) - np.outer(U[:, k], V[:, d + k])
+                    total += sine * np.subtract.outer(X[:, k], centres[:, k], dtype=np.float64)
+                yield Derivatives(K * total, 2 * np.pi / self.period)
+
+        return K, derivatives()
 
     def on_line(self, s: Any, t: Any) -> Any:
         u = self._along(np.sin(np.pi / self.period * (s - t)), 0.0)

@@ -18,7 +18,7 @@ from gramian.core.sparse import Compressed
 from gramian.kernels import sparse
 from gramian.kernels.lanes import lanes_like, padded, panel_width, square_root
 
-GAUSSIAN, MATERN, POWER, TANH = range(4)  # those before POWER are functions of a distance
+SQUARE, GAUSSIAN, MATERN, POWER, TANH = range(-1, 4)  # those before POWER are of a distance
 TILE = 48  # centres, a multiple of the six that are summed together
 FEW = 4  # for up to this many points, a panel would be mostly padding
 WORTH_THINNING = 512  # points and centres, for a search for zeros in dense input
@@ -29,6 +29,7 @@ class Formula(NamedTuple):
     """With z = scale·s + offset: exp(z) of s = ‖x − c‖², or z^degree or tanh(z) of s = ⟨x, c⟩.
 
     MATERN is the Matérn function of order degree / 2, for degree 1, 3 or 5, at √(−scale·‖x − c‖²).
+    SQUARE is ‖x − c‖² itself.
     """
 
     shape: int
@@ -102,7 +103,7 @@ def transform(formula: Formula, values: Array, stop: int, step: int) -> None:
         for t in range(0, stop, step):
             z = minimum(fma(load(values, t, lanes), scale, offset), 40.0)
             store(values, t, 1.0 - 2.0 / (exp(z + z) + 1.0))
-    else:
+    elif shape == POWER:
         for t in range(0, stop, step):
             z, bits = fma(load(values, t, lanes), scale, offset), degree
             power = splat(values.dtype.type(1), lanes)
@@ -239,7 +240,7 @@ def _lift(formula: Formula, centres: Array, n_points: int) -> tuple[Array, Array
             lifted[:, d], lifted[:, d + 1] = np.einsum("ij,ij->i", shifted, shifted), 1
             if -formula.scale * lifted[:, d].max() <= LIFT_REACH:
                 shifted *= -2
-                return origin, lifted
+                return origin, frozen(lifted, lifted.dtype)
     return np.empty(0, centres.dtype), centres
 
 
@@ -253,9 +254,9 @@ def _dense_sweeper(
     out: Array,
 ) -> Callable[[Array, int], None]:
     dtype = out.dtype.type
-    origin, centres = (frozen(x, dtype) for x in _lift(formula, frozen(centres, dtype), n_points))
-    in_place = not issparse(X) and X.dtype == dtype and X.flags.c_contiguous
-    X = X.tocsr() if issparse(X) else X
+    origin, centres = _lift(formula, frozen(centres, dtype), n_points)
+    in_place = isinstance(X, np.ndarray) and X.dtype == dtype and X.flags.c_contiguous
+    X = X if isinstance(X, np.ndarray) else X.tocsr()
 
     def sweep(rows: Array, first: int) -> None:
         points, rows = (X, rows) if in_place else (sparse.as_dense(X[rows]), np.arange(len(rows)))
@@ -332,3 +333,9 @@ def evaluate(
         nanoseconds,
     )
     return out
+
+
+def matrix(formula: Formula, X: Any, centres: Any) -> Array:
+    """K[i, j] = k(X[i], centres[j]), as a view of a `padded` matrix."""
+    m = centres.shape[0]
+    return evaluate(formula, centres, np.arange(m), X)[:, :m]

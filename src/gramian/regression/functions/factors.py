@@ -1,5 +1,6 @@
 """Ways to apply (K + diag(noise))⁻¹, or something near it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -8,7 +9,7 @@ import numpy as np
 from gramian.core.arrays import EPS, Array
 from gramian.core.cholesky import Triangle
 from gramian.core.threads import fold
-from gramian.kernels import Kernel, Landmarks
+from gramian.kernels import Landmarks
 from gramian.kernels.blockwise import runs
 
 ROWS = 1024  # whose features are in hand at once, on each thread
@@ -20,19 +21,22 @@ def noise_floor(n: int) -> float:
 
 
 def factor_exactly(
-    kernel: Kernel, X: Any, noise: Array, dtype: type = np.float64, unit: float = 1.0
+    panel: Callable[[slice], Any],
+    diagonal: Array,
+    noise: Array,
+    dtype: type = np.float64,
+    unit: float = 1.0,
 ) -> Triangle:
-    """The Cholesky factor of (K + diag(noise)) / unit."""
+    """The Cholesky factor of (K + diag(noise)) / unit, where `panel(j)` is K[j, j.start:]."""
     # Far below rounding, but it keeps products of tiny entries from going subnormal and slow.
-    pedestal = float(np.finfo(dtype).eps) ** 2 * max(0.0, (kernel.diagonal(X) + noise).min())
+    pedestal = float(np.finfo(dtype).eps) ** 2 * max(0.0, (diagonal + noise).min())
 
-    def panel(j: slice) -> Array:
-        K = kernel.block(X[j], X[j.start :])
-        K += pedestal
-        K[np.diag_indices(len(K))] += noise[j]
-        return K if unit == 1 else np.multiply(K, 1 / unit, out=K)
+    def lifted(j: slice) -> Array:
+        A = np.add(panel(j), pedestal, out=np.empty((j.stop - j.start, len(noise) - j.start)))
+        A.ravel()[:: A.shape[1] + 1] += noise[j]
+        return A if unit == 1 else np.multiply(A, 1 / unit, out=A)
 
-    return Triangle.of(X.shape[0], panel, dtype)
+    return Triangle.of(len(noise), lifted, dtype)
 
 
 @dataclass(frozen=True, eq=False)

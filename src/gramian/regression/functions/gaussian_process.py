@@ -1,6 +1,5 @@
 """Gaussian process regression."""
 
-import copy
 from dataclasses import replace
 from typing import Any, Self
 
@@ -15,15 +14,16 @@ from gramian.core.threads import interruptible, serial_blas
 from gramian.estimator import certified_fit, check_choice, check_features, check_number
 from gramian.kernels import RBF
 from gramian.linalg.scaling import lengths, nonzero
-from gramian.regression.functions.process.likelihood import Likelihood, Observations
+from gramian.regression.functions.process.likelihood import Likelihood
+from gramian.regression.functions.process.observations import Observations
 from gramian.regression.functions.process.posterior import (
     TOLERANCE,
     Posterior,
     exact_posterior,
     inducing_posterior,
 )
-from gramian.regression.functions.process.starts import default_kernel, guesses, natural_bounds
-from gramian.regression.functions.process.translate import bounds_of, translate, with_theta
+from gramian.regression.functions.process.starts import Start, guesses, natural_bounds
+from gramian.regression.functions.process.translate import bounds_of, translate
 from gramian.regression.functions.process.tuning import NOT_DEFINITE, Peak, Search
 from gramian.regression.functions.shell import FunctionRegressor, Rows
 
@@ -95,9 +95,9 @@ class GaussianProcessRegressor(FunctionRegressor):
             way_out = "Set n_inducing, for example to 1000, or use KernelRidge."
             require_memory(8.0 * n * (n + 6000), f"An exact process on {n:,} rows", way_out)
 
-        given = default_kernel(data) if self.kernel is None else self.kernel
-        peak = self._tune(search) if (search := self._search(given, data)) else None
-        self.kernel_ = with_theta(given, peak.theta) if peak else copy.deepcopy(given)
+        start = self._start(data)
+        peak = self._tune(search) if (search := self._search(start)) else None
+        self.kernel_ = start.fitted(peak.theta if peak else None)
         kernel, data = translate(self.kernel_, d), data.take(data.first.argsort())
         try:
             if self.n_inducing is None:
@@ -166,7 +166,7 @@ class GaussianProcessRegressor(FunctionRegressor):
             raise ValueError(f"theta must have {len(kernel.theta)} entries, not {theta.shape}.")
         data = Observations(X, self.y_train_.reshape(len(X), -1), *self._draws, np.arange(len(X)))
         with serial_blas():
-            return _likelihood(Search(kernel, data, np.empty((0, 2))), theta, eval_gradient)
+            return Search(kernel, data, np.empty((0, 2))).objective(theta, eval_gradient)
 
     def verify(self, X: Any, y: Any = None, sample_weight: Any = None) -> Certificate:
         """The certificate of the fitted attributes on the training rows, in their order."""
@@ -179,10 +179,10 @@ class GaussianProcessRegressor(FunctionRegressor):
             return Certificate("relative residual", np.inf, TOLERANCE, advice)
         with serial_blas():
             solved, tuned = posterior.check(in_order), None
-            given = default_kernel(data) if self.kernel is None else self.kernel
-            if solved.ok and (search := self._search(given, data)):
-                slope = Likelihood(posterior.kernel, search.data).slope
-                tuned = search.certify(posterior.kernel.theta, slope)
+            if solved.ok and (search := self._search(start := self._start(data))):
+                theta = start.theta_of(posterior.kernel)
+                slope = Likelihood(search.kernel.with_theta(theta), search.data).slope
+                tuned = search.certify(theta, slope)
         return _joined(solved, tuned)
 
     def __sklearn_tags__(self) -> Tags:
@@ -229,14 +229,18 @@ class GaussianProcessRegressor(FunctionRegressor):
         Y, alpha = (rows.Y - self.y_mean_) / self.y_scale_, np.broadcast_to(alpha, n)
         return Observations.merged(rows.X, Y, rows.weights, alpha[rows.present])
 
-    def _search(self, given: Any, data: Observations) -> Search | None:
+    def _start(self, data: Observations) -> Start:
+        return Start.default(data) if self.kernel is None else Start(self.kernel, data)
+
+    def _search(self, start: Start) -> Search | None:
         """The tuning that is asked for, if any."""
-        kernel = translate(given, data.X.shape[1])
-        if self.optimizer is None or not len(kernel.theta):
+        data, kernel = start.data, translate(start.given, self.n_features_in_)
+        if self.optimizer is None or not kernel.hyperparameters():
             return None
-        bounds = bounds_of(given, natural_bounds(kernel, data))
-        rows = len(data) if self.n_inducing is None else max(TUNING_ROWS, self.n_inducing)
-        return Search(kernel, data.sample(rows), bounds)
+        if self.n_inducing is not None:
+            data = data.sample(max(TUNING_ROWS, self.n_inducing))
+        data = data.narrowed() if kernel.isotropic else data
+        return Search(kernel, data, bounds_of(start.given, natural_bounds(kernel, data)))
 
     def _tune(self, search: Search) -> Peak:
         (low, high), own = search.bounds.T, search.kernel.theta
@@ -245,7 +249,7 @@ class GaussianProcessRegressor(FunctionRegressor):
         rng = check_random_state(self.random_state)
         random = [rng.uniform(low, high) for _ in range(self.n_restarts_optimizer)]
         if callable(self.optimizer):
-            return _by_own_optimizer(self.optimizer, search, [own, *random])
+            return search.by_optimizer(self.optimizer, [own, *random])
         few = search
         if len(search.data) > 2 * TUNING_ROWS:
             few = replace(search, data=search.data.sample(TUNING_ROWS))
@@ -275,25 +279,3 @@ def _joined(solved: Certificate, tuned: Certificate | None) -> Certificate:
     if tuned is None or not solved.ok:
         return solved
     return replace(tuned, details={solved.measure: solved.value, **solved.details})
-
-
-def _likelihood(search: Search, theta: Array, with_gradient: bool) -> Any:
-    found = search.at(theta)
-    value = found.value if found else -np.inf
-    if not with_gradient:
-        return value
-    return value, found.slope.gradient if found and len(theta) else np.zeros(len(theta))
-
-
-def _by_own_optimizer(optimizer: Any, search: Search, starts: list[Array]) -> Peak:
-    """With a function of scikit-learn's form: (objective, start, bounds) → (theta, minimum)."""
-
-    def objective(theta: Array, eval_gradient: bool = True) -> Any:
-        found = _likelihood(search, np.asarray(theta), eval_gradient)
-        return (-found[0], -found[1]) if eval_gradient else -found
-
-    results = [optimizer(objective, start, search.bounds) for start in starts]
-    theta = np.asarray(min(results, key=lambda result: result[1])[0])
-    if (found := search.at(theta)) is None:
-        raise np.linalg.LinAlgError(NOT_DEFINITE)
-    return Peak(theta, found.value, search.certify(theta, found.slope))

@@ -126,7 +126,8 @@ def _conjugate_gradients(
 def _by_cholesky(system: System, diagonal: Array, dtype: type) -> Inverse:
     noise = np.maximum(system.noise, noise_floor(len(diagonal)) * diagonal)
     unit = float(unit_of(np.max(diagonal + noise)))
-    factor = factor_exactly(system.kernel, system.X, noise, dtype, unit)
+    block, X = system.kernel.block, system.X
+    factor = factor_exactly(lambda j: block(X[j], X[j.start :]), diagonal, noise, dtype, unit)
 
     def inverse(R: Array) -> Array:
         scale = unit_of(largest(R, 0))

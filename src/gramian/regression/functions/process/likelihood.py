@@ -1,75 +1,22 @@
 """The marginal likelihood of y ~ N(0, A), where A = K + diag(noise), and its derivatives."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Self
+from functools import cached_property, partial
 
 import numpy as np
 
-from gramian.core.arrays import EPS, Array
-from gramian.core.cholesky import Triangle, panels
+from gramian import kernels
+from gramian.core.arrays import EPS, Array, frozen
+from gramian.core.cholesky import panels
+from gramian.core.jit import REORDER, kernel
 from gramian.core.threads import fold
-from gramian.kernels import Kernel
+from gramian.kernels.base import Derivatives
 from gramian.regression.functions.factors import factor_exactly, noise_floor
+from gramian.regression.functions.process.observations import Observations
 
-
-@dataclass(frozen=True, eq=False)
-class Observations:
-    """Distinct rows. One of weight w is the mean of w draws, which `scatter` about it.
-
-    `alpha` is each draw's noise variance, beyond the kernel's own.
-    """
-
-    X: Array
-    Y: Array
-    weights: Array
-    alpha: Array
-    scatter: Array
-    first: Array  # where each row first stood
-
-    @classmethod
-    def merged(cls, X: Array, Y: Array, weights: Array, alpha: Array) -> Self:
-        """Repeats of a point become one row. The rows are sorted, so their order cannot matter."""
-        keys = np.column_stack([X, alpha])
-        order = np.argsort(keys[:, 0], kind="stable")
-        if (np.diff(keys[order, 0]) == 0).any():
-            order = np.lexsort(keys.T[::-1])
-        keys, Y, weights = keys[order], Y[order], weights[order]
-        new = np.r_[True, (keys[1:] != keys[:-1]).any(1)]
-        starts, group = np.flatnonzero(new), new.cumsum() - 1
-        total, offsets = np.add.reduceat(weights, starts), Y - Y[starts][group]
-        shift = np.add.reduceat(weights[:, None] * offsets, starts) / total[:, None]
-        scatter = np.add.reduceat(weights * ((offsets - shift[group]) ** 2).sum(1), starts)
-        first = order[starts]
-        return cls(X[first], Y[starts] + shift, total, alpha[first], scatter, first)
-
-    def __len__(self) -> int:
-        return len(self.X)
-
-    def take(self, rows: Array) -> Self:
-        return type(self)(*(array[rows] for array in vars(self).values()))
-
-    def sample(self, count: int) -> Self:
-        if count >= len(self):
-            return self
-        return self.take(np.sort(np.random.default_rng(0).choice(len(self), count, replace=False)))
-
-    def draw_noise(self, kernel: Kernel) -> Array:
-        return kernel.noise(self.X) + self.alpha
-
-    def noise(self, kernel: Kernel) -> Array:
-        """The variance of each row's mean, but no less than float64 can tell beside K."""
-        floor = noise_floor(len(self)) * kernel.diagonal(self.X)
-        return np.maximum(self.draw_noise(kernel) / self.weights, floor)
-
-    def repeats_likelihood(self, variance: Array) -> float:
-        """What the draws add to the log-likelihood of their means."""
-        rows, t = (variance > 0) & ((self.weights != 1) | (self.scatter > 0)), self.Y.shape[1]
-        w, s = self.weights[rows], variance[rows]
-        return -0.5 * float(
-            np.sum(t * ((w - 1) * np.log(2 * np.pi * s) + np.log(w)) + self.scatter[rows] / s)
-        )
+KEEP_UP_TO = 1024  # rows, for which the kernel's values are kept in case the slope is wanted
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,32 +27,72 @@ class Slope:
     information: Array
     rounding: float
 
+    @property
+    def finite(self) -> bool:
+        return math.isfinite(self.information.trace() + self.gradient.sum())
+
+
+@kernel(REORDER)
+def _contract(
+    block: Array, factor: float, x: Array, c: Array, inverse: Array, a: Array, sums: Array
+) -> None:
+    """Sums over a panel of each ∂K = factor·block·(x[k] − c[k])², which is never stored.
+
+    Each sums[k] has ∂K·a for the rows of a, then the diagonal, and then each row's share of
+    tr(A⁻¹∂K). Entries beyond the diagonal stand for their mirror images too.
+    """
+    t, first = len(a), a.shape[1] - inverse.shape[1]
+    for i in range(len(inverse)):
+        after = first + i + 1
+        row, weights = block[i, i + 1 :], inverse[i, i + 1 :]
+        for k in range(len(x)):
+            here, others = x[k, i], c[k, i + 1 :]
+            sums[k, t, first + i] = factor * block[i, i] * (here - c[k, i]) ** 2
+            for r in range(t):
+                theirs, image, own = a[r, after:], sums[k, r, after:], factor * a[r, first + i]
+                trace = total = 0.0
+                for j in range(len(row)):
+                    entry = row[j] * (here - others[j]) ** 2
+                    trace += entry * weights[j]
+                    total += entry * theirs[j]
+                    image[j] += entry * own
+                sums[k, r, first + i] += factor * total
+                sums[k, t + 1, first + i] = 2 * factor * trace
+
 
 class Likelihood:
     """At one kernel. Raises LinAlgError if that is not positive definite."""
 
-    def __init__(self, kernel: Kernel, data: Observations) -> None:
-        self.kernel, self.data, self.noise = kernel, data, data.noise(kernel)
-        self.factor: Triangle = factor_exactly(kernel, data.X, self.noise)
-        self.weights = np.ascontiguousarray(self.factor.solve(data.Y))
-        n, t = data.Y.shape
+    def __init__(self, kernel: kernels.Kernel, data: Observations) -> None:
+        self.kernel, self.data, (n, t) = kernel, data, data.Y.shape
+        self.diagonal, self.draw, self.noise = data.variances(kernel)
+        self._kept: dict[int, Iterator[Derivatives]] = {}
+        self.factor = factor_exactly(self._panel, self.diagonal, self.noise)
+        self.weights = self.factor.solve(data.Y)
         fit = np.vdot(data.Y, self.weights) + t * (self.factor.logdet() + n * math.log(2 * math.pi))
-        self.value = float(-fit / 2 + data.repeats_likelihood(data.draw_noise(kernel)))
+        self.value = float(-fit / 2 + data.repeats_likelihood(self.draw))
 
-    def _summarise(self, j: slice) -> tuple[Array, Array, Array, Array]:
-        """From one panel of the triangle: tr(A⁻¹∂K), ∂K·a, and the diagonals of ∂K and A⁻¹."""
-        X, a, (n, t), width = self.data.X, self.weights, self.weights.shape, j.stop - j.start
+    def _panel(self, j: slice) -> Array | float:
+        X = self.data.X
+        if len(X) > KEEP_UP_TO:
+            return self.kernel.block(X[j], X[j.start :])
+        K, self._kept[j.start] = self.kernel.linearise(X[j], X[j.start :])
+        return K
+
+    def _summarise(self, p: int, j: slice) -> tuple[Array, Array]:
+        """From one panel of the triangle: the sums of `_contract`, and the diagonal of A⁻¹."""
+        X, a, (n, t), k = self.data.X, self.weights.T, self.weights.shape, 0
         inverse, inverse_diagonal = self.factor.inverse_panel(j), np.zeros(n)
-        inverse_diagonal[j] = inverse.diagonal()
-        inverse[:, width:] *= 2  # these entries stand for their mirror images too
-        p = self._n_parameters
-        traces, images, diagonals = np.zeros(p), np.zeros((p, n, t)), np.zeros((p, n))
-        for k, dK in enumerate(self.kernel.linearise(X[j], X[j.start :])[1]):
-            if np.ndim(dK) or dK:
-                dK = dK if isinstance(dK, np.ndarray) else np.full(inverse.shape, dK)
-                traces[k], diagonals[k, j] = np.vdot(inverse, dK), dK.diagonal()
-                images[k, j], images[k, j.stop :] = dK @ a[j.start :], dK[:, width:].T @ a[j]
-        return traces, images, diagonals, inverse_diagonal
+        inverse_diagonal[j], sums = inverse.diagonal(), np.zeros((p, t + 2, n))
+        found = self._kept.pop(j.start, None) or self.kernel.linearise(X[j], X[j.start :])[1]
+        for block, factor, points in found:
+            X_j, centres = points or (np.ones((len(inverse), 1)), np.zeros((n - j.start, 1)))
+            if np.ndim(block) or block:
+                whole = block if np.ndim(block) else np.full(inverse.shape, block)
+                x, c = frozen(X_j.T), frozen(centres.T)
+                _contract(frozen(whole), float(factor), x, c, inverse, a, sums[k : k + len(x)])
+            k += X_j.shape[1]
+        return sums, inverse_diagonal
 
     @cached_property
     def slope(self) -> Slope:
@@ -114,26 +101,23 @@ class Likelihood:
         The information is ½(∂A·a)ᵀA⁻¹(∂A·a): the mean of the observed and the expected, less terms
         that average to zero. It costs next to nothing beside the gradient.
         """
-        data, kernel, a, (n, t) = self.data, self.kernel, self.weights, self.weights.shape
-        draw, draw_slopes = data.draw_noise(kernel), kernel.noise_derivatives(data.X)
-        self._n_parameters = p = len(draw_slopes)
-        traces, images, diagonals, inverse_diagonal = fold(
-            self._summarise, panels(n), lambda *pair: tuple(map(np.add, *pair))
+        data, a, (n, t) = self.data, self.weights.T, self.weights.shape
+        draw_slopes = self.kernel.noise_derivatives(data.X)
+        p = len(draw_slopes)
+        sums, inverse_diagonal = fold(
+            partial(self._summarise, p), panels(n), lambda *pair: tuple(map(np.add, *pair))
         )
-        floored = self.noise > draw / data.weights
-        noise_slopes = np.where(floored, noise_floor(n) * diagonals, draw_slopes / data.weights)
-        images += noise_slopes[:, :, None] * a
-        gradient = (
-            images.reshape(p, -1) @ a.ravel() - t * (traces + noise_slopes @ inverse_diagonal)
-        ) / 2
-        whitened = self.factor.whiten(images.transpose(1, 0, 2).reshape(n, p * t))
-        whitened = whitened.T.reshape(p, t * n)
-
-        known = np.where(draw > 0, draw, np.inf)
-        relative, scatter = draw_slopes / known, data.scatter / known
-        gradient += relative @ (scatter - t * (data.weights - 1)) / 2
-        information = (whitened @ whitened.T + relative * scatter @ relative.T) / 2
-        sensitivity = (kernel.diagonal(data.X) + self.noise) @ (
-            t * inverse_diagonal + (a * a).sum(1)
-        )
-        return Slope(gradient, information, EPS * float(sensitivity + abs(self.value)))
+        floored, diagonals = self.noise > self.draw / data.weights, sums[:, t]
+        diagonals += np.where(floored, noise_floor(n) * diagonals, draw_slopes / data.weights)
+        images = sums[:, :t] + diagonals[:, None] * a
+        traces = sums[:, t + 1].sum(1) + diagonals @ inverse_diagonal
+        gradient = images.reshape(p, t * n) @ a.ravel() - t * traces
+        whitened = self.factor.whiten(images.reshape(p * t, n).T).T.reshape(p, t * n)
+        information = whitened @ whitened.T
+        if data.repeated:
+            known = np.where(self.draw > 0, self.draw, np.inf)
+            relative, scatter = draw_slopes / known, data.scatter / known
+            gradient += relative @ (scatter - t * (data.weights - 1))
+            information += relative * scatter @ relative.T
+        sensitivity = (self.diagonal + self.noise) @ (t * inverse_diagonal + (a * a).sum(0))
+        return Slope(gradient / 2, information / 2, EPS * float(sensitivity + abs(self.value)))

@@ -14,7 +14,8 @@ from gramian.kernels import Kernel, Landmarks
 from gramian.kernels.blockwise import runs
 from gramian.linalg.scaling import lengths, nonzero
 from gramian.regression.functions.factors import LowRank
-from gramian.regression.functions.process.likelihood import Likelihood, Observations
+from gramian.regression.functions.process.likelihood import Likelihood
+from gramian.regression.functions.process.observations import Observations
 
 TOLERANCE = 1e-5
 ADVICE = (
@@ -67,18 +68,18 @@ class Posterior:
         return C + kept.T @ kept if len(kept) else C
 
     def check(self, data: Observations, low_rank: LowRank | None = None) -> Certificate:
-        """The residual of the equations for the weights, and of the factors on a random vector."""
+        """The residual of the equations for the weights, and of the factors on one vector."""
         kernel, L = self.kernel, self.L
-        probe = np.random.default_rng(0).normal(size=(len(L), 1))
+        probe = np.sin(np.arange(1.0, len(L) + 1) ** 2)[:, None]  # as good as random
         both = np.hstack([self.weights, probe])
         image, details = kernel.times(self.centres, self.centres, both), {}
         if self.P is None:
-            image += data.noise(kernel)[:, None] * both
+            image += data.variances(kernel)[2][:, None] * both
             root = np.sqrt(data.weights)[:, None]
             pairs = [(root * image[:, :-1], root * data.Y)]
         else:
             landmarks = Landmarks(kernel, self.centres, L)
-            low_rank = low_rank or LowRank.of(landmarks, data.X, data.noise(kernel))
+            low_rank = low_rank or LowRank.of(landmarks, data.X, data.variances(kernel)[2])
             P, root = low_rank.precision, np.sqrt(low_rank.noise)[:, None]
             # In this norm, the residual bounds the error of the fitted values.
             misfit = low_rank.project(data.Y - low_rank.fitted(self.weights)) - L.T @ self.weights
@@ -105,11 +106,11 @@ def inducing_posterior(
     landmarks = Landmarks.choose(kernel, data.X, count)
     if not len(landmarks):
         raise ValueError("The kernel is zero on these rows, so it has no inducing points.")
-    low_rank = LowRank.of(landmarks, data.X, data.noise(kernel))
+    low_rank = LowRank.of(landmarks, data.X, data.variances(kernel)[2])
     weights = low_rank.weights(data.Y)
     misfit = ((data.Y - low_rank.fitted(weights)) ** 2).sum(1) @ (1 / low_rank.noise)
     volume = low_rank.precision.logdet() + np.log(2 * math.pi * low_rank.noise).sum()
     value = -(misfit + ((landmarks.L.T @ weights) ** 2).sum() + data.Y.shape[1] * volume) / 2
-    value += data.repeats_likelihood(data.draw_noise(kernel))
+    value += data.repeats_likelihood(data.variances(kernel)[1])
     posterior = Posterior(kernel, landmarks.points, weights, landmarks.L, low_rank.precision.L)
     return posterior, float(value), posterior.check(data, low_rank)

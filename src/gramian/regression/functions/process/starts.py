@@ -1,37 +1,21 @@
 """Kernels, starting points and bounds that follow the scale of the data."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from gramian.core.arrays import Array
 from gramian.kernels import RBF, Constant, Kernel, Periodic, Power, Product, Sum, White
 from gramian.kernels.stationary import Stationary
 from gramian.linalg.scaling import lengths, nonzero
-from gramian.regression.functions.process.likelihood import Observations
+from gramian.regression.functions.process.observations import Observations
+from gramian.regression.functions.process.translate import with_theta
 
 RANGE = math.log(1e5)  # of a length or an amplitude, either way from the data's own
 ROWS_PER_SCALE, MOST_SCALES = 10, 32
-NOISE_SHARES = (0.3, 0.01)
-
-
-@dataclass(frozen=True, repr=False)
-class ProportionalRBF(RBF):
-    """An RBF whose length scales are tuned by one common factor."""
-
-    @property
-    def theta(self) -> Array:
-        return super().theta[:1]
-
-    def with_theta(self, theta: Array) -> Self:
-        return super().with_theta(super().theta + (theta - self.theta))
-
-    def _scale_derivatives(self, K: Array, X: Array, centres: Array) -> Iterator[Array]:
-        yield K * cdist(*self._in_own_units(X, centres), "sqeuclidean")
+NOISY, QUIET = 0.3, 0.01  # shares of the variance
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,16 +42,41 @@ class Scale:
 
     def lengths(self, each: bool) -> Any:
         if each:
-            return nonzero(self.spread) * self.reach * math.sqrt(len(self.spread))
-        return self.reach * (float(lengths(self.spread)) or 1.0)
+            return tuple((nonzero(self.spread) * self.reach * len(self.spread) ** 0.5).tolist())
+        return self.reach * (math.hypot(*self.spread.tolist()) or 1.0)
 
 
-def default_kernel(data: Observations) -> Kernel:
-    """Amplitude, noise, and a length scale for each column if there are rows enough to tell."""
-    scale, d = Scale.of(data), data.X.shape[1]
-    each = d == 1 or (d <= MOST_SCALES and len(data) >= ROWS_PER_SCALE * d)
-    shape = (RBF if each else ProportionalRBF)(length_scale=scale.lengths(d > 1))
-    return scale.variance * shape + White(NOISE_SHARES[0] * scale.variance)
+@dataclass(frozen=True, eq=False)
+class Start:
+    """A kernel as given, and the rows to tune it on. The default is tuned on X / `units`."""
+
+    given: Any
+    data: Observations
+    units: Array | None = None
+
+    @classmethod
+    def default(cls, data: Observations) -> Self:
+        """Amplitude, noise, and a length scale for each column if there are rows enough to tell."""
+        (n, d), scale = data.X.shape, Scale.of(data)
+        units, each = nonzero(scale.spread), 1 < d <= MOST_SCALES and n >= ROWS_PER_SCALE * d
+        shape = RBF(length_scale=(math.sqrt(d),) * d if each else math.sqrt(d))
+        kernel = scale.variance * shape + White(NOISY * scale.variance)
+        return cls(kernel, replace(data, X=(data.X - data.X[0]) / units), units)
+
+    def fitted(self, theta: Array | None) -> Any:
+        """A kernel of the kind given, for the user's columns, with this theta or its own."""
+        found = with_theta(self.given, theta)
+        if self.units is None:
+            return found
+        (amplitude, shape), noise = found.parts[0].parts, found.parts[1]
+        return amplitude * RBF(length_scale=np.squeeze(shape.length_scale * self.units)) + noise
+
+    def theta_of(self, fitted: Kernel) -> Array:
+        """The inverse of `fitted`."""
+        if self.units is None:
+            return fitted.theta
+        amplitude, *scales, noise = fitted.theta
+        return np.r_[amplitude, (scales - np.log(self.units))[: len(self.given.theta) - 2], noise]
 
 
 def _matched(kernel: Kernel, scale: Scale) -> Kernel:
@@ -77,38 +86,38 @@ def _matched(kernel: Kernel, scale: Scale) -> Kernel:
         for part in kernel.parts:  # alike terms must start apart, or they never separate
             parts.append(_matched(part, scale if isinstance(part, White) else finer))
             finer = replace(finer, reach=finer.reach / 4, variance=finer.variance / 4)
-        return replace(kernel, parts=tuple(parts))
+        return kernel._changed(parts=tuple(parts))
     if isinstance(kernel, Product):
         parts = [_matched(part, replace(scale, variance=1.0)) for part in kernel.parts]
         for i, part in enumerate(parts):
             if isinstance(part, Constant) and part.free:
-                rest = replace(kernel, parts=tuple(parts))
+                rest = kernel._changed(parts=tuple(parts))
                 size = abs(rest.diagonal(scale.X).mean() + rest.noise(scale.X).mean())
-                parts[i] = Constant(scale.variance / (size if 1e-50 < size < 1e50 else 1))
+                parts[i] = part._changed(
+                    variance=scale.variance / (size if 1e-50 < size < 1e50 else 1)
+                )
                 break
-        return replace(kernel, parts=tuple(parts))
+        return kernel._changed(parts=tuple(parts))
     if isinstance(kernel, Power):
         root = replace(scale, variance=scale.variance ** (1 / kernel.exponent))
-        return replace(kernel, base=_matched(kernel.base, root))
+        return kernel._changed(base=_matched(kernel.base, root))
     if isinstance(kernel, Constant | White) and kernel.free:
-        return replace(
-            kernel, variance=scale.variance * (scale.noise if isinstance(kernel, White) else 1)
-        )
+        share = scale.noise if isinstance(kernel, White) else 1
+        return kernel._changed(variance=scale.variance * share)
     if isinstance(kernel, Stationary) and "length_scale" in kernel.free:
         kernel._require_columns(len(scale.spread))
         changes: dict[str, Any] = {"gamma": None} if isinstance(kernel, RBF) else {}
         size = np.size(kernel.scales)
         in_radians = isinstance(kernel, Periodic)
         changes["length_scale"] = (1.0,) * size if in_radians else scale.lengths(size > 1)
-        return replace(kernel, **changes)
+        return kernel._changed(**changes)
     return kernel
 
 
 def natural_bounds(kernel: Kernel, data: Observations) -> Array:
     """Lengths and amplitudes within 10⁵ of the data's own, and always the kernel as it is."""
-    scale = Scale.of(data)
-    centre = _matched(kernel, scale).theta
-    is_variance = _matched(kernel, replace(scale, variance=4 * scale.variance)).theta != centre
+    centre = _matched(kernel, Scale.of(data)).theta
+    is_variance = np.array([name == "variance" for name, _ in kernel.hyperparameters()])
     width = RANGE * (1 + is_variance)
     given = np.clip(kernel.theta, centre - 3 * width, centre + 3 * width)
     return np.column_stack([np.minimum(centre - width, given), np.maximum(centre + width, given)])
@@ -118,9 +127,9 @@ def guesses(kernel: Kernel, data: Observations) -> list[Array]:
     """Values of theta, from functions that span the data to some that barely join neighbours."""
     scale, (n, d) = Scale.of(data), data.X.shape
     count = 2 + min(4, int(math.log(n, 4) / d))
-    found = [
-        _matched(kernel, replace(scale, reach=2 / 4**k, noise=share)).theta
-        for k in range(count)
-        for share in NOISE_SHARES
-    ]
-    return list({theta.tobytes(): theta for theta in found}.values())
+    theta, narrower, quieter = (
+        _matched(kernel, replace(scale, reach=reach, noise=share)).theta
+        for reach, share in ((2, NOISY), (0.5, NOISY), (2, QUIET))
+    )
+    found = [each + k * (narrower - theta) for k in range(count) for each in (theta, quieter)]
+    return list({each.tobytes(): each for each in found}.values())

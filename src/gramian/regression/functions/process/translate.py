@@ -1,6 +1,9 @@
 """scikit-learn's kernels as ours, with the same hyperparameters in the same order."""
 
-from dataclasses import dataclass, replace
+import copy
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
 from typing import Any, Self
 
 import numpy as np
@@ -33,15 +36,17 @@ class _Foreign(ours.Custom):
 
     function: Any
 
+    noisy = True
+
     def noise(self, X: Any) -> Array:
         return np.maximum(self.function.diag(X) - self.diagonal(X), 0)
 
-    @property
-    def theta(self) -> Array:
-        return self.function.theta
+    def hyperparameters(self) -> list[tuple[str, float]]:
+        return [("", value) for value in np.exp(self.function.theta)]
 
-    def with_theta(self, theta: Array) -> Self:
-        return replace(self, function=self.function.clone_with_theta(theta))
+    def _with(self, values: Iterator[float]) -> Self:
+        theta = np.log(list(islice(values, self.function.n_dims)))
+        return self._changed(function=self.function.clone_with_theta(theta))
 
 
 def translate(kernel: Any, n_columns: int) -> ours.Kernel:
@@ -91,8 +96,10 @@ def bounds_of(kernel: Any, natural: Array) -> Array:
     return np.where((given == DEFAULT_BOUNDS).all(1, keepdims=True), wide, given)
 
 
-def with_theta(kernel: Any, theta: Array) -> Any:
+def with_theta(kernel: Any, theta: Array | None) -> Any:
     """A copy of the user's kernel, of the user's kind."""
+    if theta is None:
+        return copy.deepcopy(kernel)
     if isinstance(kernel, ours.Kernel):
         return kernel.with_theta(theta)
     return kernel.clone_with_theta(theta)

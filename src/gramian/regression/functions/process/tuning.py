@@ -3,39 +3,30 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from scipy.optimize import lsq_linear
 
 from gramian.core import progress
 from gramian.core.arrays import Array
 from gramian.core.certificate import Certificate
 from gramian.core.threads import parallel_map
 from gramian.kernels import Kernel
-from gramian.regression.functions.process.likelihood import Likelihood, Observations, Slope
+from gramian.regression.functions.process.likelihood import Likelihood, Slope
+from gramian.regression.functions.process.observations import Observations
+from gramian.regression.functions.process.steps import POWERS, Model, best_step
 
 GOAL, TOLERANCE = 1e-6, 1e-2  # in log-likelihood
 MAX_STEPS = 200
-LONGEST_STEP = 3.0  # in the logarithm of a hyperparameter
+MOST_TRUST = 3.0
+LONGEST_STEP = 5.0  # in the logarithm of a hyperparameter
 NEAR = 3.0  # likewise
+SAME_PEAK = 9.0  # squared standard errors
 SIDE_BY_SIDE = (200, 2500)  # rows between which one factor leaves threads idle, and starts use them
 ADVICE = "The likelihood is still rising. Fit again from `kernel_`, or use a simpler kernel."
 NOT_DEFINITE = (
     "The kernel's matrix is not positive definite on these rows: add noise, or raise alpha."
 )
-
-
-def _best_step(g: Array, H: Array, low: Array, high: Array) -> tuple[Array, float]:
-    """The step d within bounds that maximises gᵀd − ½dᵀHd, and that gain."""
-    units = np.sqrt(np.abs(H.diagonal()) + GOAL / 10)
-    values, vectors = np.linalg.eigh((H + GOAL / 10 * np.eye(len(g))) / np.outer(units, units))
-    roots = np.sqrt(np.maximum(values, 1e-12))
-    target = g / units @ vectors / roots
-    step = vectors @ (target / roots) / units
-    if (step < low).any() or (step > high).any():
-        box = low * units, np.maximum(high, low + 1e-12) * units
-        step = lsq_linear(roots[:, None] * vectors.T, target, box, "bvls", tol=1e-15).x / units
-    return step, float(g @ step - step @ H @ step / 2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,22 +60,25 @@ class Search:
         """The starts, moved within bounds, with the likeliest first."""
 
         def judge(start: Array) -> Guess:
-            found = self.at(theta := np.clip(start, *self.bounds.T))
+            found = self.at(theta := self._within(start))
             return Guess(theta, found.value if found else -math.inf)
 
         side_by_side = SIDE_BY_SIDE[0] < len(self.data) < SIDE_BY_SIDE[1]
         judged = parallel_map(judge, starts) if side_by_side else map(judge, starts)
         return sorted(judged, key=lambda guess: -guess.value)
 
-    def _box(self, theta: Array, radius: float) -> tuple[Array, Array]:
-        low, high = np.clip(self.bounds.T - theta, -radius, radius)
-        return np.minimum(low, 0), np.maximum(high, 0)
+    def _within(self, theta: Array) -> Array:
+        return np.minimum(np.maximum(theta, self.bounds[:, 0]), self.bounds[:, 1])
+
+    def _box(self, theta: Array, radius: float) -> Array:
+        """The least and the greatest changes of theta, as rows."""
+        return np.minimum(np.maximum(self.bounds.T - theta, [[-radius], [0]]), [[0], [radius]])
 
     def certify(self, theta: Array, slope: Slope) -> Certificate:
         """What is left to gain within a factor e of each hyperparameter, by the quadratic model."""
         gain = math.inf
-        if np.isfinite(slope.information).all() and np.isfinite(slope.gradient).all():
-            gain = max(0.0, _best_step(slope.gradient, slope.information, *self._box(theta, 1))[1])
+        if slope.finite:
+            gain = max(0.0, best_step(slope.gradient, slope.information, *self._box(theta, 1))[1])
         tolerance = max(TOLERANCE, 4 * slope.rounding)
         return Certificate("estimated log-likelihood still to gain", gain, tolerance, ADVICE)
 
@@ -92,37 +86,40 @@ class Search:
         """The nearest maximum; None if there is no start, or the way leads to a `known` one."""
         if (here := self.at(theta)) is None:
             return None
-        value, slope, radius = here.value, here.slope, 2.0
-        certificate = self.certify(theta, slope)
-        secant = None
+        powers = np.array([POWERS.get(name, 1e-9) for name, _ in self.kernel.hyperparameters()])
+        value, slope, trust, longest = here.value, here.slope, 1.0, LONGEST_STEP
+        past: list[tuple[Array, Array]] = []
         for _ in range(MAX_STEPS):
-            if not max(GOAL, slope.rounding) < certificate.value < math.inf or radius < 1e-9:
+            if not slope.finite or trust < 1e-9:
                 break
             progress.report(f"log-likelihood {value:.6g}")
-            H = _curvature(slope, secant)
-            step, promised = _best_step(slope.gradient, H, *self._box(theta, radius))
-            if promised < GOAL / 10 and certificate.ok:
-                break
-            if any(_same_peak(theta + step, value + promised, H, peak) for peak in known):
-                return None
+            model = Model(theta, slope, powers, past[-2:])  # older steps only mislead
+            d, there, promised = model.step(self._box(theta, longest), trust)
+            if promised < max(GOAL, slope.rounding) and (found := self.certify(theta, slope)):
+                return Peak(theta, value, found)
+            for peak in known:
+                lower = max(value, value + promised - 0.1) < peak.value
+                if lower and model.squared_distance(d, peak.theta) < SAME_PEAK:
+                    return None
             here = None  # one factor in memory at a time
-            here = self.at(np.clip(theta + step, *self.bounds.T))
-            gained, length = here.value - value if here else -math.inf, np.abs(step).max()
+            here = self.at(there := self._within(there))
+            gained = here.value - value if here else -math.inf
+            length = np.abs(d / model.reach).max()
             if not gained > promised / 4:
-                radius = length / (2 if gained > 0 else 4)
+                trust, longest = length / (2 if gained > 0 else 4), np.abs(there - theta).max() / 2
             elif gained > promised / 2:
-                radius = min(max(radius, 2 * length), LONGEST_STEP)
+                trust = min(max(trust, 2 * length), MOST_TRUST)
+                longest = min(4 * longest, LONGEST_STEP)
             if here and gained > 0:
-                secant = step, slope.gradient - here.slope.gradient
-                theta, value, slope = np.clip(theta + step, *self.bounds.T), here.value, here.slope
-                certificate = self.certify(theta, slope)
-        return Peak(theta, value, certificate)
+                past.append((theta, slope.gradient))
+                theta, value, slope = there, here.value, here.slope
+        return Peak(theta, value, self.certify(theta, slope))
 
     def highest(self, starts: Sequence[Array], spare: Guess | None = None) -> Peak:
         """The `spare` start is passed over if the first is near it, and a peak well above it."""
         peaks: list[Peak] = []
         for start in starts:
-            if peak := self.climb(np.clip(start, *self.bounds.T), peaks):
+            if peak := self.climb(self._within(start), peaks):
                 peaks.append(peak)
         if spare is not None:
             near = peaks and np.abs(starts[0] - spare.theta).max() < NEAR
@@ -133,25 +130,23 @@ class Search:
             raise np.linalg.LinAlgError(NOT_DEFINITE)
         return max(peaks, key=lambda peak: peak.value)
 
+    def objective(self, theta: Array, with_gradient: bool) -> Any:
+        """The log-likelihood, and its gradient if asked, as scikit-learn gives them."""
+        found = self.at(theta)
+        value = found.value if found else -np.inf
+        if not with_gradient:
+            return value
+        return value, found.slope.gradient if found and len(theta) else np.zeros(len(theta))
 
-def _curvature(slope: Slope, secant: tuple[Array, Array] | None) -> Array:
-    """The information, and two corrections for what it leaves out where the data say little.
+    def by_optimizer(self, optimizer: Any, starts: Sequence[Array]) -> Peak:
+        """With a function of scikit-learn's form: (objective, start, bounds) → (theta, minimum)."""
 
-    Taking logarithms adds curvature of the gradient's size. The rest is learned from the last
-    step, by a BFGS update that Powell's damping keeps positive. Older steps only mislead.
-    """
-    H = slope.information + np.diag(np.abs(slope.gradient) / 2)
-    if secant:
-        step, change = secant
-        image = H @ step
-        if (expected := step @ image) > 0:
-            if (seen := step @ change) < 0.2 * expected:
-                change = image + 0.8 * expected / (expected - seen) * (change - image)
-            H = H - np.outer(image, image) / expected + np.outer(change, change) / (step @ change)
-    return H
+        def loss(theta: Array, eval_gradient: bool = True) -> Any:
+            found = self.objective(np.asarray(theta), eval_gradient)
+            return (-found[0], -found[1]) if eval_gradient else -found
 
-
-def _same_peak(theta: Array, value: float, H: Array, peak: Peak) -> bool:
-    """Whether a point is within about a standard error of the peak, and promises no more."""
-    gap = theta - peak.theta
-    return bool(gap @ H @ gap < 1 and np.abs(gap).max() < 0.5 and value < peak.value + 0.1)
+        results = [optimizer(loss, start, self.bounds) for start in starts]
+        theta = np.asarray(min(results, key=lambda result: result[1])[0])
+        if (found := self.at(theta)) is None:
+            raise np.linalg.LinAlgError(NOT_DEFINITE)
+        return Peak(theta, found.value, self.certify(theta, found.slope))
