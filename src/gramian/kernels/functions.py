@@ -1,7 +1,6 @@
 """Kernels of the inner product ⟨x, c⟩, and the user's own."""
 
 import math
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import combinations_with_replacement
@@ -78,12 +77,18 @@ class Polynomial(Kernel):
             Z = np.column_stack([np.full(len(Z), math.sqrt(self.coef0)), Z])
         count = math.comb(Z.shape[1] + degree - 1, degree)
         work = f"A map to {count:,} features"
-        require_memory(8.0 * len(Z) * count, work, "Use the kernel itself, which never forms them.")
-        features = np.empty((len(Z), count))
-        for j, term in enumerate(combinations_with_replacement(range(Z.shape[1]), degree)):
-            ways = math.factorial(degree) / math.prod(map(math.factorial, Counter(term).values()))
-            features[:, j] = math.sqrt(ways) * Z[:, list(term)].prod(1)
-        return features
+        require_memory(
+            8.0 * count * (2 * len(Z) + 3 * degree),
+            work,
+            "Use the kernel itself, which never forms them.",
+        )
+        terms = np.array(list(combinations_with_replacement(range(Z.shape[1]), degree)), np.intp)
+        features, ways, run = np.ones((len(Z), count)), np.ones(count), np.zeros(count)
+        for k, columns in enumerate(terms.T):  # `ways` becomes the multinomial coefficient
+            run = 1 + run * (columns == terms[:, k - 1])
+            ways *= (k + 1) / run
+            features *= Z[:, columns]
+        return np.multiply(features, np.sqrt(ways), out=features)
 
 
 @dataclass(frozen=True, repr=False)

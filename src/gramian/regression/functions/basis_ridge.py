@@ -13,6 +13,7 @@ from gramian.core.threads import interruptible, serial_blas
 from gramian.estimator import certified_fit, check_features, check_number
 from gramian.hilbert import L2, Additive, Basis, BSplines, Expansion, Roughness, Space, Span, Tensor
 from gramian.linalg.scaling import lengths, nonzero
+from gramian.regression.functions.features import rounding_error
 from gramian.regression.functions.shell import PenalisedRegressor, Rows
 from gramian.regression.functions.strength import choose_for_basis
 from gramian.regression.least_squares import Problem, Solution, solve_least_squares
@@ -168,13 +169,11 @@ class BasisRidge(PenalisedRegressor):
         return Problem(A, np.pad(rows.Y, ((0, extra), (0, 0))), weights, 0.0, False)
 
     def _certify(self, problem: Problem, found: Solution, coef: Array) -> Certificate:
-        """To first order, rounding Ψ and B moves the fit by ε·(‖terms‖ + condition·‖residual‖)."""
         A, weights, size = problem.X, problem.weights, nonzero(problem.y_size)
         assert weights is not None
         condition = found.certificate.details["condition number"]
         dependence = _dependence(self.basis_, self.space_)
-        terms = lengths(coef * np.sqrt(np.einsum("i,ij,ij->j", weights, A, A)), axis=1)
-        error = EPS * (terms + condition * np.minimum(np.sqrt(found.rss), size))
+        error = rounding_error(problem, found)
         if coef is not found.coef:
             error += lengths(np.sqrt(weights)[:, None] * (A @ (coef - found.coef).T))
         value = np.max([*(error / size), EPS * dependence, 0 if found.certificate.ok else np.inf])

@@ -1,30 +1,29 @@
 """Ridge regression in the space of a kernel."""
 
-import math
-from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from scipy.sparse import issparse
 from sklearn.metrics.pairwise import PAIRWISE_KERNEL_FUNCTIONS, pairwise_kernels
 from sklearn.utils import Tags
 
-from gramian.core.arrays import EPS, Array
+from gramian.core.arrays import Array
 from gramian.core.certificate import Certificate
-from gramian.core.memory import fits_in_memory
 from gramian.core.products import project
 from gramian.core.threads import serial_blas
 from gramian.estimator import certified_fit, check_choice, check_features, check_number
 from gramian.kernels import RBF, Custom, Kernel, Linear, Polynomial, Sigmoid
-from gramian.kernels.blockwise import runs
+from gramian.regression.functions.features import (
+    check_by_features,
+    combine,
+    features,
+    needs_features,
+    solve_by_features,
+)
 from gramian.regression.functions.shell import PenalisedRegressor, Rows
 from gramian.regression.functions.strength import choose_for_features, choose_for_kernel
 from gramian.regression.functions.system import System, solve
-from gramian.regression.least_squares import Problem, check_least_squares, solve_least_squares
-
-MOST_MONOMIALS = 2500
-ROWS = 2048  # whose monomials are formed at once, to predict
+from gramian.regression.least_squares import Problem
 
 
 def _look_up(K: Array, rows: Array, columns: Array) -> Array:
@@ -87,8 +86,9 @@ class KernelRidge(PenalisedRegressor):
         rows = self._rows(X, y, sample_weight, fitting=True)
         kernel, points = self._pose(rows)
         alpha = 0.0 if self._chooses_alpha() else self._given_alpha(rows.Y.shape[1])
-        linear, intercept = _needs_features(kernel, rows, alpha), bool(self.fit_intercept)
-        posed = rows._replace(X=_features(kernel, rows.X)) if linear else rows
+        linear = needs_features(kernel, rows.X, rows.weights, np.min(alpha))
+        intercept = bool(self.fit_intercept)
+        posed = rows._replace(X=features(kernel, rows.X)) if linear else rows
         if not self._chooses_alpha():
             self.alpha_ = alpha
         elif linear:
@@ -102,7 +102,8 @@ class KernelRidge(PenalisedRegressor):
         coef, certificates = np.empty((posed.X.shape[1] * linear, len(b))), []
         for targets, system in self._systems(posed):
             if linear:
-                coef[:, targets], a[:, targets], b[targets], certificate = _solve_linear(system)
+                solved = solve_by_features(system, self.tol)
+                coef[:, targets], a[:, targets], b[targets], certificate = solved
                 self.solver_, self.n_iter_ = "least squares", 1
             else:
                 found = solve(system, self.tol, self.max_iter)
@@ -124,11 +125,7 @@ class KernelRidge(PenalisedRegressor):
         X = check_features(self, X, fitting=False, accept_sparse="csr")
         with serial_blas():
             if hasattr(self, "coef_"):
-                kernel, n = self._kernel(), X.shape[0]
-                parts = [X] if isinstance(kernel, Linear) else (X[i] for i in runs(0, n, ROWS))
-                f = np.concatenate(
-                    [project(_features(kernel, A), None, self.coef_.T) for A in parts]
-                )
+                f = combine(self._kernel(), X, self.coef_.T)
             elif self.kernel == "precomputed":
                 f = project(X, None, self.dual_coef_)
             else:
@@ -150,12 +147,12 @@ class KernelRidge(PenalisedRegressor):
             return Certificate("relative residual", np.inf, self.tol, advice)
         a, b, certificates = dual[rows.present], np.atleast_1d(self.intercept_), []
         if hasattr(self, "coef_"):
-            rows = rows._replace(X=_features(self._kernel(), rows.X))
+            rows = rows._replace(X=features(self._kernel(), rows.X))
         with serial_blas():
             for targets, system in self._systems(rows):
                 if hasattr(self, "coef_"):
                     coef = np.atleast_2d(self.coef_)[targets]
-                    found = check_least_squares(_primal(system), coef, b[targets]).certificate
+                    found = check_by_features(system, coef, b[targets], self.tol)
                 else:
                     found = system.check(a[:, targets], b[targets], self.tol)
                 certificates.append(found)
@@ -218,47 +215,13 @@ class KernelRidge(PenalisedRegressor):
         K = rows.X if rows.present.all() else rows.X[:, rows.present]
         return Custom(partial(_look_up, K)), np.arange(K.shape[0], dtype=np.float64)[:, None]
 
-    def _systems(self, rows: Rows) -> list[tuple[Array, System]]:
+    def _systems(self, rows: Rows) -> list[tuple[Any, System]]:
         """One for each penalty, with a mask of its targets."""
+        pose = partial(System, *self._pose(rows), fit_intercept=bool(self.fit_intercept))
+        if not np.ndim(self.alpha_):
+            return [(slice(None), pose(rows.Y, rows.weights, float(self.alpha_)))]
         alphas = np.broadcast_to(self.alpha_, rows.Y.shape[1])
-        whole = System(*self._pose(rows), rows.Y, rows.weights, 0.0, bool(self.fit_intercept))
         return [
-            (alphas == alpha, replace(whole, Y=rows.Y[:, alphas == alpha], alpha=float(alpha)))
+            (alphas == alpha, pose(rows.Y[:, alphas == alpha], rows.weights, float(alpha)))
             for alpha in np.unique(alphas)
         ]
-
-
-def _needs_features(kernel: Kernel, rows: Rows, alpha: Any) -> bool:
-    """For a linear kernel, and for a polynomial one whose rounding would swamp the penalty."""
-    if not isinstance(kernel, Polynomial) or not kernel.positive_definite:
-        return isinstance(kernel, Linear)
-    count = math.comb(rows.X.shape[1] + int(kernel.degree), int(kernel.degree))
-    if count > MOST_MONOMIALS or not fits_in_memory(24.0 * count * len(rows.Y)):
-        return False
-    return bool(np.min(alpha) < 1e7 * EPS * (rows.weights @ kernel.diagonal(rows.X)) < np.inf)
-
-
-def _features(kernel: Kernel, X: Any) -> Any:
-    if isinstance(kernel, Linear):
-        return X
-    with np.errstate(over="ignore", invalid="ignore"):
-        return kernel.features(X.toarray() if issparse(X) else X)
-
-
-def _primal(system: System) -> Problem:
-    weights = None if (system.weights == 1).all() else system.weights
-    return Problem(system.X, system.Y, weights, system.alpha, system.fit_intercept)
-
-
-def _solve_linear(system: System) -> tuple[Array, Array, Array, Certificate]:
-    """Slopes, dual weights and intercepts by least squares: XXᵀ would square the conditioning."""
-    X, weights = system.X, system.weights
-    found = solve_least_squares(_primal(system))
-    if system.alpha:
-        a = (system.Y - project(X, None, found.coef.T) - found.intercept) / system.noise[:, None]
-    else:  # the shortest a with Xᵀa = w, and Σa = 0 if there is an intercept
-        dense = X.toarray() if issparse(X) else X
-        centred = dense - weights / weights.sum() @ dense if system.fit_intercept else dense
-        root = np.sqrt(weights)[:, None]
-        a = root * np.linalg.lstsq((root * centred).T, found.coef.T)[0]
-    return found.coef.T, a, found.intercept, found.certificate

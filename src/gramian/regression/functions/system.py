@@ -1,7 +1,7 @@
 """The equations of kernel ridge, by conjugate gradients with the best preconditioner that fits.
 
 A direct solve is the case in which the preconditioner is exact. The products with K are always in
-float64 and store no matrix, so no preconditioner can spoil the answer.
+float64, so no preconditioner can spoil the answer.
 """
 
 import math
@@ -19,11 +19,12 @@ from gramian.core.certificate import Certificate
 from gramian.core.memory import fits_in_memory, require_memory
 from gramian.core.threads import interruptible
 from gramian.kernels import Kernel, Landmarks
-from gramian.linalg.scaling import largest, lengths, nonzero, unit_of
+from gramian.linalg.scaling import largest, nonzero, unit_of
 from gramian.regression.functions.factors import LowRank, factor_exactly, noise_floor
 
 Inverse = Callable[[Array], Array]
 
+STORED_UP_TO = 400  # rows, for which K is computed only once
 SINGLE_FROM = 2500  # rows, from which a float32 factor pays for its refinement
 LANDMARKS_FROM = 5000
 LARGEST_FACTOR = 1.2e9  # bytes
@@ -48,26 +49,56 @@ class System:
     def noise(self) -> Array:
         return self.alpha / self.weights
 
+    @cached_property
+    def share(self) -> Array:
+        return self.weights / self.weights.sum()
+
+    @cached_property
+    def unit(self) -> Array:
+        """Of each target, so that squares neither overflow nor underflow."""
+        return unit_of(largest(self.Y, 0))
+
+    @cached_property
+    def _matrix(self) -> Array | None:
+        return self.kernel(self.X, self.X) if len(self.Y) <= STORED_UP_TO else None
+
+    @cached_property
+    def diagonal(self) -> Array:
+        K = self._matrix
+        return self.kernel.diagonal(self.X) if K is None else K.diagonal()
+
+    def panel(self, j: slice) -> Array:
+        """K[j, j.start:]."""
+        K, X = self._matrix, self.X
+        return self.kernel.block(X[j], X[j.start :]) if K is None else K[j, j.start :]
+
     def times(self, a: Array) -> Array:
-        return self.kernel.times(self.X, self.X, a) + self.noise[:, None] * a
+        image = self.kernel.times(self.X, self.X, a) if self._matrix is None else self._matrix @ a
+        return image + self.noise[:, None] * a
 
     def level(self, R: Array) -> Array:
         """The intercept that suits these residuals."""
-        if not self.fit_intercept:
-            return np.zeros(R.shape[1])
-        return R[0] + self.weights / self.weights.sum() @ (R - R[0])
+        return R[0] + self.share @ (R - R[0]) if self.fit_intercept else np.zeros(R.shape[1])
 
     def size(self, R: Array) -> Array:
-        return lengths(np.sqrt(self.weights)[:, None] * R)
+        """Of residuals in the targets' `unit`."""
+        return np.sqrt(self.share @ (R * R))
 
     @cached_property
     def y_size(self) -> Array:
         """About the intercept, but no less than its rounding would blur."""
-        return nonzero(np.maximum(self.size(self.Y - self.level(self.Y)), 1e-8 * self.size(self.Y)))
+        Y = self.Y / self.unit
+        return nonzero(np.maximum(self.size(Y - self.level(Y)), 1e-8 * self.size(Y)))
 
     def certify(self, a: Array, residual: Array, tolerance: float) -> Certificate:
-        """For a positive definite kernel, the fitted values err by no more than the residual."""
-        value = (self.size(residual) / self.y_size).max()
+        """For a positive definite kernel, the fitted values err by no more than the residual.
+
+        The residual cannot see the rounding of K's own entries, so an allowance is added for that.
+        """
+        root = np.sqrt(np.abs(self.diagonal))[:, None]
+        with np.errstate(over="ignore"):
+            blur = EPS * self.size(root) * np.linalg.norm(root * a / self.unit, axis=0)
+            value = ((self.size(residual / self.unit) + blur) / self.y_size).max()
         if self.fit_intercept:
             value = np.max([value, *(np.abs(a.sum(0)) / nonzero(np.abs(a).sum(0)))])
         return Certificate("relative residual", value, tolerance, ADVICE)
@@ -92,9 +123,8 @@ def _conjugate_gradients(
 
     If `impatient`, give up as soon as the pace shows that `max_steps` will not do.
     """
-    R = system.Y - system.level(system.Y)
-    unit = unit_of(largest(R, 0))
-    R, wanted = R / unit, goal * system.y_size / unit
+    unit, wanted = system.unit, goal * system.y_size
+    R = (system.Y - system.level(system.Y)) / unit
     a, direction, product = np.zeros(R.shape), np.zeros(R.shape), np.zeros(R.shape[1])
     ones = inverse(np.ones((len(R), 1))) if system.fit_intercept else None
     history: list[float] = []
@@ -123,17 +153,12 @@ def _conjugate_gradients(
     return a, length * image * unit if step == 1 else system.times(a), step
 
 
-def _by_cholesky(system: System, diagonal: Array, dtype: type) -> Inverse:
+def _by_cholesky(system: System, dtype: type) -> Inverse:
+    diagonal = system.diagonal
     noise = np.maximum(system.noise, noise_floor(len(diagonal)) * diagonal)
-    unit = float(unit_of(np.max(diagonal + noise)))
-    block, X = system.kernel.block, system.X
-    factor = factor_exactly(lambda j: block(X[j], X[j.start :]), diagonal, noise, dtype, unit)
-
-    def inverse(R: Array) -> Array:
-        scale = unit_of(largest(R, 0))
-        return factor.solve(R / scale) * (scale / unit)
-
-    return inverse
+    unit = float(unit_of(np.max(diagonal + noise))) if dtype is np.float32 else 1.0
+    factor = factor_exactly(system.panel, diagonal, noise, dtype, unit)
+    return lambda R: np.divide(factor.solve(R), unit, dtype=np.float64)
 
 
 def _by_eigenvalues(system: System) -> Inverse:
@@ -155,12 +180,11 @@ def _by_landmarks(system: System, count: int) -> Inverse:
 
 def _routes(system: System) -> Iterator[tuple[str, Callable[[], Inverse], int | None]]:
     """Preconditioners, cheapest first, each with the steps it is worth (None: all there are)."""
-    (n, d), diagonal = system.X.shape, system.kernel.diagonal(system.X)
+    (n, d), diagonal = system.X.shape, system.diagonal
     if not np.isfinite(diagonal).all():
         raise ValueError("The kernel overflows float64: rescale X, or lower gamma or degree.")
     # In float32, noise must stand clear of the rounding of K.
-    clear = np.all(system.noise >= 4 * math.sqrt(n) * np.finfo(np.float32).eps * diagonal)
-    single = bool(clear) and n >= SINGLE_FROM
+    single = n >= SINGLE_FROM and (system.noise >= 4 * math.sqrt(n) * 2**-23 * diagonal).all()
     factor_bytes = (4.0 if single else 8.0) * n * n
     direct = factor_bytes <= LARGEST_FACTOR and fits_in_memory(1.3 * factor_bytes)
     products = int(factor_bytes / n / (40 * (d + 25)))  # with K, in the time of a factorisation
@@ -169,9 +193,9 @@ def _routes(system: System) -> Iterator[tuple[str, Callable[[], Inverse], int | 
         require_memory(48.0 * count**2, f"Kernel ridge on {n:,} rows", "Use fewer rows.")
         yield "landmarks", lambda: _by_landmarks(system, count), products if direct else None
     if single and fits_in_memory(5.2 * n * n):
-        yield "float32 Cholesky", lambda: _by_cholesky(system, diagonal, np.float32), 25
+        yield "float32 Cholesky", lambda: _by_cholesky(system, np.float32), 25
     if fits_in_memory(10.4 * n * n):
-        yield "Cholesky", lambda: _by_cholesky(system, diagonal, np.float64), 8
+        yield "Cholesky", lambda: _by_cholesky(system, np.float64), 8
     if (n <= EIGEN_UP_TO or not system.kernel.positive_definite) and fits_in_memory(40.0 * n * n):
         yield "eigenvalues", lambda: _by_eigenvalues(system), 1
 
