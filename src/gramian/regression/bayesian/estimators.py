@@ -8,6 +8,7 @@ from sklearn.utils import check_random_state
 
 from gramian.core.arrays import Array
 from gramian.core.certificate import Certificate
+from gramian.core.moments import r_factor
 from gramian.core.parts import Part, Parts
 from gramian.core.products import project
 from gramian.core.summary import Summary
@@ -18,12 +19,21 @@ from gramian.regression.bayesian.posterior import Posterior
 from gramian.regression.inference.intervals import Request
 from gramian.regression.inference.results import Intervals
 from gramian.regression.least_squares import Problem, check_least_squares, solve_least_squares
-from gramian.regression.least_squares.reduced import Reduced, add_rows
-from gramian.regression.least_squares.spectrum import spectrum_of
+from gramian.regression.least_squares.reduced import Reduced, add_rows, pose, reduce_problem
+from gramian.regression.least_squares.spectrum import ColumnSpectrum, Spectrum, spectrum_of
 from gramian.regression.linear_model import LinearModel
 
 if TYPE_CHECKING:
     from gramian.probability import Gaussian
+
+
+def _summary(spectrum: Spectrum) -> Summary:
+    """What `partial_fit` needs of the rows behind a spectrum."""
+    problem = spectrum.problem
+    if isinstance(problem, Reduced) or not isinstance(spectrum, ColumnSpectrum):
+        return reduce_problem(problem).summary
+    mean, R = np.append(spectrum.mean, problem.y_mean), np.hstack([spectrum.R, spectrum.Y])
+    return Summary(problem.tally, mean, np.zeros(len(mean)), r_factor(R), problem.rounding)
 
 
 class BayesianRidge(LinearModel):
@@ -87,26 +97,23 @@ class BayesianRidge(LinearModel):
             None if rate is None else check_number(f"{precision}_2", rate, at_least=0),
         )
 
-    def _evidence(self, summary: Summary, source: Parts | None) -> tuple[Evidence, Problem]:
-        """The evidence, and the quickest form of the problem to solve for the coefficients."""
+    def _evidence(self, problem: Problem) -> Evidence:
         beliefs = self._belief("noise_variance", "alpha"), self._belief("prior_variance", "lambda")
-        fit_intercept = check_choice("fit_intercept", self.fit_intercept, (False, True))
-        problem = Reduced.of(summary, self.n_features_in_, fit_intercept)
-        evidence = Evidence(spectrum_of(problem), *beliefs)
-        if isinstance(source, Part) and summary.tally.rows < source.n_columns:
-            return evidence, Problem(source.X, source.y[:, None], source.weights, 0, fit_intercept)
-        return evidence, replace(problem, source=source)
+        return Evidence(spectrum_of(problem), *beliefs)
 
-    def _update(self, summary: Summary, source: Parts | None = None) -> Self:
-        evidence, problem = self._evidence(summary, source)
+    def _pose(self, rows: Parts) -> Problem:
+        return pose(rows, check_choice("fit_intercept", self.fit_intercept, (False, True)))[0]
+
+    def _update(self, problem: Problem) -> Self:
+        evidence = self._evidence(problem)
         self.alpha_, self.lambda_, self.n_iter_ = evidence.maximise()
-        route = evidence.spectrum.solver if isinstance(problem, Reduced) else None
-        solution = solve_least_squares(replace(problem, alpha=self.lambda_ / self.alpha_), route)
+        penalised = replace(evidence.spectrum.problem, alpha=self.lambda_ / self.alpha_)
+        solution = solve_least_squares(penalised, evidence.spectrum.solver)
         self.coef_, self.intercept_ = solution.coef[0], float(solution.intercept[0])
         self.X_offset_, self.X_scale_ = evidence.spectrum.mean, np.ones(len(self.coef_))
-        score = evidence.log_evidence(np.array([self.alpha_]), np.array([self.lambda_]))
-        self.log_evidence_, self.scores_ = float(score[0]), score[: bool(self.compute_score)]
-        self._summary = summary
+        self.log_evidence_ = evidence.log_evidence(self.alpha_, self.lambda_)
+        self.scores_ = np.array([self.log_evidence_] * bool(self.compute_score))
+        self._summary = _summary(evidence.spectrum)
         self._posterior = Posterior.of(evidence.spectrum, self.alpha_, self.lambda_)
         self.certificate_ = evidence.certify(self.alpha_, self.lambda_, solution.certificate)
         return self
@@ -114,20 +121,24 @@ class BayesianRidge(LinearModel):
     @certified_fit
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         rows = self._check_rows(X, y, sample_weight, fitting=True, finite=False)
-        return self._update(add_rows(None, rows), rows)
+        return self._update(self._pose(rows))
 
     @certified_fit
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Update on more rows. The result is the fit to all rows so far."""
         first = not self.__sklearn_is_fitted__()
         rows = Part(*self._check_data(X, y, sample_weight, fitting=first, batch=True))
-        return self._update(add_rows(None if first else self._summary, rows))
+        fit_intercept = self._pose(rows).fit_intercept
+        if not first and fit_intercept != bool(self._posterior.level_variance):
+            raise ValueError("fit_intercept has changed since the rows so far were fitted.")
+        summary = add_rows(None if first else self._summary, rows)
+        return self._update(Reduced.of(summary, rows.n_columns, fit_intercept))
 
     @serial_blas()
     def verify(self, X: Any, y: Any = None, sample_weight: Any = None) -> Certificate:
         """Whether `coef_` is the posterior mean, and the free precisions maximise the evidence."""
         rows = self._check_rows(X, y, sample_weight, fitting=False)
-        evidence, problem = self._evidence(add_rows(None, rows), rows)
+        evidence = self._evidence(problem := self._pose(rows))
         alpha, lam = evidence.noise.known or self.alpha_, evidence.prior.known or self.lambda_
         coef, intercept = np.array([self.coef_], float), np.array([self.intercept_], float)
         found = check_least_squares(replace(problem, alpha=lam / alpha), coef, intercept)

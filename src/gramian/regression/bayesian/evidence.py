@@ -4,15 +4,17 @@ The intercept has a flat prior and is integrated out, which leaves N = rows − 
 ρ = λ/α the best α has a closed form, so the search is along one line, and can be global.
 """
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import brentq
 
-from gramian.core.arrays import EPS, Array
+from gramian.core.arrays import EPS, Array, frozen
 from gramian.core.certificate import Certificate
+from gramian.core.jit import kernel
 from gramian.regression.least_squares.spectrum import Spectrum
 
 TOLERANCE = 1e-8
@@ -27,13 +29,41 @@ class Belief(NamedTuple):
     rate: float | None
 
 
+class _Ridge(NamedTuple):
+    """The ridge fit at the penalty ρ: numbers, or arrays for several ρ.
+
+    Of the directions that the data see, it keeps `gamma` and loses `lost`. `length` is ‖w‖², and
+    `volume` is −log det(I + AᵀA / ρ).
+    """
+
+    rho: Any
+    gamma: Any
+    lost: Any
+    rss: Any
+    length: Any
+    volume: Any
+
+
+@kernel()
+def _ridge_fits(s: Array, c: Array, rss: float, rho: Array, out: Array) -> None:
+    for a in range(len(rho)):
+        gamma = all_lost = returned = length = volume = 0.0
+        root = np.sqrt(rho[a])
+        for k in range(len(s)):
+            kept, lost = 1 / (1 + (root / s[k]) ** 2), 1 / (1 + (s[k] / root) ** 2)
+            gamma, all_lost, volume = gamma + kept, all_lost + lost, volume + np.log(lost)
+            returned, length = returned + (c[k] * lost) ** 2, length + (c[k] * kept / s[k]) ** 2
+        out[0, a], out[1, a], out[2, a] = rho[a], gamma, all_lost
+        out[3, a], out[4, a], out[5, a] = rss + returned, length, volume
+
+
 @dataclass(frozen=True, eq=False)
 class Evidence:
     spectrum: Spectrum
     noise: Belief
     prior: Belief
 
-    @property
+    @cached_property
     def N(self) -> float:
         problem = self.spectrum.problem
         return max(problem.tally.observations - problem.fit_intercept, 1.0)
@@ -43,49 +73,53 @@ class Evidence:
         """Defaults that only keep the precisions finite: for an exact fit, and for no signal."""
         problem = self.spectrum.problem
         rounding = EPS * (problem.y_size[0] or 1.0)
-        signal = (problem.y_spread[0] or rounding) / max(self.spectrum.s, default=1.0)
+        signal = (problem.y_spread[0] or rounding) / (self.spectrum.s.max(initial=0) or 1.0)
         a, b = self.noise.rate, self.prior.rate
         return rounding**2 if a is None else a, 1e-12 * signal**2 / self.N if b is None else b
 
-    def _fit(self, rho: Array) -> tuple[Array, Array, Array]:
-        """The ridge fit's degrees of freedom γ, residual sum of squares and ‖w‖²."""
-        spectrum = self.spectrum
-        kept, lost, c = spectrum.kept(rho), spectrum.lost(rho), spectrum.c[:, 0]
-        return kept.sum(axis=0), spectrum.rss[0] + c**2 @ lost**2, (c / spectrum.s) ** 2 @ kept**2
+    @cached_property
+    def _terms(self) -> tuple[Array, Array, float]:
+        return frozen(self.spectrum.s), frozen(self.spectrum.c[:, 0]), self.spectrum.rss[0]
 
-    def _precisions(self, rho: Array) -> tuple[Array, Array]:
+    def _fit(self, rho: float | Array) -> _Ridge:
+        each = np.array(rho, np.float64, ndmin=1)
+        _ridge_fits(*self._terms, each, out := np.empty((len(_Ridge._fields), len(each))))
+        return _Ridge(*(out if isinstance(rho, np.ndarray) else out[:, 0]))
+
+    def _precisions(self, fit: _Ridge) -> tuple[Any, Any]:
         """The best α and λ in the ratio ρ."""
         if self.noise.known:
-            alpha = np.full(len(rho), self.noise.known)
+            alpha = self.noise.known
         elif self.prior.known:
-            alpha = self.prior.known / rho
+            alpha = self.prior.known / fit.rho
         else:
-            (_, rss, length), (a, b) = self._fit(rho), self._rates
-            count = self.N + 2 * (self.noise.shape + self.prior.shape)
-            alpha = count / (rss + 2 * a + rho * (length + 2 * b))
-        return alpha, alpha * rho
+            count, (a, b) = self.N + 2 * (self.noise.shape + self.prior.shape), self._rates
+            alpha = count / (fit.rss + 2 * a + fit.rho * (fit.length + 2 * b))
+        return alpha, alpha * fit.rho
 
-    def log_evidence(self, alpha: Array, lam: Array) -> Array:
+    def _log_density(self, fit: _Ridge, alpha: Any, lam: Any) -> Any:
+        misfit = alpha * fit.rss + lam * fit.length
+        return (self.N * np.log(alpha / (2 * np.pi)) + fit.volume - misfit) / 2
+
+    def log_evidence(self, alpha: float, lam: float) -> float:
         """log p(y | α, λ), for y's departures from its mean if there is an intercept."""
-        (_, rss, length), tally = self._fit(lam / alpha), self.spectrum.problem.tally
-        volume = np.log(self.spectrum.lost(lam / alpha)).sum(axis=0)
-        volume += 0.0 if tally.are_counts else tally.log_weight
-        return (self.N * np.log(alpha / (2 * np.pi)) + volume - alpha * rss - lam * length) / 2
+        tally = self.spectrum.problem.tally
+        weighting = 0.0 if tally.are_counts else tally.log_weight / 2
+        return float(self._log_density(self._fit(lam / alpha), alpha, lam) + weighting)
 
     def _objective(self, rho: Array) -> Array:
-        total = self.log_evidence(*(precisions := self._precisions(rho)))
-        beliefs = self.noise, self.prior
+        precisions = self._precisions(fit := self._fit(rho))
+        total, beliefs = self._log_density(fit, *precisions), (self.noise, self.prior)
         for belief, rate, precision in zip(beliefs, self._rates, precisions, strict=True):
             total += 0.0 if belief.known else belief.shape * np.log(precision) - rate * precision
-        return total
+        return np.asarray(total)
 
-    def _slopes(self, alpha: Array, lam: Array) -> tuple[Array, Array]:
+    def _slopes(self, fit: _Ridge, alpha: float, lam: float) -> tuple[float, float]:
         """Of the objective along log α and log λ, each relative to its number of observations."""
-        (gamma, rss, length), (a, b) = self._fit(lam / alpha), self._rates
-        spare = self.N - len(self.spectrum.s) + self.spectrum.lost(lam / alpha).sum(axis=0)
+        spare, (a, b) = self.N - len(self.spectrum.s) + fit.lost, self._rates
         return (
-            (spare + 2 * self.noise.shape - alpha * (rss + 2 * a)) / (1 + np.abs(spare)),
-            (gamma + 2 * self.prior.shape - lam * (length + 2 * b)) / (1 + gamma),
+            (spare + 2 * self.noise.shape - alpha * (fit.rss + 2 * a)) / (1 + abs(spare)),
+            (fit.gamma + 2 * self.prior.shape - lam * (fit.length + 2 * b)) / (1 + fit.gamma),
         )
 
     def maximise(self) -> tuple[float, float, int]:
@@ -94,11 +128,12 @@ class Evidence:
             return self.noise.known, self.prior.known, 1
 
         def rise(t: float) -> float:
-            along_noise, along_prior = self._slopes(*self._precisions(np.exp([t])))
-            return float(-along_noise[0] if self.prior.known else along_prior[0])
+            fit = self._fit(np.exp(t))
+            along_noise, along_prior = self._slopes(fit, *self._precisions(fit))
+            return -along_noise if self.prior.known else along_prior
 
         grid = self.spectrum.grid()
-        start = t = float(np.log(grid[self._objective(grid).argmax()]))
+        start = t = math.log(grid[self._objective(grid).argmax()])
         direction, steps = np.sign(rise(t)), 1
         for widening in range(MAX_WIDENINGS):
             t += direction * min(0.25 * 2**widening, 10.0)
@@ -108,17 +143,16 @@ class Evidence:
                     steps += found.iterations
                 break
             start = t
-        alpha, lam = self._precisions(np.exp([t]))
-        return float(alpha[0]), float(lam[0]), steps
+        alpha, lam = self._precisions(self._fit(np.exp(t)))
+        return float(alpha), float(lam), steps
 
     def certify(self, alpha: float, lam: float, solve: Certificate) -> Certificate:
         """`solve` is the certificate of the coefficients, given the precisions."""
         if not solve.ok or (self.noise.known and self.prior.known):
             return solve
-        problem, point = self.spectrum.problem, (np.array([alpha]), np.array([lam]))
-        (along_noise,), (along_prior,) = self._slopes(*point)
+        along_noise, along_prior = self._slopes(self._fit(lam / alpha), alpha, lam)
         # The residual is known only to the rounding of y.
-        blur = 100 * EPS * problem.y_size[0] * np.sqrt(alpha / self.N)
+        blur = 100 * EPS * self.spectrum.problem.y_size[0] * np.sqrt(alpha / self.N)
         slopes = [
             0.0 if self.noise.known else along_noise,
             0.0 if self.prior.known else along_prior,

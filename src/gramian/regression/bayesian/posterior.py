@@ -12,8 +12,6 @@ from gramian.core.products import project
 from gramian.regression.least_squares.spectrum import ColumnSpectrum, Spectrum
 from gramian.regression.least_squares.ties import Ties
 
-TILE_ELEMENTS = 2**17
-
 
 @dataclass(frozen=True, eq=False)
 class Posterior:
@@ -31,14 +29,14 @@ class Posterior:
 
     @classmethod
     def of(cls, spectrum: Spectrum, alpha: float, lam: float) -> Self:
-        kept, problem = spectrum.kept(np.array([lam / alpha]))[:, 0], spectrum.problem
+        kept = spectrum.kept(np.array([lam / alpha]))[:, 0]
         deviation = np.sqrt(kept / alpha)
         return cls(
             spectrum.coefficients(np.diag(deviation)).T,
             deviation / spectrum.s,
             spectrum.unpenalised.ties if isinstance(spectrum, ColumnSpectrum) else None,
             1 / lam,
-            problem.fit_intercept / (alpha * problem.weight),
+            spectrum.level / alpha,
             float(kept.sum()),
         )
 
@@ -60,17 +58,14 @@ class Posterior:
     def variances(self, X: Any, mean: Array) -> Array:
         """Of the regression function at each row."""
         (n, d), out = X.shape, np.full(X.shape[0], self.level_variance)
-        height = max(16, TILE_ELEMENTS // d)
 
         def work(rows: slice) -> None:
-            for start in range(rows.start, rows.stop, height):
-                tile = X[start : min(start + height, rows.stop)]
-                Z = project(tile, mean, self.F)
-                if not self.sees_all:
-                    Z = np.c_[Z, self.unseen((tile.toarray() if issparse(X) else tile) - mean)]
-                out[start : start + len(Z)] += np.einsum("ij,ij->i", Z, Z)
+            Z = project(block := X[rows], mean, self.F)
+            if not self.sees_all:
+                Z = np.c_[Z, self.unseen((block.toarray() if issparse(X) else block) - mean)]
+            out[rows] += np.einsum("ij,ij->i", Z, Z)
 
-        for_rows(work, n, d * (1 + 0.05 * len(self.lengths)))
+        for_rows(work, n, d * (2 + 0.05 * len(self.lengths)))
         return out
 
     def draw(self, n: int, rng: np.random.RandomState) -> tuple[Array, Array]:

@@ -1,17 +1,32 @@
 """One target's fit, as inference sees it."""
 
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gramian.core.arrays import EPS, Array
+from gramian.core.blocks import for_rows
+from gramian.core.parts import Part
 from gramian.core.products import project
 from gramian.regression.least_squares.factor import Factor
-from gramian.regression.least_squares.problem import (
-    NO_FACTOR,
-    norms,
-)
+from gramian.regression.least_squares.pinned import PINNED, Pinned
+from gramian.regression.least_squares.problem import NO_FACTOR, norms
+from gramian.regression.least_squares.reduced import pose
 from gramian.regression.least_squares.sample import Sample
+from gramian.regression.least_squares.spectrum import spectrum_of
+
+
+class Observed(NamedTuple):
+    """For each row of the fit: how many observations it stands for, and of each its precision,
+    residual, leverage h and 1 − h. That is 0 for a row that is fitted exactly whatever its value.
+    """
+
+    copies: Any
+    precision: Any
+    residual: Array
+    leverage: Array
+    free: Array
 
 
 class Fitted:
@@ -32,16 +47,20 @@ class Fitted:
         self.df = sample.tally.observations - self.rank
         self.variance = self.rss / self.df if self.df > 0 else np.nan
 
-    def _to_coef(self, factor: Factor) -> Array:
-        out = np.zeros((len(self.coef), factor.rank))
-        out[factor.ties.basis] = factor.W / factor.scale[:, None]
-        return out
+    @cached_property
+    def _to_z(self) -> tuple[Array, Array]:
+        """The column means, and the matrix that whitens a centred row."""
+        if (factor := self.factor) is None:
+            raise ValueError("With more columns than rows the fit is exact, and shows no noise.")
+        out = np.zeros((len(self.coef), self.rank))
+        out[factor.ties.basis, self.lead :] = factor.W / factor.scale[:, None]
+        return factor.mean, out
 
-    @property
+    @cached_property
     def to_terms(self) -> Array:
         out = np.full((self.lead + len(self.coef), self.rank), np.nan)
         if factor := self.factor:  # a wide fit that interpolates identifies nothing
-            out[self.lead :] = np.pad(self._to_coef(factor), ((0, 0), (self.lead, 0)))
+            out[self.lead :] = self._to_z[1]
             out[self.lead + factor.ties.involved] = np.nan
             origin = np.zeros((1, len(self.coef)))
             if self.lead and self.is_estimable(origin)[0]:
@@ -50,12 +69,25 @@ class Fitted:
 
     def whitened(self, X: Any) -> Array:
         """z for each row: its fitted value is z·ζ, and its leverage is weight·‖z‖²."""
-        if self.factor is None:
-            raise ValueError("With more columns than rows the fit is exact, and shows no noise.")
-        to_z = np.pad(self._to_coef(self.factor), ((0, 0), (self.lead, 0)))
-        Z = project(X, self.factor.mean, to_z)
+        Z = project(X, *self._to_z)
         Z[:, : self.lead] = self.sample.tally.weight**-0.5
         return Z
+
+    @property
+    def row_cost(self) -> float:
+        """About the nanoseconds that it takes to whiten a row."""
+        return len(self.coef) * (2 + 0.04 * self.rank)
+
+    def squared_lengths(self, X: Any) -> Array:
+        """‖z‖² for each row."""
+        out = np.empty(X.shape[0])
+
+        def work(rows: slice) -> None:
+            Z = self.whitened(X[rows])
+            out[rows] = np.einsum("ij,ij->i", Z, Z)
+
+        for_rows(work, len(out), self.row_cost)
+        return out
 
     def is_estimable(self, X: Any) -> Array:
         """Whether each row obeys the ties among the columns, so the data fix its prediction."""
@@ -63,11 +95,9 @@ class Fitted:
         if factor is None or not len(factor.ties.dependent):
             return np.full(X.shape[0], factor is not None)
         null = factor.ties.null_space()
-        size = np.hypot(factor.spread / np.sqrt(self.sample.tally.weight), factor.mean) @ np.abs(
-            null
-        )
+        size = np.hypot(factor.spread / np.sqrt(self.sample.tally.weight), factor.mean)
         blur = 100 * max(factor.vagueness, 100 * EPS)
-        allowed = blur * (size + abs(X) @ np.abs(null))
+        allowed = blur * (size @ np.abs(null) + abs(X) @ np.abs(null))
         return np.all(np.abs(project(X, factor.mean, null)) <= allowed, axis=1)
 
     def residuals(self, X: Any, y: Array, weights: Array | None) -> Array:
@@ -81,9 +111,16 @@ class Fitted:
             raise ValueError("X, y and sample_weight must be those that the model was fitted to.")
         return r
 
-    def copies_and_precisions(self, weights: Array | None) -> tuple[Any, Any]:
-        """How many observations each row stands for, and the precision of each of them."""
-        if weights is None:
-            return 1.0, 1.0
-        present = (weights > 0).astype(float)
-        return (weights, present) if self.sample.tally.are_counts else (present, weights)
+    def observed(self, X: Any, y: Array, weights: Array | None) -> Observed:
+        copies = precision = np.float64(1)
+        if weights is not None:
+            present, counts = (weights > 0).astype(float), self.sample.tally.are_counts
+            copies, precision = (weights, present) if counts else (present, weights)
+        r, h = self.residuals(X, y, weights), np.minimum(precision * self.squared_lengths(X), 1.0)
+        free = np.where(h > PINNED, 0.0, 1 - h)
+        if len(index := np.flatnonzero(h > PINNED)) and self.df > 0:
+            rows = Part(X, y, weights)
+            spectrum = spectrum_of(pose(rows, self.sample.fit_intercept)[0])
+            found = Pinned.of(spectrum, rows, index).resolve(spectrum, rows)
+            free[index], r[index] = found.free, found.r[:, 0]
+        return Observed(copies, precision, r, h, free)

@@ -71,7 +71,7 @@ class LinearInference(LinearModel):
         if len(names) != len(fit.coef):
             raise ValueError(f"There are {len(names)} names for {len(fit.coef)} columns.")
         if kind == "classical":
-            found = terms.Covariance(kind, fit.df)
+            found = terms.classical(fit)
         elif kind == "HC3":
             found = terms.hc3(fit, *self._training_data(X, y, sample_weight, target))
         else:

@@ -10,16 +10,9 @@ from gramian.regression.inference.fitted import Fitted
 from gramian.regression.inference.intervals import Request
 from gramian.regression.inference.results import Influence, Intervals
 
-# A row this near leverage 1 is fitted exactly whatever its value, so its residual says nothing.
-FULL_LEVERAGE = 1 - 1e-9
-
-
-def squared_lengths(Z: Array) -> Array:
-    return np.einsum("ij,ij->i", Z, Z)
-
 
 def intervals(fit: Fitted, X: Any, request: Request) -> Intervals:
-    variance = fit.variance * squared_lengths(fit.whitened(X))
+    variance = fit.variance * fit.squared_lengths(X)
     variance[~fit.is_estimable(X)] = np.nan
     return request.answer(
         project(X, None, fit.coef) + fit.intercept, variance, fit.variance, fit.df
@@ -27,10 +20,8 @@ def intervals(fit: Fitted, X: Any, request: Request) -> Intervals:
 
 
 def influence(fit: Fitted, X: Any, y: Array, weights: Array | None, index: Any) -> Influence:
-    residual = fit.residuals(X, y, weights)
-    _, precision = fit.copies_and_precisions(weights)
-    h = np.minimum(precision * squared_lengths(fit.whitened(X)), 1.0)
-    free = np.where(h < FULL_LEVERAGE, 1 - h, np.nan)
+    _, precision, residual, h, free = fit.observed(X, y, weights)
+    free[free == 0] = np.nan  # such a row's residual says nothing
     with np.errstate(divide="ignore", invalid="ignore"):
         standardized = residual * np.sqrt(precision / (fit.variance * free))
         df_without = fit.df - 1 if fit.df > 1 else np.nan

@@ -1,6 +1,6 @@
 """Inference about coefficients: three estimates of their covariance, and the table built on it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,32 +8,63 @@ from scipy import linalg, sparse
 from scipy.special import fdtrc, stdtr, stdtrit
 
 from gramian.core.arrays import Array
-from gramian.core.moments import moments
+from gramian.core.blocks import summarise_rows
+from gramian.core.memory import require_memory
 from gramian.regression.inference.fitted import Fitted
 from gramian.regression.inference.results import Summary
-from gramian.regression.inference.rows import FULL_LEVERAGE, squared_lengths
 from gramian.regression.least_squares.problem import norms
 
 
 @dataclass(frozen=True, eq=False)
 class Covariance:
-    """The covariance of ζ, or None for σ²I. The data say nothing of it along `blind` rows."""
+    """The terms' standard errors, and for the F test the covariance of ζ, or None for σ²I."""
 
     name: str
     df: float
+    errors: Array
     matrix: Array | None = None
-    blind: Array | None = None
+
+
+def classical(fit: Fitted) -> Covariance:
+    return Covariance("classical", fit.df, norms(fit.to_terms) * np.sqrt(fit.variance))
+
+
+def _directions(fit: Fitted) -> Array:
+    """Of the rows of `to_terms`, as columns."""
+    return np.asarray(fit.to_terms.T / norms(fit.to_terms))
+
+
+def _squares(pulls: Array, directions: Array) -> Array:
+    """Σ ppᵀ over the rows p, flattened, and then its value along each direction, summed afresh.
+
+    Taken from the matrix, a small value would cancel away beside a large one.
+    """
+    along = pulls @ directions
+    return np.r_[(pulls.T @ pulls).ravel(), np.einsum("ij,ij->j", along, along)]
+
+
+def _sandwich(fit: Fitted, name: str, df: float, squares: Array) -> Covariance:
+    matrix, along = np.split(squares, [fit.rank**2])
+    errors = norms(fit.to_terms) * np.sqrt(along)
+    return Covariance(name, df, errors, matrix.reshape(fit.rank, fit.rank))
 
 
 def hc3(fit: Fitted, X: Any, y: Array, weights: Array | None) -> Covariance:
     """Σ zzᵀ (precision·r / (1 − h))² over the observations."""
-    r, Z = fit.residuals(X, y, weights), fit.whitened(X)
-    copies, precision = fit.copies_and_precisions(weights)
-    h = precision * squared_lengths(Z)
-    full = h >= FULL_LEVERAGE
-    spread = copies * (precision * r / np.where(full, np.inf, 1 - h)) ** 2
-    matrix = moments(Z, spread, centre=False).scatter if spread.any() else np.zeros(2 * [fit.rank])
-    return Covariance("HC3", fit.df, matrix, Z[full] / norms(Z[full])[:, None])
+    copies, precision, r, _, free = fit.observed(X, y, weights)
+    pull = np.sqrt(copies) * precision * r / np.where(free > 0, free, np.inf)
+    directions = _directions(fit)
+
+    def work(rows: slice) -> Array:
+        return _squares(fit.whitened(X[rows]) * pull[rows, None], directions)
+
+    found = _sandwich(fit, "HC3", fit.df, summarise_rows(work, len(r), 3 * fit.row_cost))
+    if free.all():
+        return found
+    # A row that is fitted exactly shows no noise, so nothing is known of the terms that it moves.
+    blind = fit.whitened(X[free == 0])
+    found.errors[norms((blind @ directions).T / norms(blind)) > 1e-6] = np.nan
+    return replace(found, matrix=np.full((fit.rank, fit.rank), np.nan))
 
 
 def clustered(fit: Fitted, X: Any, y: Array, weights: Array | None, groups: Array) -> Covariance:
@@ -44,20 +75,11 @@ def clustered(fit: Fitted, X: Any, y: Array, weights: Array | None, groups: Arra
     n_groups = int(np.count_nonzero(np.bincount(member, weights)))
     if n_groups < 2:
         raise ValueError("Clustered standard errors need at least two groups.")
+    require_memory(8.0 * n * fit.rank, "Clustering the errors", "Use HC3, or fewer rows.")
     sums = sparse.csc_array((weights * r, member, np.arange(n + 1))) @ fit.whitened(X)
     factor = n_groups / (n_groups - 1) * (fit.sample.tally.observations - 1) / (fit.df or np.nan)
-    return Covariance(f"clustered in {n_groups} groups", n_groups - 1, factor * (sums.T @ sums))
-
-
-def _std_errors(fit: Fitted, to_terms: Array, covariance: Covariance) -> Array:
-    length = norms(to_terms)
-    if covariance.matrix is None:
-        return length * np.sqrt(fit.variance)
-    unit = to_terms / length[:, None]
-    errors = length * np.sqrt(np.maximum(np.einsum("ij,ij->i", unit @ covariance.matrix, unit), 0))
-    if covariance.blind is not None:
-        errors[norms(unit @ covariance.blind.T) > 1e-6] = np.nan
-    return errors
+    squares = factor * _squares(sums, _directions(fit))
+    return _sandwich(fit, f"clustered in {n_groups} groups", n_groups - 1, squares)
 
 
 def _f_statistic(fit: Fitted, covariance: Covariance) -> float:
@@ -67,8 +89,7 @@ def _f_statistic(fit: Fitted, covariance: Covariance) -> float:
         return max(fit.tss - fit.rss, 0.0) / np.float64(n_slopes * fit.variance)
     zeta = linalg.solve_triangular(factor.W, factor.ties.reduce(fit.coef[None])[0] * factor.scale)
     block = covariance.matrix[fit.lead :, fit.lead :]
-    blind = covariance.blind is not None and len(covariance.blind)
-    if not n_slopes or blind or not np.isfinite(block).all():
+    if not n_slopes or not np.isfinite(block).all():
         return np.nan
     values, vectors = np.linalg.eigh(block)
     if values[0] <= 1e-12 * values[-1]:
@@ -81,7 +102,7 @@ def summarise(fit: Fitted, names: list[str], covariance: Covariance, level: floa
     sample, to_terms, df = fit.sample, fit.to_terms, covariance.df
     names = ["intercept"] * fit.lead + names
     estimate = np.r_[[fit.intercept] * fit.lead, fit.coef]
-    error = _std_errors(fit, to_terms, covariance)
+    error = covariance.errors
     t, margin = estimate / error, stdtrit(df, (1 + level) / 2) * error
     collinear = np.isnan(to_terms.sum(axis=1)) | (not fit.rank)
     inflation = np.full(len(names), np.nan)

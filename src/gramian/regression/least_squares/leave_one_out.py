@@ -5,69 +5,106 @@ difference of nearly equal numbers arises, even where a tiny penalty all but int
 """
 
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import issparse
 
 from gramian.core.arrays import Array, frozen
-from gramian.core.blocks import summarise_rows
-from gramian.core.jit import REORDER, kernel
+from gramian.core.blocks import for_rows, summarise_rows
+from gramian.core.jit import kernel
 from gramian.core.parts import Part, Parts
-from gramian.core.simd import LANES, fma, load, splat, store
+from gramian.core.simd import PANEL, fma, lane_sum, load, splat, store
+from gramian.core.tiles import Strided, aligned_zeros, strided
+from gramian.regression.least_squares.pinned import PINNED, Pinned, Unpenalised, weights_of
 from gramian.regression.least_squares.reduced import Reduced
-from gramian.regression.least_squares.spectrum import Spectrum
+from gramian.regression.least_squares.spectrum import ColumnSpectrum, Spectrum
 
-TILE_ELEMENTS = 2**16
-WIDTH = 2 * LANES  # penalties in one vector
-INTERPOLATED = 1e-10  # least squares fits a row exactly if its leverage is this near 1
+GROUP = 6  # vectors that are summed into at once
+FEW_COLUMNS = 256  # up to which sparse rows are quicker to fill in than to multiply
 
-
-class _Target(NamedTuple):
-    """`lost` is padded to whole vectors. `level` is the leverage that an intercept gives."""
-
-    c: Array
-    lost: Array
-    level: float
-    counts: bool
-    leave_out: bool
+Totals = tuple[Array, list[Pinned]]
 
 
-@kernel(REORDER)
-def _residuals(target: _Target, Z: Array, y: Array, weights: Array, out: Array) -> None:
-    """out[i, penalty] = r, or r / (1 − h) if leaving out. Two rows share each load of `lost`."""
-    c, lost, (m, rank), n_alphas = target.c, target.lost, Z.shape, out.shape[1]
-    terms, ends = np.empty((4, rank)), np.empty(4)
-    for first in range(0, m, 2):
-        for p in range(2):
-            i = min(first + p, m - 1)
-            precision = min(weights[i], 1.0) if target.counts else weights[i]
-            reach, fitted = target.level, 0.0
-            for k in range(rank):
-                terms[p, k], terms[2 + p, k] = Z[i, k] * c[k], Z[i, k] * Z[i, k] * precision
-                reach += Z[i, k] * Z[i, k]
-                fitted += Z[i, k] * c[k]
-            ends[p] = y[i] - fitted if weights[i] * reach < 1 - INTERPOLATED else 0.0
-            ends[2 + p] = 1 - precision * reach if precision * reach < 1 - INTERPOLATED else 0.0
-        for a in range(0, n_alphas, WIDTH):
-            r0, r1 = splat(ends[0], WIDTH), splat(ends[1], WIDTH)
-            free0, free1 = splat(ends[2], WIDTH), splat(ends[3], WIDTH)
-            for k in range(rank):
-                share = load(lost, k * n_alphas + a, WIDTH)
-                r0, r1 = fma(share, terms[0, k], r0), fma(share, terms[1, k], r1)
-                free0, free1 = fma(share, terms[2, k], free0), fma(share, terms[3, k], free1)
-            if target.leave_out:
-                r0, r1 = r0 / free0, r1 / free1
-            store(out, first * n_alphas + a, r0)
-            store(out, min(first + 1, m - 1) * n_alphas + a, r1)
+def _grouped(M: Array) -> Array:
+    """out[..., g, k, l] = M[..., k, g·GROUP + l], filled up with zeros."""
+    groups = -(-M.shape[-1] // GROUP)
+    padded = np.zeros((*M.shape[:-1], groups * GROUP))
+    padded[..., : M.shape[-1]] = M
+    return frozen(padded.reshape(*M.shape[:-1], groups, GROUP).swapaxes(-2, -3))
 
 
 @kernel()
-def _add_squares(e: Array, weights: Array, total: Array) -> None:
-    for i in range(len(weights)):
-        for a in range(0, len(total), WIDTH):
-            errors = load(e, i * len(total) + a, WIDTH)
-            store(total, a, fma(errors * weights[i], errors, load(total, a, WIDTH)))
+def _multiply(M: Array, tile: Array, out: Array) -> None:
+    """out = Mᵀ·tile, for a `_grouped` M."""
+    for g in range(len(M)):
+        s0 = s1 = s2 = s3 = s4 = s5 = splat(0.0, PANEL)
+        for k in range(M.shape[1]):
+            x = load(tile, k * PANEL, PANEL)
+            s0, s1, s2 = fma(x, M[g, k, 0], s0), fma(x, M[g, k, 1], s1), fma(x, M[g, k, 2], s2)
+            s3, s4, s5 = fma(x, M[g, k, 3], s3), fma(x, M[g, k, 4], s4), fma(x, M[g, k, 5], s5)
+        for place, total in enumerate((s0, s1, s2, s3, s4, s5)):
+            store(out, (g * GROUP + place) * PANEL, total)
+
+
+class _Plan(NamedTuple):
+    """A row's scores are z = (x − shift)·basis, or x − shift if there is no basis.
+
+    z²·`freed` gives the leverage that each penalty frees, and z·`returned`[target] the residual
+    that it gives back. A first, infinite penalty gives back all. `level` is the leverage of the
+    intercept.
+    """
+
+    shift: Array
+    basis: Array
+    freed: Array
+    returned: Array
+    level: float
+    counts: bool
+
+
+@kernel()
+def _add_squares(
+    plan: _Plan, X: Strided, Y: Array, weights: Array, room: Array, total: Array, aside: Array
+) -> None:
+    """total[target, penalty] = Σ weight·e², with one row in each lane. Pinned rows go `aside`."""
+    x, z, squares, free = room[0], room[1], room[2], room[3]
+    r, own, sums = room[4], room[5], room[6:]
+    for first in range(0, X.n_rows, PANEL):
+        last = min(PANEL, X.n_rows - first) - 1
+        for i in range(PANEL):
+            at = (first + min(i, last)) * X.row_step
+            for j in range(X.n_columns):
+                x[j, i] = X.values[np.uintp(at + j * X.column_step)] - plan.shift[j]
+        if len(plan.basis):
+            _multiply(plan.basis, x, z)
+        scores = z if len(plan.basis) else x
+        for k in range(plan.freed.shape[1]):
+            score = load(scores, k * PANEL, PANEL)
+            store(squares, k * PANEL, score * score)
+        _multiply(plan.freed, squares, free)
+        for i in range(PANEL):
+            weight, reach = weights[first + i] if i <= last else 0.0, plan.level + free[0, i]
+            if weight * reach > PINNED:
+                aside[first + i], weight = True, 0.0
+            precision = min(weight, 1.0) if plan.counts else weight
+            own[0, i], own[1, i], own[2, i] = weight, precision, 1 - precision * reach
+        w, p, left = load(own, 0, PANEL), load(own, PANEL, PANEL), load(own, 2 * PANEL, PANEL)
+        for t in range(len(total)):
+            _multiply(plan.returned[t], scores, r)
+            for i in range(PANEL):
+                r[0, i] = Y[first + min(i, last), t] - r[0, i]
+            residual, out = load(r, 0, PANEL), sums[t]
+            for at in range(PANEL, (total.shape[1] + 1) * PANEL, PANEL):
+                e = (residual + load(r, at, PANEL)) / fma(load(free, at, PANEL), p, left)
+                store(out, at, fma(e * w, e, load(out, at, PANEL)))
+    for t in range(len(total)):
+        for a in range(total.shape[1]):
+            total[t, a] = lane_sum(load(sums[t], (a + 1) * PANEL, PANEL))
+
+
+def _merge(first: Totals, second: Totals) -> Totals:
+    return first[0] + second[0], first[1] + second[1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,41 +114,74 @@ class Residuals:
     spectrum: Spectrum
     alphas: Array
 
-    def _pass(self, part: Part, leave_out: bool, table: Array | None = None) -> Array:
-        """Weighted sums of squares (targets × penalties), with the residuals put in `table`."""
-        spectrum, problem, n_alphas = self.spectrum, self.spectrum.problem, len(self.alphas)
-        lost = frozen(spectrum.lost(np.pad(self.alphas, (0, -n_alphas % WIDTH), "edge")))
-        shared = problem.fit_intercept / problem.weight, problem.tally.are_counts, leave_out
-        targets = [_Target(frozen(c), lost, *shared) for c in spectrum.c.T]
-        height = max(128, TILE_ELEMENTS // max(lost.shape))
+    def _cost(self, part: Part) -> float:
+        rank, targets = self.spectrum.c.shape
+        return (0.5 + 0.04 * rank) * part.n_columns + targets * len(self.alphas) * (
+            0.5 + 0.08 * rank
+        )
 
-        def work(rows: slice) -> Array:
-            total = np.zeros((len(targets), lost.shape[1]))
-            out = np.empty((min(height, rows.stop - rows.start), lost.shape[1]))
-            for start in range(rows.start, rows.stop, height):
-                tile = slice(start, min(start + height, rows.stop))
-                Z = frozen(spectrum.scores(part, tile))
-                weights = frozen(np.ones(len(Z)) if part.weights is None else part.weights[tile])
-                Y = part.y[tile].reshape(len(Z), -1) - problem.y_mean
-                for t, target in enumerate(targets):
-                    _residuals(target, Z, frozen(Y[:, t]), weights, out)
-                    _add_squares(out, weights, total[t])
-                    if table is not None:
-                        table[tile, t] = out[: len(Z), :n_alphas]
-            return total[:, :n_alphas]
-
-        cost = 0.05 * len(lost) * part.n_columns + len(targets) * (n_alphas + 0.1 * lost.size)
-        return summarise_rows(work, part.X.shape[0], cost)
+    def _penalised(self, rows: Unpenalised, leave_out: bool) -> Array:
+        """r or e, as rows × targets × penalties."""
+        (Z, weights, free, r), lost = rows, self.spectrum.lost(self.alphas)
+        r = r[:, :, None] + np.stack([Z * c @ lost for c in self.spectrum.c.T], axis=1)
+        if not leave_out:
+            return r
+        copies = np.maximum(weights, 1) if self.spectrum.problem.tally.are_counts else 1.0
+        return r / (((Z * Z @ lost).T * weights + (free + (copies - 1))) / copies).T[:, None]
 
     def table(self, part: Part, *, leave_out: bool) -> Array:
         """r, or e if `leave_out`, as rows × targets × penalties."""
-        table = np.empty((part.X.shape[0], len(self.spectrum.rss), len(self.alphas)))
-        self._pass(part, leave_out, table)
+        spectrum, n, weights = self.spectrum, len(part.y), weights_of(part)
+        table, aside = np.empty((n, len(spectrum.rss), len(self.alphas))), np.empty(n, bool)
+
+        def work(rows: slice) -> None:
+            Z = spectrum.scores(part, rows)
+            h = weights[rows] * (spectrum.level + np.vecdot(Z, Z))
+            aside[rows], r = h > PINNED, spectrum.centred_y(part, rows) - Z @ spectrum.c
+            found = Unpenalised(Z, weights[rows], 1 - h * ~aside[rows], r)
+            table[rows] = self._penalised(found, leave_out)
+
+        for_rows(work, n, self._cost(part) + 5 * table[0].size)
+        if len(index := np.flatnonzero(aside)):
+            pinned = Pinned.of(spectrum, part, index).resolve(spectrum, part)
+            table[index] = self._penalised(pinned, leave_out)
         return table
 
+    def _sum_squares(self, part: Part) -> Totals:
+        """Σ weight·e², as targets × penalties, but for the rows that are pinned."""
+        spectrum, (rank, targets) = self.spectrum, self.spectrum.c.shape
+        weights, shift, basis = weights_of(part), np.zeros(rank), np.empty((0, 0))
+        if spectrum.interpolates:
+            pinned = Pinned.of(spectrum, part, np.flatnonzero(weights))
+            return np.zeros((targets, len(self.alphas))), [pinned]
+        large_sparse = issparse(part.X) and part.n_columns > FEW_COLUMNS
+        if isinstance(spectrum, ColumnSpectrum) and not large_sparse:
+            shift, basis = spectrum.mean, spectrum.basis
+        lost = _grouped(np.concatenate([np.ones((rank, 1)), spectrum.lost(self.alphas)], axis=1))
+        returned = frozen(lost * spectrum.c.T[:, None, :, None])
+        constants = spectrum.level, bool(spectrum.problem.tally.are_counts)
+        plan = _Plan(frozen(shift), _grouped(basis), lost, returned, *constants)
+        aside = np.zeros(len(weights), bool)
+
+        def work(rows: slice) -> Array:
+            total = np.empty((targets, len(self.alphas)))
+            room = aligned_zeros(6 + targets, max(len(shift), len(self.alphas)) + GROUP, PANEL)
+            X = part.X[rows] if basis.size else spectrum.scores(part, rows)
+            X, Y = X.toarray() if issparse(X) else X, frozen(spectrum.centred_y(part, rows))
+            _add_squares(plan, strided(X), Y, frozen(weights[rows]), room, total, aside[rows])
+            return total
+
+        total = summarise_rows(work, len(aside), self._cost(part))
+        return total, [Pinned.of(spectrum, part, np.flatnonzero(aside))] if aside.any() else []
+
     def left_out_mean_squares(self, rows: Parts) -> Array:
-        """Σ weight·e² for each observation, as targets × penalties, in one pass."""
+        """Σ weight·e² for each observation, as targets × penalties."""
         problem = self.spectrum.problem
-        bare = replace(problem, source=None) if isinstance(problem, Reduced) else problem
-        portable = replace(self, spectrum=replace(self.spectrum, problem=bare))
-        return rows.summarise(partial(portable._pass, leave_out=True)) / problem.tally.observations
+        if isinstance(problem, Reduced) and problem.source:  # not to be sent to other processes
+            bare = replace(self.spectrum, problem=replace(problem, source=None))
+            return replace(self, spectrum=bare).left_out_mean_squares(rows)
+        total, pieces = rows.summarise(self._sum_squares, _merge)
+        if pieces:
+            pinned = Pinned.join(pieces).resolve(self.spectrum, rows)
+            total += np.einsum("i,ita->ta", pinned.weights, self._penalised(pinned, True) ** 2)
+        return total / problem.tally.observations

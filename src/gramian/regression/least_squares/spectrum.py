@@ -3,28 +3,32 @@
 A is the centred, weighted X. Null directions are left out, and c = Uᵀy for each target.
 """
 
+import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.sparse import issparse
 
 from gramian.core.arrays import Array
 from gramian.core.memory import require_memory
-from gramian.core.moments import row_gram
+from gramian.core.moments import Moments, moments, row_gram
 from gramian.core.parts import Part
 from gramian.core.products import back_project, project
+from gramian.core.summary import TRUSTED_CONDITION
 from gramian.core.svd import graded_svd
 from gramian.core.threads import interruptible
 from gramian.regression.least_squares.dual import DualSolver, factor_rows, gram_of_rows
-from gramian.regression.least_squares.factor import Factor, penalise, reveal_rank
+from gramian.regression.least_squares.factor import Factor, factor_by_gram, penalise, reveal_rank
 from gramian.regression.least_squares.primal import PrimalSolver
 from gramian.regression.least_squares.problem import Problem, norms
 from gramian.regression.least_squares.reduced import Reduced, reduce_problem
 from gramian.regression.least_squares.solve import Solver
-from gramian.regression.least_squares.triangular import GRAM_CONDITION
+from gramian.regression.least_squares.triangular import GRAM_CONDITION, row_norms
 
 NULL_SHARE = 1e-13  # of the largest eigenvalue of AAᵀ, below which one is only rounding
+SKEW = 1e-9  # the largest cosine between two directions that count as orthogonal
+FAR_BELOW, FAR_ABOVE = 10.0 ** np.array([-12, -9, -7, -6, -5, -4, -3]), np.array([1e3, 1e4, 1e6])
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,12 +46,24 @@ class Spectrum(ABC):
         """For each column f of `fitted`, a row w of least norm with Aw = Uf."""
 
     @abstractmethod
-    def scores(self, part: Part, rows: slice) -> Array:
+    def scores(self, part: Part, rows: slice | Array) -> Array:
         """Those rows of U, without their weights."""
 
     @abstractmethod
     def solver(self, problem: Problem) -> Solver | None:
         """A route to the exact solution at one penalty, which reuses the work done here."""
+
+    @property
+    def level(self) -> float:
+        """The leverage that the intercept gives a row of weight 1."""
+        return float(self.problem.fit_intercept / self.problem.weight)
+
+    @property
+    def interpolates(self) -> bool:
+        return len(self.s) + self.problem.fit_intercept >= self.problem.tally.rows
+
+    def centred_y(self, part: Part, rows: slice | Array) -> Array:
+        return part.y[rows].reshape(-1, len(self.rss)) - self.problem.y_mean
 
     def kept(self, alphas: Array) -> Array:
         """s² / (s² + α): the share of each direction (row) that each penalty (column) keeps."""
@@ -58,38 +74,61 @@ class Spectrum(ABC):
         with np.errstate(divide="ignore"):
             return 1 / (1 + (self.s[:, None] / np.sqrt(alphas)) ** 2)
 
+    def _ridge(self, alphas: Array) -> Array:
+        """Coefficients, with a row for each penalty and target."""
+        fitted = self.kept(alphas)[:, :, None] * self.c[:, None, :]
+        return self.coefficients(fitted.reshape(len(self.s), len(alphas) * len(self.rss)))
+
     def path(self, alphas: Array) -> tuple[Array, Array]:
         """Ridge coefficients (penalties × targets × columns) and intercepts."""
-        fitted = self.kept(alphas)[:, :, None] * self.c[:, None, :]
-        coef = self.coefficients(fitted.reshape(len(self.s), len(alphas) * len(self.rss)))
-        coef = coef.reshape(len(alphas), len(self.rss), len(self.mean))
+        coef = self._ridge(alphas).reshape(len(alphas), len(self.rss), len(self.mean))
         return coef, self.problem.y_mean - coef @ self.mean
 
     def grid(self) -> Array:
         """Penalties from none to speak of up to one that leaves nothing, close where they bite."""
         low, high = (self.s.min() ** 2, self.s.max() ** 2) if len(self.s) else (1.0, 1.0)
-        decades = np.log10(high) - np.log10(low) + 4
-        middle = np.geomspace(low / 100, high * 100, min(int(6 * decades + 0.5) + 1, 100))
-        below, above = np.array([-12, -9, -7, -6, -5, -4, -3]), np.array([3, 4, 6])
-        return np.r_[low * 10.0**below, middle, high * 10.0**above]
+        first, last = math.log(low / 100), math.log(high * 100)
+        steps = min(round(6 * (last - first) / math.log(10)), 99)
+        middle = np.exp(first + (last - first) / steps * np.arange(steps + 1))
+        return np.concatenate([low * FAR_BELOW, middle, high * FAR_ABOVE])
 
 
 @dataclass(frozen=True, eq=False)
 class ColumnSpectrum(Spectrum):
-    """`basis` is V / s, so that U = A·basis."""
+    """`basis` is V / s, so that U = A·basis.
+
+    The few rows [R, Y] have the same products as [A, y], but for those of one target with another.
+    `moments` are what they came from, unless that was a QR factorisation.
+    """
 
     basis: Array
     unpenalised: Factor
+    R: Array
+    Y: Array
+    moments: Moments | None
 
     def coefficients(self, fitted: Array) -> Array:
         return fitted.T @ self.basis.T
 
-    def scores(self, part: Part, rows: slice) -> Array:
+    def scores(self, part: Part, rows: slice | Array) -> Array:
         return project(part.X[rows], self.mean, self.basis)
 
+    def _ridge(self, alphas: Array) -> Array:
+        """With a Newton step: the basis has the rounding errors of its longest column in each."""
+        coef, each = super()._ridge(alphas), np.repeat(alphas, len(self.rss))
+        residuals = np.tile(self.Y.T, (len(alphas), 1)) - coef @ self.R.T
+        slope = residuals @ self.R - each[:, None] * coef
+        return coef + self.coefficients(self.kept(each) * (slope @ self.basis).T)
+
     def solver(self, problem: Problem) -> Solver:
-        factor = penalise(problem, self.unpenalised, problem.X)
-        return PrimalSolver(problem, factor, problem.Y.T @ problem.X)
+        factor = None
+        if self.moments:
+            fresh = replace(self.moments, scatter=self.moments.scatter.copy())
+            factor = factor_by_gram(problem, fresh)
+        factor = factor or penalise(problem, self.unpenalised, self.R)
+        if problem.Y is self.problem.Y:
+            return PrimalSolver(problem, factor, self.Y.T @ self.R)
+        return PrimalSolver(problem, factor, np.zeros((problem.Y.shape[1], len(self.mean))))
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +142,7 @@ class RowSpectrum(Spectrum):
         dual = self.Z @ (fitted / self.s[:, None] ** 2)
         return _combine_rows(self.problem, self.mean, dual).T
 
-    def scores(self, part: Part, rows: slice) -> Array:
+    def scores(self, part: Part, rows: slice | Array) -> Array:
         return self.Z[rows]
 
     def solver(self, problem: Problem) -> Solver | None:
@@ -127,18 +166,55 @@ def _squares(residuals: Array) -> Array:
     return norms(residuals, axis=0) ** 2
 
 
-def _by_columns(problem: Reduced) -> ColumnSpectrum:
-    revealed = reveal_rank(problem, *problem.triangle())
-    factor = penalise(problem, revealed, problem.X)
-    # A·L has orthonormal columns, so the singular values of L are the reciprocals of A's.
-    L = factor.coefficients(np.eye(factor.rank))
-    reciprocals, rotation = graded_svd(L.T)
-    basis = L.T @ rotation.T
-    U = problem.X @ basis
-    c = U.T @ problem.Y
-    c += U.T @ (problem.Y - U @ c)
-    rss = _squares(problem.Y - U @ c)
-    return ColumnSpectrum(problem, factor.mean, 1 / reciprocals, c, rss, basis, revealed)
+def _orthogonalise(L: Array) -> Array:
+    """L times a rotation that makes its columns orthogonal."""
+    with np.errstate(all="ignore"):
+        # From a few dozen columns, this is twice as quick as the SVD, and it is easily checked.
+        if L.shape[1] > 24 and np.isfinite(products := L.T @ L).all():
+            turned = L @ interruptible(lambda: np.linalg.eigh(products), 9 * len(L) ** 3)[1]
+            unit = turned / row_norms(turned.T)
+            if np.abs(unit.T @ unit - np.eye(len(products))).max(initial=0) <= SKEW:
+                return turned
+    return L @ graded_svd(L)[1].T
+
+
+def _by_columns(
+    problem: Problem, factor: Factor, R: Array, Y: Array, found: Moments | None = None
+) -> ColumnSpectrum:
+    # However vague a tie, the penalty shares among its columns.
+    shared = factor if found else penalise(problem, replace(factor, vagueness=np.inf), R)
+    # These coefficients give orthonormal fitted values, and still do once they are rotated.
+    basis = _orthogonalise(shared.coefficients(np.eye(factor.rank)).T)
+    U = R @ basis
+    c = U.T @ Y
+    c += U.T @ (Y - U @ c)
+    s, rss = 1 / norms(basis, axis=0), _squares(Y - U @ c)
+    return ColumnSpectrum(problem, factor.mean, s, c, rss, basis, factor, R, Y, found)
+
+
+def _by_qr(problem: Reduced) -> ColumnSpectrum:
+    return _by_columns(problem, reveal_rank(problem, *problem.triangle()), problem.X, problem.Y)
+
+
+def _by_gram(problem: Problem) -> ColumnSpectrum | None:
+    """From AᵀA, or None if that would not hold every direction to about 12 digits."""
+    X, total = problem.X, problem.y_spread
+    if not np.all((total > 1e-130) & (total < 1e130)):
+        return None
+    centre = problem.fit_intercept
+    found = moments(X, problem.weights, centre=centre, Y=problem.Y, y_mean=problem.y_mean)
+    factor = factor_by_gram(problem, replace(found, scatter=found.scatter.copy()))
+    if not factor or row_norms(factor.W).max(initial=0) > TRUSTED_CONDITION:
+        return None
+    explained = factor.whiten(found.cross)
+    coef, rss = factor.coefficients(explained), total**2 - row_norms(explained) ** 2
+    if np.any(rss < 1e-5 * (total + row_norms(coef * factor.spread)) ** 2):  # too few digits left
+        intercept = problem.y_mean - coef @ factor.mean
+        slope, _, rss = problem.gradient(factor.mean, factor.spread, coef, intercept)
+        step = factor.whiten(slope)
+        explained, rss = explained + step, np.maximum(rss - row_norms(step) ** 2, 0)
+    R = np.concatenate([factor.whiten(found.scatter).T, np.zeros((1, X.shape[1]))])
+    return _by_columns(problem, factor, R, np.concatenate([explained.T, np.sqrt([rss])]), found)
 
 
 def _is_null(problem: Problem, mean: Array, Z: Array, chosen: Array) -> bool:
@@ -181,8 +257,11 @@ def spectrum_of(problem: Problem) -> Spectrum:
     if issparse(problem.X):
         work = f"Factoring a sparse {n:,} × {d:,} matrix"
         require_memory(40.0 * min(n, d) ** 2, work, "Ridge fits it without, one penalty at a time.")
-    on_rows = 0 < n < d and not (isinstance(problem, Reduced) and problem.tally.rows > d)
-    found = (on_rows and _by_rows(problem)) or _by_columns(reduce_problem(problem))
+    if isinstance(problem, Reduced):
+        quick = _by_rows(problem) if 0 < n < d and problem.tally.rows <= d else None
+    else:
+        quick = _by_rows(problem) if n <= d else None if problem.is_wide else _by_gram(problem)
+    found = quick or _by_qr(reduce_problem(problem))
     for name, sizes in (("X", found.s), ("y", norms(found.c, axis=0))):
         if not np.all((sizes == 0) | ((sizes > 1e-130) & (sizes < 1e130))):
             raise ValueError(f"The spread of {name} is too extreme to square. Change its units.")
