@@ -1,7 +1,7 @@
 """Maximum likelihood for y = x·w + b + σ·t, where t has ν degrees of freedom.
 
-Steps in (w, b) are weighted least squares, with weight 1 / (ν + z²) for z = residual / σ. They
-alternate with a search over σ and ν.
+Weighted least squares, with weight 1 / (ν + z²) for z = residual / σ, gives a safe step in (w, b)
+and the certificate. Between such steps, Newton's method does most of the work.
 """
 
 from collections.abc import Iterator
@@ -9,19 +9,23 @@ from dataclasses import dataclass, replace
 from operator import itemgetter
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import betaln, digamma
+from scipy.sparse import issparse
 
 from gramian.core import progress
 from gramian.core.arrays import EPS, Array
-from gramian.core.blocks import for_rows, summarise_rows
+from gramian.core.blocks import for_rows
 from gramian.core.certificate import Certificate
 from gramian.core.products import project
 from gramian.regression.least_squares import Problem, Solution, solve_least_squares
 from gramian.regression.least_squares.factor import Factor
 from gramian.regression.least_squares.problem import norms
+from gramian.regression.least_squares.triangular import row_norms
+from gramian.regression.student.newton import Descent
 
 GAUSSIAN_DF = 1000.0  # as good as infinite
+TINY = 1e-300  # the least σ, for residuals that are all 0
+NEWTON_STEPS = 15  # between two steps of weighted least squares
+DENSE_ENTRIES = 1e7  # of a dense basis for the columns of a sparse X
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,9 +38,13 @@ class Fit:
 
 @dataclass(frozen=True, eq=False)
 class Examination:
-    """What a pass over the data says of a fit. Residuals below `rounding` cannot be told from 0."""
+    """What a pass over the data says of a fit.
+
+    `step` solves least squares of this total `weight`. Residuals below `rounding` count as 0.
+    """
 
     step: Solution
+    weight: float
     rounding: float
     log_likelihood: float
     certificate: Certificate
@@ -51,7 +59,8 @@ class Likelihood:
         self.share = self.weights / problem.weight
         # Wild values would throw the start so far that the way back took hundreds of steps.
         middle = self._median(self.y)
-        reach = 1000 * self._median(np.abs(self.y - middle)) or np.inf
+        spread = self._median(np.abs(self.y - middle))
+        reach, self.typical = 1000 * spread or np.inf, abs(middle) + spread
         tame = np.clip(problem.Y, middle - reach, middle + reach)
         self.tamed = replace(problem, Y=tame)
         self.start = solve_least_squares(self.tamed)
@@ -62,54 +71,40 @@ class Likelihood:
         self.df_range = (df, df) if df else (least, GAUSSIAN_DF)
 
     def _median(self, values: Array) -> float:
-        weights = self.problem.weights
+        if (weights := self.problem.weights) is None:  # the same, at a tenth of the cost
+            return float(np.partition(values, middle := (len(values) - 1) // 2)[middle])
         return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
 
     def _residuals(self, fit: Fit) -> Array:
         return self.y - fit.intercept - project(self.problem.X, None, fit.coef)
 
-    def _loss(self, point: Array, r: Array) -> tuple[float, Array]:
-        """The mean negative log density, and its gradient, at the point (log σ, 1/ν)."""
-        scale, df = np.exp(point[0]), 1 / point[1]
+    def _descent(self, fit: Fit, r: Array, floor: float, T: Array | None = None) -> Descent:
+        """By default, over the noise alone."""
+        low, high = np.array([[np.log(floor), np.inf], [1 / df for df in self.df_range[::-1]]]).T
+        T = np.empty((len(r), 0)) if T is None else T
+        return Descent(r, T, self.share, max(fit.scale, floor), low, high)
 
-        def work(rows: slice) -> Array:
-            q = np.clip(r[rows] / scale, -1e150, 1e150) ** 2 / df
-            return np.array([np.log1p(q) @ self.share[rows], q / (1 + q) @ self.share[rows]])
+    def _with_noise(self, fit: Fit, x: Array) -> Fit:
+        df = min(max(1 / x[1], self.df_range[0]), self.df_range[1])
+        return Fit(fit.coef, fit.intercept, float(np.exp(x[0])), float(df))
 
-        logs, pull = summarise_rows(work, len(r), 10)
-        loss = point[0] + betaln(df / 2, 0.5) + np.log(df) / 2 + (df + 1) / 2 * logs
-        along_df = digamma(df / 2) - digamma((df + 1) / 2) + logs + (1 - (df + 1) * pull) / df
-        return loss, np.array([1 - (df + 1) * pull, -(df**2) * along_df / 2])
-
-    def _fit_noise(self, fit: Fit, r: Array, floor: float) -> Fit:
-        start = np.array([np.log(max(fit.scale, floor)), 1 / fit.df])
-        scales = max(np.log(floor), start[0] - 50), start[0] + 50
-        found = minimize(
-            self._loss,
-            start,
-            args=(r,),
-            jac=True,
-            method="L-BFGS-B",
-            bounds=[scales, [1 / df for df in self.df_range[::-1]]],
-            options={"ftol": 0, "gtol": self.tolerance / 10, "maxfun": 50},
-        )
-        df = float(np.clip(1 / found.x[1], *self.df_range))
-        return replace(fit, scale=float(np.exp(found.x[0])), df=df)
-
-    def examine(self, fit: Fit, r: Array | None = None) -> Examination:
-        r = self._residuals(fit) if r is None else r
-        pull = self.weights / (1 + np.clip(r / fit.scale, -1e100, 1e100) ** 2 / fit.df)
+    def examine(self, fit: Fit) -> Examination:
+        r = self._residuals(fit)
+        with np.errstate(over="ignore"):
+            pull = self.weights / (1 + np.minimum(np.abs(r) / fit.scale, 1e100) ** 2 / fit.df)
         step = solve_least_squares(replace(self.problem, Y=r[:, None], weights=pull))
         root = np.sqrt(pull / pull.sum())
-        move = norms(root * (project(self.problem.X, None, step.coef[0]) + step.intercept[0]))
+        fitted = project(self.problem.X, None, step.coef[0]) + step.intercept[0]
         terms = abs(fit.intercept) + norms(root * self.y)
         if factor := step.factor:
             terms += 0.0 if factor.mean is None else np.abs(fit.coef) @ np.abs(factor.mean)
-        rounding = max(8 * EPS * float(terms), 1e-300)
-        loss, (along_scale, along_tail) = self._loss(np.array([np.log(fit.scale), 1 / fit.df]), r)
-        low, high = (1 / df for df in self.df_range[::-1])
-        along_tail = 1 / fit.df - np.clip(1 / fit.df - along_tail, low, high)
-        score = np.max([move / fit.scale, abs(along_scale), abs(along_tail)])
+        if isinstance(factor, Factor):
+            terms += np.abs(fit.coef) @ factor.spread / np.sqrt(pull.sum())
+        rounding = max(8 * EPS * float(terms), TINY)
+        noise, x = self._descent(fit, r, TINY), np.array([np.log(fit.scale), 1 / fit.df])
+        loss, gradient, _ = noise.shape(x)
+        along_tail = x[1] - noise.bounded(x - gradient)[1]
+        score = np.max([norms(root * fitted) / fit.scale, abs(gradient[0]), abs(along_tail)])
         certificate = Certificate(
             "scaled gradient of the likelihood",
             np.maximum(score - 10 * rounding / fit.scale, 0),
@@ -117,7 +112,7 @@ class Likelihood:
             "The fit is not a stationary point. Raise max_iter, or fix df.",
         )
         certificate = certificate if step.certificate.ok else step.certificate
-        return Examination(step, rounding, -loss * self.problem.weight, certificate)
+        return Examination(step, pull.sum(), rounding, -loss * self.problem.weight, certificate)
 
     def _starts(self) -> Iterator[Solution]:
         """Least squares, and the same on the rows near the middle of X, which outliers are not."""
@@ -127,7 +122,7 @@ class Likelihood:
             reach = np.empty(len(self.y))
 
             def work(rows: slice) -> None:
-                reach[rows] = norms(project(X[rows], factor.mean, basis))
+                reach[rows] = row_norms(project(X[rows], factor.mean, basis))
 
             for_rows(work, len(reach), 0.1 * basis.size)
             weights = self.weights / (1 + (reach / (self._median(reach) or reach.max()) / 2) ** 8)
@@ -135,28 +130,56 @@ class Likelihood:
                 replace(self.tamed, weights=np.maximum(weights, 1e-6 * self.weights))
             )
 
-    def _begin(self, start: Solution) -> tuple[float, Fit, Array, float]:
-        """The loss from a start, with its fit, its residuals and a floor for σ."""
-        fit = Fit(
-            start.coef[0], float(start.intercept[0]), 1.0, float(np.clip(4.0, *self.df_range))
+    def _begin(self, start: Solution) -> tuple[float, Fit, Solution, float]:
+        """The loss from a start, its fit, the start itself, and a floor for σ."""
+        r = self._residuals(fit := Fit(start.coef[0], float(start.intercept[0]), 0.0, 4.0))
+        fit = replace(fit, scale=self._median(np.abs(r)))
+        floor = max(8 * EPS * (abs(fit.intercept) + self.typical + fit.scale), TINY)
+        x, loss, _ = self._descent(fit, r, floor).run(fit.df, 0.01, NEWTON_STEPS)
+        return loss, self._with_noise(fit, x), start, floor
+
+    def _directions(self, found: Solution, weight: float) -> tuple[Array, Array] | None:
+        """Changes of (w, b), as columns, and the orthonormal changes of fitted values they make.
+
+        They span all fits, unless that takes too much room. `found` had this total `weight`.
+        """
+        X, factor, lead = self.problem.X, found.factor, int(self.problem.fit_intercept)
+        if not isinstance(factor, Factor) or (
+            issparse(X) and len(self.y) * factor.rank > DENSE_ENTRIES
+        ):
+            return None
+        changes = np.zeros((X.shape[1] + 1, lead + factor.rank))
+        changes[:-1, lead:] = np.sqrt(weight) * factor.coefficients(np.eye(factor.rank)).T
+        T = project(X, factor.mean, changes[:-1])
+        changes[-1] = -factor.mean @ changes[:-1]
+        changes[-1, :lead] = T[:, :lead] = 1.0
+        return changes, T
+
+    def _improve(
+        self, fit: Fit, found: Solution, weight: float, floor: float, max_steps: int
+    ) -> tuple[Fit, int]:
+        """Newton's method, on the noise alone if the fit is exact or there are no directions."""
+        directions = self._directions(found, weight) if fit.scale > 10 * floor else None
+        changes, T = directions or (np.zeros((len(fit.coef) + 1, 0)), None)
+        descent = self._descent(fit, self._residuals(fit), floor, T)
+        x, _, steps = descent.run(fit.df, self.tolerance / 10, min(max_steps, NEWTON_STEPS))
+        change = changes @ x[2:] * descent.scale
+        moved = replace(
+            fit, coef=fit.coef + change[:-1], intercept=float(fit.intercept + change[-1])
         )
-        r = self._residuals(fit)
-        floor = max(EPS * (typical := self._median(np.abs(r))), 1e-300)
-        fit = self._fit_noise(replace(fit, scale=typical), r, floor)
-        return self._loss(np.array([np.log(fit.scale), 1 / fit.df]), r)[0], fit, r, floor
+        return self._with_noise(moved, x), 0 if T is None else steps
 
     def maximise(self, max_iter: int) -> tuple[Fit, Examination, int]:
-        _, fit, r, floor = min(map(self._begin, self._starts()), key=itemgetter(0))
-        for steps in range(1, max_iter + 1):
-            progress.report(f"step {steps}")
-            fit = self._fit_noise(fit, r, floor)
-            found = self.examine(fit, r)
-            if found.certificate.ok or steps == max_iter:
-                break
+        _, fit, solution, floor = min(map(self._begin, self._starts()), key=itemgetter(0))
+        steps, weight = 0, self.problem.weight
+        while True:
+            progress.report(f"step {steps + 1}")
+            fit, taken = self._improve(fit, solution, weight, floor, max_iter - steps)
+            found, steps = self.examine(fit), steps + max(taken, 1)
+            if found.certificate.ok or steps >= max_iter:
+                return fit, found, steps
+            solution, weight, floor = found.step, found.weight, found.rounding
             # Fisher scoring's length. Up to 2, it cannot lower the likelihood.
-            stride, floor = min((fit.df + 3) / (fit.df + 1), 1.8), found.rounding
-            coef = fit.coef + stride * found.step.coef[0]
-            intercept = fit.intercept + stride * float(found.step.intercept[0])
-            fit = replace(fit, coef=coef, intercept=intercept)
-            r = self._residuals(fit)
-        return fit, found, steps
+            stride = min((fit.df + 3) / (fit.df + 1), 1.8)
+            intercept = fit.intercept + stride * float(solution.intercept[0])
+            fit = replace(fit, coef=fit.coef + stride * solution.coef[0], intercept=intercept)
