@@ -6,7 +6,8 @@ from sklearn import linear_model
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from gramian import LinearRegression, Ridge
-from gramian.regression.least_squares import solve
+from gramian.regression.least_squares import Problem, solve
+from gramian.regression.least_squares.factor import factor_by_qr
 from tests.regression.reference import (
     NIST_SETS,
     awkward_problem,
@@ -217,3 +218,75 @@ def test_a_constant_target_on_a_wide_table_is_its_intercept():
     assert_array_equal(
         terms(LinearRegression().fit([[2, 0, 2], [2, -1, 2]], [0.7, 0.7])), [0.7, 0, 0, 0]
     )
+
+
+def test_repeated_rows_add_no_rank():
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        X, y, weights = rng.normal(size=(4, 9)), rng.normal(size=4), 10 ** rng.uniform(-3, 3, 4)
+        X[:, 1] = X[:, 0] + 1e-6 * X[:, 1]
+        rows = np.tile(np.arange(4), 5000)
+        problem = Problem(X[rows], y[rows, None], weights[rows])
+        assert factor_by_qr(problem).rank == 3
+
+
+def test_a_coarse_column_costs_the_others_no_share(rng):
+    X, y = rng.normal(size=(5, 10)), rng.normal(size=5)
+    X = (X + 3e5 * np.eye(10)[0]).astype(np.float32)
+    assert_allclose(terms(LinearRegression().fit(X, y))[1:], exact_fit(X, y)[1:], rtol=1e-9)
+    X[:, 1] += 4e7
+    assert_allclose(terms(Ridge(50.0).fit(X, y)), exact_fit(X, y, alpha=50.0), rtol=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_ridge_is_right_on_wide_tables_of_very_unequal_columns(seed):
+    rng = np.random.default_rng(seed)
+    X, y = rng.normal(size=(4, 7)) * np.logspace(-6, 6, 7), rng.normal(size=4)
+    assert_allclose(Ridge(30.0).fit(X, y).coef_, exact_fit(X, y, alpha=30.0)[1:], rtol=1e-8)
+
+
+def test_positive_fails_verify_along_a_weak_direction(rng):
+    a, b = rng.normal(size=(2, 30))
+    X = np.c_[a, a + 1e-7 * b]
+    fit = LinearRegression(positive=True).fit(X, X @ [1, 1])
+    fit.coef_ += [0.01, -0.01]
+    fit.intercept_ = np.mean(X @ (1 - fit.coef_))
+    assert not fit.verify(X, X @ [1, 1]).ok
+
+
+def large_table(rng):
+    """Few distinct rows, many times over, so that the exact answer is that of a small table."""
+    X = rng.normal(size=(400, 6)) + rng.normal(size=(400, 1)) + 3
+    return X, X @ rng.normal(size=(6, 2)) + rng.normal(size=(400, 2)), rng.integers(400, size=10**5)
+
+
+@pytest.mark.parametrize(("alpha", "fit_intercept"), [(0, True), (3e4, True), (0, False)])
+def test_a_large_table_takes_one_pass_and_keeps_its_digits(rng, monkeypatch, alpha, fit_intercept):
+    X, Y, rows = large_table(rng)
+    weights = rng.integers(3, size=len(rows))
+    want = model(alpha, fit_intercept=fit_intercept).fit(X, Y, np.bincount(rows, weights))
+    with monkeypatch.context() as patch:
+        patch.delattr(Problem, "gradient")
+        fit = model(alpha, fit_intercept=fit_intercept).fit(X[rows], Y[rows], weights)
+    assert_allclose(fit.coef_, want.coef_, rtol=0, atol=4e-15)
+    assert_allclose(fit.intercept_, want.intercept_, rtol=0, atol=2e-14)
+    assert_allclose(fit._sample.rss, want._sample.rss, rtol=1e-13)
+    assert fit.verify(X[rows], Y[rows], weights).value <= fit.certificate_.value <= 1e-12
+
+
+@pytest.mark.parametrize("flaw", ["rare column", "outlier", "twins", "nearly twins", "constant"])
+def test_a_pilot_that_misleads_costs_no_digits(rng, flaw):
+    X, Y, rows = large_table(rng)
+    rows[rows == 0], rows[-1] = 1, 0  # a row that no sample holds
+    X[:, 5] = {
+        "rare column": np.arange(400) == 0,
+        "outlier": X[:, 5] * np.r_[1e7, np.ones(399)],
+        "twins": X[:, 0],
+        "nearly twins": X[:, 0] + 1e-3 * X[:, 5],
+        "constant": 0.1,
+    }[flaw]
+    y = Y[:, 0] + 1e6 * (flaw == "rare column") * X[:, 5]
+    fit, want = LinearRegression().fit(X[rows], y[rows]), LinearRegression()
+    want.fit(X, y, np.bincount(rows))
+    assert_allclose(terms(fit), terms(want), rtol=1e-13)
+    assert_allclose(fit._sample.rss, want._sample.rss, rtol=1e-12)

@@ -20,6 +20,7 @@ from gramian.core.threads import interruptible
 
 # A shift this many standard deviations from the mean costs about two digits.
 FAR_SHIFT = 8.0
+BLOCK_CELLS = 2**16  # that are given to QR at once
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,9 +76,10 @@ def moments(
         for _ in range(2):
             products = gram(X, shift=mean, weights=weights, Y=Y, y_shift=y_mean, rough=rough)
             offset = products[d] / weight if centre else np.zeros(d)
-            _mirror(products[:d], offset, offset * (weight / 2), np.ones(d))
+            half = offset * (weight / 2)
+            _mirror(products[:d], offset, half, np.ones(d))
             mean = mean + offset
-            if not np.any(weight * offset**2 > FAR_SHIFT**2 * products.diagonal()):
+            if not np.count_nonzero(offset * half > FAR_SHIFT**2 / 2 * products.diagonal()):
                 break
     return Moments(weight, mean, products[:d], products[d + 1 :])
 
@@ -119,7 +121,7 @@ def triangular_factor(X: Any, mean: Array | None, weights: Array | None = None) 
     """
     n, d = X.shape
     lead = int(mean is not None)  # a column of ones takes up the rounding of the mean
-    height = max(8 * d, 2**16 // (d + 1))
+    height = max(8 * d, BLOCK_CELLS // (d + 1))
 
     def factor(*parts: Array) -> Array:
         return r_factor(np.concatenate(parts))

@@ -4,6 +4,7 @@ With A and y centred and weighted, w = Aᵀa where (AAᵀ + αI) a = y. Such a w
 rows cannot see, so it is the solution of least norm.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,15 +13,15 @@ from scipy import linalg
 from gramian.core.arrays import Array
 from gramian.core.moments import row_gram
 from gramian.core.products import back_project, column_means, project
-from gramian.regression.least_squares.problem import (
+from gramian.regression.least_squares.evidence import (
     TOLERANCE,
-    Problem,
-    Solution,
     certify,
     correct_digits,
-    norms,
-    ratio,
+    length,
+    share,
+    worst,
 )
+from gramian.regression.least_squares.problem import Problem, Solution
 from gramian.regression.least_squares.triangular import (
     GRAM_CONDITION,
     equilibrated_cholesky,
@@ -85,15 +86,14 @@ def factor_rows(problem: Problem, mean: Array | None, K: Array) -> RowFactor | N
     if mean is not None:
         padding, u = squared_norm / n, _root_weights(problem) / np.sqrt(problem.weight)
         linalg.blas.dger(padding, u, u, a=K.T, overwrite_a=True)
-        offset_ratio += float(norms(mean)) * np.sqrt(problem.weight / squared_norm)
-    K.flat[:: n + 1] += problem.alpha
-    R, order, scale = equilibrated_cholesky(K)
+        offset_ratio += length(mean) * math.sqrt(problem.weight / squared_norm)
+    R, order, scale = equilibrated_cholesky(K, problem.alpha)
     if len(R) < n:
         return None
     W, condition = invert(R)
     if condition > GRAM_CONDITION or condition * offset_ratio * problem.rounding > 1e-3:
         return None
-    return RowFactor(mean, order, scale, W, padding, np.sqrt(squared_norm), condition, offset_ratio)
+    return RowFactor(mean, order, scale, W, padding, squared_norm**0.5, condition, offset_ratio)
 
 
 class DualSolver:
@@ -114,23 +114,34 @@ class DualSolver:
     def _residual(self, coef: Array) -> Array:
         return self.y - self._centre(self.root * project(self.problem.X, self.factor.mean, coef.T))
 
-    def _conclude(self, coef: Array, intercept: Array, a: Array, r: Array, away: Array) -> Solution:
-        """Certify by the duality gap ‖r − αa‖² + α‖w − Aᵀa‖², where `away` is ‖w − Aᵀa‖."""
-        problem, factor, length = self.problem, self.factor, norms(coef)
-        root_alpha = np.sqrt(problem.alpha)
-        gap = np.hypot(norms(r - problem.alpha * a, axis=0), root_alpha * away)
+    def _judge(
+        self, t: int, w: Array, intercept: float, misfit: Array, away: float
+    ) -> tuple[float, float]:
+        """One target's backward error and digits, from the gap ‖r − αa‖² + α‖w − Aᵀa‖²."""
+        problem, factor, norm = self.problem, self.factor, length(w)
+        root_alpha, y_mean = math.sqrt(problem.alpha), problem.y_mean.item(t)
+        gap = math.hypot(length(misfit), root_alpha * away)
         # ‖A‖/√n is at most the largest singular value.
-        size = problem.y_spread + (factor.norm / np.sqrt(len(r)) + root_alpha) * length
-        slip = np.abs(problem.y_mean - coef @ self.mean - intercept)
-        level = np.abs(problem.y_mean) + np.abs(coef) @ np.abs(self.mean)
-        level += size / np.sqrt(problem.weight)
-        error = np.max([ratio(gap, size), ratio(away, length) ** 2, ratio(slip, level)], axis=0)
-        offsets = ratio(problem.y_size * (size > 0), size)  # a constant y has w = 0 exactly
+        size = problem.y_spread.item(t) + (factor.norm / len(misfit) ** 0.5 + root_alpha) * norm
+        slip = abs(y_mean - float(w @ self.mean) - intercept)
+        level = abs(y_mean) + float(np.abs(w) @ np.abs(self.mean)) + size / problem.weight**0.5
+        detour = share(away, norm)
+        error = worst([share(gap, size), detour * detour, share(slip, level)])
+        offsets = size and problem.y_size.item(t) / size  # a constant y has w = 0 exactly
         rounding = problem.rounding * (factor.offset_ratio + offsets)
-        drift = away + length * factor.condition * (error + 2 * rounding)
-        digits = correct_digits(coef, np.broadcast_to(drift[:, None], coef.shape), length)
-        certificate = certify(error.max(), factor.condition, digits)
-        return Solution(coef, intercept, norms(r, axis=0) ** 2, certificate, factor)
+        drift = away + norm * factor.condition * (error + 2 * rounding)
+        return error, correct_digits(np.abs(w), np.full(len(w), drift), norm)
+
+    def _conclude(self, coef: Array, intercept: Array, a: Array, r: Array, best: Array) -> Solution:
+        """`best` is Aᵀa."""
+        misfits = (r - self.problem.alpha * a).T
+        judged = [
+            self._judge(t, w, intercept.item(t), misfits[t], length(w - best[t]))
+            for t, w in enumerate(coef)
+        ]
+        errors, digits = map(list, zip(*judged, strict=True))
+        certificate = certify(worst(errors), self.factor.condition, min(digits))
+        return Solution(coef, intercept, np.vecdot(r, r, axis=0), certificate, self.factor)
 
     def _refine(self) -> tuple[Solution, Array]:
         a, left = np.zeros_like(self.y), self.y
@@ -141,7 +152,7 @@ class DualSolver:
             r = self._residual(coef)
             left = r - self.problem.alpha * a
             intercept = self.problem.y_mean - coef @ self.mean
-            solution = self._conclude(coef, intercept, a, r, np.zeros(len(coef)))
+            solution = self._conclude(coef, intercept, a, r, coef)
             if solution.certificate.value <= TOLERANCE / 1000:
                 break
         return solution, a
@@ -151,4 +162,4 @@ class DualSolver:
 
     def check(self, coef: Array, intercept: Array) -> Solution:
         best, a = self._refine()
-        return self._conclude(coef, intercept, a, self._residual(coef), norms(coef - best.coef))
+        return self._conclude(coef, intercept, a, self._residual(coef), best.coef)

@@ -37,8 +37,8 @@ SOLVER_HINTS = ("auto", "svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "
 
 
 def _worst(solutions: list[Solution]) -> Certificate:
-    certificates = [solution.certificate for solution in solutions]
-    return certificates[int(np.argmax([certificate.value for certificate in certificates]))]
+    certificates = (solution.certificate for solution in solutions)
+    return max(certificates, key=lambda certificate: (not certificate.ok, certificate.value))
 
 
 class LeastSquares(MultiOutputMixin, LinearModel):
@@ -57,7 +57,7 @@ class LeastSquares(MultiOutputMixin, LinearModel):
     def _by_penalty(self, problem: Problem) -> list[tuple[Array | slice, Problem]]:
         """One problem for each distinct penalty, with the targets that it covers."""
         alphas = self._alphas(problem.Y.shape[1])
-        if (alphas == alphas[0]).all():
+        if len(set(alphas.tolist())) == 1:
             return [(slice(None), replace(problem, alpha=float(alphas[0])))]
         groups = ((alphas == alpha, float(alpha)) for alpha in np.unique(alphas))
         return [(group, replace(problem.of_targets(group), alpha=a)) for group, a in groups]
@@ -229,7 +229,7 @@ class Ridge(_Incremental):
         ]
         if len(alphas) not in (1, n_targets):
             raise ValueError(f"alpha has {len(alphas)} values, but y has {n_targets} target(s).")
-        return np.broadcast_to(alphas, n_targets)
+        return np.array(alphas * (n_targets // len(alphas)), dtype=np.float64)
 
     def _fit(self, problem: Problem, y_ndim: int) -> None:
         check_choice("solver", self.solver, SOLVER_HINTS)

@@ -3,7 +3,6 @@
 Either way the rank is decided on centred columns, each measured against its own rounding level.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,7 +13,7 @@ from gramian.core.blocks import summarise_rows
 from gramian.core.moments import Moments, r_factor
 from gramian.core.sparse import shift_filled
 from gramian.core.threads import interruptible
-from gramian.core.tiles import shifted_tiles
+from gramian.core.tiles import TILE_ELEMENTS
 from gramian.regression.least_squares.problem import Problem, norms
 from gramian.regression.least_squares.ties import Ties, make_ties
 from gramian.regression.least_squares.triangular import (
@@ -23,6 +22,9 @@ from gramian.regression.least_squares.triangular import (
     invert,
     row_norms,
 )
+
+PRODUCT_ROUNDING = 100 * EPS  # of a product of two columns, relative to their norms
+MOST_REFITTED = 64  # columns in a tie whose coefficients are found afresh
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +76,7 @@ class Factor:
 
 def _noise(problem: Problem, mean: Array, spread: Array) -> Array:
     """How far each column may be off: by its storage, and by the rounding of a factorisation."""
-    size = np.hypot(spread, np.sqrt(problem.weight) * mean)
+    size = np.hypot(spread, problem.weight**0.5 * mean)
     storage, factoring = problem.noise
     return storage * size + factoring * spread
 
@@ -89,34 +91,46 @@ def _relate(W: Array, R12: Array, noise: Array, order: Array) -> tuple[Array, Ar
     if not R12.shape[1]:
         return T, np.empty(0)
     slack = noise[order[len(W) :]] + noise[order[: len(W)]] @ np.abs(T)
-    T[np.abs(T) <= np.minimum(np.outer(row_norms(W), slack), 1e-3)] = 0.0
+    faint = np.abs(T) <= np.minimum(np.outer(row_norms(W), slack), 1e-3)
+    # Among nearly dependent columns such entries offset the errors of others, which must follow.
+    risky = np.flatnonzero(np.abs(T * faint).sum(axis=0) > slack / 4)
+    misfits = norms(linalg.solve_triangular(W, (T * faint)[:, risky], check_finite=False), axis=0)
+    for j in risky[misfits > slack[risky] / 4]:
+        if len(kept := np.flatnonzero(~faint[:, j])) <= MOST_REFITTED:
+            columns = linalg.solve_triangular(W, 1.0 * (np.arange(len(W))[:, None] == kept))
+            refitted = np.linalg.lstsq(columns, R12[:, j])[0]
+            if norms(R12[:, j] - columns @ refitted) <= slack[j] / 4:
+                T[kept, j] = refitted
+                continue
+        faint[:, j] = False
+    T[faint] = 0.0
     return T, slack
 
 
 def _ties_hold(problem: Problem, mean: Array, spread: Array, ties: Ties, slack: Array) -> bool:
     """Check against the data what the Gram matrix, with half the digits, only suggests."""
-    X, weights, tied = problem.X, problem.weights, ties.basis[ties.tied]
+    X, weights, involved = problem.X, problem.weights, ties.involved
     T, null = ties.T[ties.tied], ties.null_space()
     if is_sparse := sparse.issparse(X):
         X, mean = shift_filled(X, mean, weights)
-
     # One product is quickest for a few ties, where the means are too small to cost digits.
-    near = np.sqrt(problem.weight) * np.abs(mean) <= 4 * spread
-    direct = len(slack) <= 16 and X.dtype == np.float64 and near[ties.involved].all()
-
-    def misfits(rows: slice) -> Iterator[tuple[slice, Array]]:
-        if is_sparse or direct:
-            yield rows, X[rows] @ null - mean @ null
-            return
-        for part, tile in shifted_tiles(X, rows, mean):
-            yield part, tile[:, ties.dependent] - tile[:, tied] @ T
+    near = problem.weight**0.5 * np.abs(mean) <= 4 * spread
+    direct = is_sparse or (len(slack) <= 16 and X.dtype == np.float64 and near[involved].all())
+    height = TILE_ELEMENTS // len(slack if direct else involved) + 1
 
     @np.errstate(over="ignore", invalid="ignore")
     def work(rows: slice) -> Array:
         total = np.zeros(len(slack))
-        for part, misfit in misfits(rows):
-            squares = (misfit / slack) ** 2
-            total += (np.ones(len(misfit)) if weights is None else weights[part]) @ squares
+        for start in range(rows.start, rows.stop, height):
+            part = slice(start, min(start + height, rows.stop))
+            if direct:
+                misfit = X[part] @ null - mean @ null
+            else:
+                A = X[part][:, involved] - mean[involved]
+                misfit = A[:, len(T) :] - A[:, : len(T)] @ T
+            misfit /= slack
+            weighted = misfit if weights is None else misfit * weights[part, None]
+            total += np.vecdot(weighted, misfit, axis=0)
         return total
 
     cost = X.size / X.shape[0] * (1 + 0.03 * len(slack)) + 2 * len(slack)
@@ -129,8 +143,7 @@ def factor_by_gram(problem: Problem, summary: Moments) -> Factor | None:
     if not np.isfinite(G.diagonal()).all():
         return None
     spread = np.sqrt(np.maximum(G.diagonal(), 0))
-    G.flat[:: len(G) + 1] += problem.alpha
-    R, order, scale = equilibrated_cholesky(G)
+    R, order, scale = equilibrated_cholesky(G, problem.alpha)
     basis, dependent = order[: len(R)], order[len(R) :]
     W, condition = invert(R[:, : len(R)])
     noise = _noise(problem, mean, spread) / scale
@@ -142,7 +155,7 @@ def factor_by_gram(problem: Problem, summary: Moments) -> Factor | None:
     slack = np.maximum(slack * scale[dependent], np.finfo(float).tiny)
     if len(dependent) and not _ties_hold(problem, mean, spread, ties, slack):
         return None
-    contraction = 100 * EPS * condition**2 + (vagueness if len(ties.tied) else 0.0)
+    contraction = PRODUCT_ROUNDING * condition**2 + (vagueness if len(ties.tied) else 0.0)
     return Factor(mean, spread, ties, scale[basis], W, condition, contraction, vagueness, "gram")
 
 
@@ -180,8 +193,10 @@ def penalise(problem: Problem, factor: Factor, R: Array) -> Factor:
     if not problem.alpha and not len(ties.tied):
         return factor
     shared = _refactor(factor, R, problem.alpha, ties)
+    if problem.alpha:
+        return shared
     reach = norms(shared.coefficients(np.eye(factor.rank)), axis=0)
-    if _noise(problem, factor.mean, factor.spread) @ reach <= max(0.01, 10 * factor.vagueness):
+    if _noise(problem, factor.mean, factor.spread) @ reach <= max(0.5, 10 * factor.vagueness):
         return shared
     # Columns that fade into rounding, as high powers do, are tied only vaguely. The shortest
     # solution would lean on their rounding errors, so the dependent ones are left out instead.

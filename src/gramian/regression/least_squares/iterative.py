@@ -7,15 +7,8 @@ from gramian.core import progress
 from gramian.core.arrays import Array
 from gramian.core.products import column_means
 from gramian.core.sparse import shift_filled
-from gramian.regression.least_squares.problem import (
-    TOLERANCE,
-    Problem,
-    Solution,
-    certify,
-    correct_digits,
-    norms,
-    ratio,
-)
+from gramian.regression.least_squares.evidence import TOLERANCE, certify, correct_digits
+from gramian.regression.least_squares.problem import Problem, Solution, norms, ratio
 
 STOP = 1e-14
 
@@ -87,7 +80,7 @@ class IterativeSolver:
         rounding = error + problem.rounding * ratio(offsets * np.sqrt(problem.weight), whole)
         drift = np.sqrt(d) * self.condition * rounding * (whole + self.condition * residual)
         # The drift is known only in norm, and of thousands of terms some are always tiny.
-        digits = correct_digits(norms(terms)[:, None], drift[:, None], whole)
+        digits = min(map(correct_digits, norms(terms)[:, None], drift[:, None], whole))
         certificate = certify(error.max(), self.condition, digits)
         return Solution(coef, intercept, rss, certificate, None)
 

@@ -3,9 +3,12 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
 from gramian.core.arrays import Array
-from gramian.regression.least_squares.problem import Problem, Solution, certify, norms, ratio
+from gramian.core.moments import r_factor
+from gramian.regression.least_squares.evidence import TOLERANCE, certify, length, share, worst
+from gramian.regression.least_squares.problem import Problem, Solution, norms, ratio
 from gramian.regression.least_squares.reduced import reduce_problem
 from gramian.regression.least_squares.solve import solve_least_squares
 
@@ -20,17 +23,29 @@ def _reduce(problem: Problem) -> tuple[Array, Array, Array]:
     return mean, R, B
 
 
+def _backward_error(R: Array, slope: Array, residual: float, size: float) -> float:
+    """Karlson and Waldén's estimate, for columns of norm 1 and a fit of this `size`."""
+    damping = max(share(residual, size), TOLERANCE) * np.eye(len(slope))
+    damped = r_factor(np.vstack([R, damping]))
+    explained = length(solve_triangular(damped, slope, trans="T", check_finite=False))
+    return share(min(explained, residual), size)
+
+
 def _check(problem: Problem, mean: Array, R: Array, coef: Array, intercept: Array) -> Solution:
-    """The KKT conditions: no slope along a positive coefficient, and none upward from a zero."""
-    spread = norms(R, axis=0)
-    slope, level, rss = problem.gradient(mean, spread, coef, intercept)
-    size = problem.y_spread + norms(coef * spread)
-    violation = ratio(np.where(coef > 0, np.abs(slope), np.maximum(slope, 0)), spread)
-    violation = np.maximum(violation, -coef * spread).max(axis=1)
-    offsets = np.abs(problem.y_mean) + norms(coef * mean) + size / np.sqrt(problem.weight)
-    error = np.max([ratio(violation, size), ratio(np.abs(level), offsets)])
-    certificate = replace(certify(error, 0, 0), measure="scaled KKT residual", details={})
-    return Solution(coef, intercept, rss, certificate, None)
+    """No coefficient may be negative, and those not held at 0 by their slope must be the best."""
+    spread, root_weight = norms(R, axis=0), problem.weight**0.5
+    slopes, level, rss = problem.gradient(mean, spread, coef, intercept)
+    errors = []
+    for t, (w, slope) in enumerate(zip(coef, ratio(slopes, spread), strict=True)):
+        size, free = problem.y_spread.item(t) + length(w * spread), (w != 0) | (slope > 0)
+        residual = np.hypot(abs(rss[t]) ** 0.5, problem.alpha**0.5 * length(w))
+        offsets = abs(problem.y_mean[t]) + length(w * mean) + size / root_weight
+        errors += [
+            _backward_error(ratio(R, spread)[:, free], slope[free], residual, size),
+            share(length(np.minimum(w, 0) * spread), size),
+            share(abs(level[t]), offsets),
+        ]
+    return Solution(coef, intercept, rss, replace(certify(worst(errors), 0, 0), details={}), None)
 
 
 def solve_positive(problem: Problem) -> Solution:
@@ -44,7 +59,7 @@ def solve_positive(problem: Problem) -> Solution:
         intercept[t] -= coef[t] @ mean
         if (free := coef[t] > 0).any():
             exact = solve_least_squares(problem.of_columns(free).of_targets(np.array([t])))
-            if exact.coef.min() >= 0:
+            if exact.coef.min() > 0:
                 coef[t, free], intercept[t] = exact.coef[0], exact.intercept[0]
     return _check(problem, mean, R, coef, intercept)
 

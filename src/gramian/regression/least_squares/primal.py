@@ -1,150 +1,192 @@
 """Solve in the space of the columns, by refinement with exact residuals."""
 
-from dataclasses import dataclass
+import math
+from typing import NamedTuple
 
 import numpy as np
 
 from gramian.core.arrays import EPS, Array
-from gramian.regression.least_squares.factor import Factor
-from gramian.regression.least_squares.problem import (
+from gramian.regression.least_squares.evidence import (
     NEGLIGIBLE,
     TOLERANCE,
-    Problem,
-    Solution,
     certify,
     correct_digits,
-    norms,
-    ratio,
+    length,
+    share,
+    worst,
 )
+from gramian.regression.least_squares.factor import PRODUCT_ROUNDING, Factor
+from gramian.regression.least_squares.pilot import Pilot
+from gramian.regression.least_squares.problem import Problem, Solution
 from gramian.regression.least_squares.triangular import row_norms
 
 MAX_STEPS = 30
 
 
-@dataclass(frozen=True, eq=False)
-class Point:
-    """Coefficients, with what one pass over the data says of them.
+class Doubt(NamedTuple):
+    """How far one target's coefficients are from the solution, in the units of y.
 
-    `z` is the whitened gradient: ‖z‖ is the part of the residual that the columns could explain.
-    `level` is the mean residual, and `rss` what would remain of rᵀr with that taken out.
-    `sizes` are those of `_sizes`.
+    Attributes:
+        slope: The part of the residual that the columns could explain.
+        level: The part that the intercept could.
+        residual: The rest.
+        centred, stored: ‖y‖ + the size of the terms wⱼxⱼ, for centred data and as stored.
     """
+
+    slope: float
+    level: float
+    residual: float
+    centred: float
+    stored: float
+
+
+class Point(NamedTuple):
+    """Coefficients, with the whitened gradient `z`, the mean residual and the rest of rᵀr."""
 
     coef: Array
     intercept: Array
     z: Array
     level: Array
     rss: Array
-    sizes: tuple[Array, Array]
+    doubts: list[Doubt]
+    error: float
 
 
-def _examine(problem: Problem, factor: Factor, coef: Array, intercept: Array) -> Point:
-    columns, level, rss = problem.gradient(factor.mean, factor.spread, coef, intercept)
-    return Point(coef, intercept, factor.whiten(columns), level, rss, _sizes(problem, factor, coef))
-
-
-def _sizes(problem: Problem, factor: Factor, coef: Array) -> tuple[Array, Array]:
-    """‖y‖ + the size of the terms wⱼxⱼ, for the centred data and for the data as stored."""
-    centred = problem.y_spread + norms(coef * np.hypot(factor.spread, np.sqrt(problem.alpha)))
-    offsets = np.abs(problem.y_mean) + norms(coef * factor.mean)
-    return centred, centred + np.sqrt(problem.weight) * offsets
-
-
-def _backward_error(problem: Problem, factor: Factor, point: Point) -> float:
-    """The relative change of the data that would make `point` the exact solution, from above.
-
-    Where columns are tied, it is also at least the relative excess of ‖w‖² over the least.
-    """
-    centred, stored = point.sizes
-    errors = [ratio(norms(point.z), centred)]
-    errors.append(ratio(np.sqrt(problem.weight) * np.abs(point.level), stored))
-    if len(factor.ties.dependent):
-        detour = norms(point.coef - factor.ties.lift(factor.ties.reduce(point.coef)))
-        allowed = 10 * factor.vagueness if len(factor.ties.tied) else 0.0
-        errors.append(np.maximum(ratio(detour, norms(point.coef)) - allowed, 0) ** 2)
-    return float(np.max(errors))
-
-
-def _digits(problem: Problem, factor: Factor, point: Point) -> float:
-    """First-order effect on each coefficient of the data's rounding and of the error that is left.
-
-    A change e of the fitted values moves coefficient j by at most √Cⱼⱼ‖e‖, with C = (AᵀA + αI)⁻¹.
-    """
-    ties, root_weight = factor.ties, np.sqrt(problem.weight)
-    centred, stored = point.sizes
-    size = np.hypot(factor.spread, root_weight * factor.mean)
-    reach = row_norms(factor.W) / factor.scale
-    tilt = np.sqrt(np.abs(point.rss)) * norms(reach * size[ties.basis])
-    change = problem.rounding * (stored + tilt) + norms(point.z)
-    errors = np.zeros(point.coef.shape)
-    errors[:, ties.basis] = np.outer(change, reach)
-    if len(ties.tied):
-        shared = ties.involved
-        drift = norms(errors[:, shared]) + factor.vagueness * norms(point.coef[:, shared])
-        errors[:, shared] = drift[:, None]
-    terms, term_errors = point.coef * factor.spread, errors * factor.spread
-    if problem.fit_intercept:
-        lever = 1 + root_weight * norms(factor.whiten(factor.mean[None]))
-        level = root_weight * point.intercept
-        # Within a few bits of the offsets that cancel in it, an intercept is 0.
-        terms = np.column_stack([terms, np.where(np.abs(level) > 16 * EPS * stored, level, 0.0)])
-        slip = change * lever + root_weight * np.abs(point.level)
-        term_errors = np.column_stack([term_errors, slip])
-    return correct_digits(terms, term_errors, centred)
-
-
-def _conclude(
-    problem: Problem, factor: Factor, point: Point, sure: tuple[float, Point] | None = None
-) -> Solution:
-    """The solution at `point`, or given its error and a `sure` step from it, at that step's end."""
-    error, end = sure or (_backward_error(problem, factor, point), point)
-    certificate = certify(error, factor.condition, _digits(problem, factor, point))
-    return Solution(end.coef, end.intercept, np.maximum(end.rss, 0), certificate, factor)
-
-
-def _step(problem: Problem, factor: Factor, point: Point) -> Point:
-    """A Newton step, and what it predicts."""
-    change = factor.coefficients(point.z)
-    intercept = point.intercept + (point.level - change @ factor.mean)
-    rss = point.rss - norms(point.z) ** 2
-    return Point(point.coef + change, intercept, 0 * point.z, 0 * point.level, rss, point.sizes)
-
-
-def _refine(problem: Problem, factor: Factor, cross: Array) -> Solution:
-    """Solve from `cross`, and correct until no digit would change."""
-    coef = factor.coefficients(factor.whiten(cross))
-    point = _examine(problem, factor, coef, problem.y_mean - coef @ factor.mean)
-    best, last = point, np.full(2, np.inf)
-    for _ in range(MAX_STEPS):
-        ahead, error = _step(problem, factor, point), _backward_error(problem, factor, point)
-        centred, _ = point.sizes
-        terms = np.abs(factor.ties.reduce(point.coef)) * factor.scale
-        varies = factor.spread[factor.ties.basis] > 0  # the others' coefficients are exactly 0
-        smallest = np.maximum(terms.min(axis=1, initial=np.inf, where=varies), NEGLIGIBLE * centred)
-        left = norms(point.z) * factor.contraction * factor.condition
-        if error <= TOLERANCE and np.all(left <= EPS * smallest):
-            return _conclude(problem, factor, point, (error, ahead))
-        if error <= max(TOLERANCE, _backward_error(problem, factor, best)):
-            best = point
-        stride = ratio(norms((ahead.coef - point.coef) * factor.spread), centred).max()
-        if not np.any([error, stride] < last / 2):
-            break
-        last = np.minimum(last, [error, stride])
-        point = _examine(problem, factor, ahead.coef, ahead.intercept)
-    return _conclude(problem, factor, best)
-
-
-@dataclass(frozen=True, eq=False)
 class PrimalSolver:
-    """`cross` is (Y − y_mean)ᵀA where that came for free, and otherwise zeros."""
+    """`cross` is (Y − y_mean)ᵀA, or zeros; with a `pilot`, its residuals stand in for Y."""
 
-    problem: Problem
-    factor: Factor
-    cross: Array
+    def __init__(
+        self, problem: Problem, factor: Factor, cross: Array, pilot: Pilot | None = None
+    ) -> None:
+        self.problem, self.factor, self.cross, self.pilot = problem, factor, cross, pilot
+        self.root_weight = math.sqrt(problem.weight)
+        self.size = np.hypot(factor.spread, math.sqrt(problem.alpha))
+        # A change e of the fitted values moves coefficient j by at most reach[j]·‖e‖.
+        self.reach = np.zeros(len(self.size))
+        self.reach[factor.ties.basis] = row_norms(factor.W) / factor.scale
+
+    def _doubt(self, target: int, w: Array, slope: float, level: float, rss: float) -> Doubt:
+        centred = self.problem.y_spread.item(target) + length(w * self.size)
+        offsets = abs(self.problem.y_mean.item(target)) + length(w * self.factor.mean)
+        stored = centred + self.root_weight * offsets
+        return Doubt(slope, self.root_weight * abs(level), math.sqrt(abs(rss)), centred, stored)
+
+    def _backward_error(self, coef: Array, doubts: list[Doubt]) -> float:
+        """The relative change of the data that would make `coef` exact, from above.
+
+        Where columns are tied, it is also at least the relative excess of ‖w‖² over the least.
+        """
+        errors = [share(doubt.slope, doubt.centred) for doubt in doubts]
+        errors += [share(doubt.level, doubt.stored) for doubt in doubts]
+        if len((ties := self.factor.ties).dependent):
+            allowed = 10 * self.factor.vagueness if len(ties.tied) else 0.0
+            for w, detour in zip(coef, coef - ties.lift(ties.reduce(coef)), strict=True):
+                excess = worst([share(length(detour), length(w)) - allowed, 0.0])
+                errors.append(excess * excess)
+        return worst(errors)
+
+    def _examine(self, coef: Array, intercept: Array) -> Point:
+        """What one pass over the data says of these coefficients."""
+        factor = self.factor
+        columns, level, rss = self.problem.gradient(factor.mean, factor.spread, coef, intercept)
+        z = factor.whiten(columns)
+        doubts = [
+            self._doubt(t, coef[t], length(z[t]), level.item(t), rss.item(t)) for t in range(len(z))
+        ]
+        return Point(coef, intercept, z, level, rss, doubts, self._backward_error(coef, doubts))
+
+    def _digits(self, w: Array, intercept: float, doubt: Doubt, tilt: float, lever: float) -> float:
+        """From the first-order effect of the data's rounding, and of the error that is left."""
+        factor, ties = self.factor, self.factor.ties
+        change = self.problem.rounding * (doubt.stored + tilt * doubt.residual) + doubt.slope
+        errors = change * self.reach
+        if len(ties.tied):
+            shared, vagueness = ties.involved, factor.vagueness if ties.share.any() else 1.0
+            errors[shared] = length(errors[shared]) + vagueness * length(w[shared])
+        digits = correct_digits(w * factor.spread, errors * factor.spread, doubt.centred)
+        if not self.problem.fit_intercept:
+            return digits
+        term = self.root_weight * abs(intercept)
+        term *= term > 16 * EPS * doubt.stored  # within a few bits of the offsets, it is 0
+        slip = change * lever + doubt.level
+        return min(digits, correct_digits(np.array([term]), np.array([slip]), doubt.centred))
+
+    def _conclude(
+        self, coef: Array, intercept: Array, rss: Array, doubts: list[Doubt], error: float
+    ) -> Solution:
+        factor = self.factor
+        tilt = length(self.reach * np.hypot(factor.spread, self.root_weight * factor.mean))
+        lever = 1 + self.root_weight * length(factor.whiten(factor.mean[None])[0])
+        digits = min(
+            self._digits(coef[t], intercept.item(t), doubt, tilt, lever)
+            for t, doubt in enumerate(doubts)
+        )
+        certificate = certify(error, factor.condition, digits)
+        return Solution(coef, intercept, np.maximum(rss, 0), certificate, factor)
+
+    def _is_last(self, point: Point) -> bool:
+        """Whether one more step leaves an error below the last bit of every coefficient."""
+        spread = self.factor.spread  # where it is 0, so is the coefficient
+        for w, doubt in zip(point.coef, point.doubts, strict=True):
+            left = doubt.slope * self.factor.contraction * self.reach * spread
+            if not (left <= EPS * np.maximum(np.abs(w) * spread, NEGLIGIBLE * doubt.centred)).all():
+                return False
+        return True
+
+    def _refine(self, coef: Array, intercept: Array) -> Solution:
+        """Take Newton steps until no digit would change."""
+        factor = self.factor
+        best = point = self._examine(coef, intercept)
+        least_error = least_stride = math.inf
+        for _ in range(MAX_STEPS):
+            step = factor.coefficients(point.z)
+            coef, intercept = (
+                point.coef + step,
+                point.intercept + (point.level - step @ factor.mean),
+            )
+            if point.error <= TOLERANCE and self._is_last(point):
+                rss = point.rss - np.vecdot(point.z, point.z)
+                return self._conclude(coef, intercept, rss, point.doubts, point.error)
+            if point.error <= max(TOLERANCE, best.error):
+                best = point
+            moves = zip(step * factor.spread, point.doubts, strict=True)
+            stride = worst([share(length(move), doubt.centred) for move, doubt in moves])
+            if not (point.error < least_error / 2 or stride < least_stride / 2):
+                break
+            least_error, least_stride = min(least_error, point.error), min(least_stride, stride)
+            point = self._examine(coef, intercept)
+        return self._conclude(best.coef, best.intercept, best.rss, best.doubts, best.error)
+
+    def _from_pilot(self, pilot: Pilot) -> Solution:
+        """One Newton step, which needs no pass to check it if its rounding is bounded well enough.
+
+        Each entry of the gradient at its end is off by the rounding of products with the pilot's
+        residuals and with the step.
+        """
+        problem, factor, ties = self.problem, self.factor, self.factor.ties
+        z = factor.whiten(self.cross - problem.alpha * pilot.coef)
+        step, gain = factor.coefficients(z), np.vecdot(z, z)
+        coef = ties.lift(ties.reduce(pilot.coef)) + step
+        intercept = problem.y_mean - coef @ factor.mean
+        rss = pilot.rss - gain - problem.alpha * np.vecdot(step, pilot.coef + coef)
+        doubts, growth, was_near = [], length(self.reach * self.size), True
+        for t, w in enumerate(coef):
+            doubt = self._doubt(t, w, 0.0, 0.0, rss.item(t))
+            products = math.sqrt(abs(pilot.rss[t])) + length(step[t] * self.size)
+            slope = PRODUCT_ROUNDING * growth * products + EPS * len(w) ** 0.5 * doubt.centred
+            doubts.append(doubt._replace(slope=slope, level=EPS * doubt.stored))
+            was_near &= gain[t] <= rss[t] + EPS * doubt.centred**2
+        error = self._backward_error(coef, doubts)
+        if was_near and error <= TOLERANCE / 10 and not len(ties.tied):
+            return self._conclude(coef, intercept, rss, doubts, error)
+        return self._refine(coef, intercept)
 
     def solve(self) -> Solution:
-        return _refine(self.problem, self.factor, self.cross)
+        if self.pilot:
+            return self._from_pilot(self.pilot)
+        coef = self.factor.coefficients(self.factor.whiten(self.cross))
+        return self._refine(coef, self.problem.y_mean - coef @ self.factor.mean)
 
     def check(self, coef: Array, intercept: Array) -> Solution:
-        point = _examine(self.problem, self.factor, coef, intercept)
-        return _conclude(self.problem, self.factor, point)
+        point = self._examine(coef, intercept)
+        return self._conclude(coef, intercept, point.rss, point.doubts, point.error)

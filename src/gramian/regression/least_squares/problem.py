@@ -1,28 +1,40 @@
-"""A least-squares problem, its solution, and the certificate that joins them."""
+"""A least-squares problem, and its solution."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Protocol, Self
 
 import numpy as np
 
-from gramian.core.arrays import EPS, Array
-from gramian.core.blocks import summarise_rows
+from gramian.core.arrays import EPS, Array, frozen
 from gramian.core.certificate import Certificate
 from gramian.core.errors import require_finite
-from gramian.core.moments import triangular_factor
+from gramian.core.gram import NONE
+from gramian.core.jit import REORDER, kernel
+from gramian.core.moments import BLOCK_CELLS, triangular_factor
 from gramian.core.parts import Part, Parts
 from gramian.core.products import column_means
 from gramian.core.summary import Tally
-from gramian.core.tiles import shifted_tiles
 from gramian.regression.least_squares.residual import Gradient, gradient
 
-TOLERANCE = 1e-11
-# A term this small beside the whole fit is zero for every purpose, and has no digits to count.
-NEGLIGIBLE = 1e-10
 # Beyond this ratio of a column's mean to its spread, the intercept's last bit tilts the gradient.
 FAR_OFFSET = 1e7
 NO_FACTOR = "a fit with positive=True, or of a large sparse X, does not factor the data"
+
+
+@kernel(REORDER)
+def _totals(y: Array, weights: Array, centre: float) -> tuple[float, float]:
+    """Σ w·(y − centre) and Σ w·(y − centre)², by runs so that rounding does not build up."""
+    first = second = 0.0
+    for start in range(0, len(y), 1024):
+        run_first = run_second = 0.0
+        for i in range(np.uintp(start), np.uintp(min(start + 1024, len(y)))):
+            gap = y[i] - centre
+            weighted = gap * weights[i] if weights.size else gap
+            run_first, run_second = run_first + weighted, run_second + weighted * gap
+        first, second = first + run_first, second + run_second
+    return first, second
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,31 +56,31 @@ class Problem:
         return Tally.of(len(self.Y), self.weights)
 
     @cached_property
-    def y_mean(self) -> Array:
-        if self.fit_intercept:
-            return column_means(self.Y, self.weights)
-        return np.zeros(self.Y.shape[1])
+    def _y_moments(self) -> Array:
+        weights = NONE if self.weights is None else frozen(self.weights)
+        start = 0 if self.weights is None else self.weights.argmax()
+        found = np.zeros((2, self.Y.shape[1]))
+        for t, y in enumerate(map(frozen, self.Y.T)):
+            if self.fit_intercept:  # summed about one of the values, so an offset costs no digits
+                found[0, t] = y[start] + _totals(y, weights, y[start])[0] / self.weight
+            found[1, t] = math.sqrt(_totals(y, weights, found[0, t])[1])
+        return found
 
-    @cached_property
+    @property
+    def y_mean(self) -> Array:
+        return self._y_moments[0]
+
+    @property
     def y_spread(self) -> Array:
         """‖y − y_mean‖, weighted."""
-
-        @np.errstate(over="ignore", invalid="ignore")
-        def work(rows: slice) -> Array:
-            total = np.zeros(self.Y.shape[1])
-            for part, tile in shifted_tiles(self.Y, rows, self.y_mean):
-                weighted = tile if self.weights is None else tile * self.weights[part, None]
-                total += np.vecdot(weighted.T, tile.T)
-            return total
-
-        return np.sqrt(summarise_rows(work, len(self.Y), self.Y.shape[1]))
+        return self._y_moments[1]
 
     @cached_property
     def y_size(self) -> Array:
         """‖y‖, weighted."""
-        return np.hypot(self.y_spread, np.sqrt(self.weight) * self.y_mean)
+        return np.hypot(self.y_spread, math.sqrt(self.weight) * self.y_mean)
 
-    @property
+    @cached_property
     def rounding(self) -> float:
         """The relative error with which the data were stored."""
         return float(max(np.finfo(self.X.dtype).eps, np.finfo(self.Y.dtype).eps)) / 2
@@ -76,7 +88,15 @@ class Problem:
     @property
     def noise(self) -> tuple[float, float]:
         """How far a column may be off, relative to its size and (once factored) to its spread."""
-        return 2 * float(np.finfo(self.X.dtype).eps), 64 * EPS * np.sqrt(min(self.X.shape))
+        return self._noise(float(np.finfo(self.X.dtype).eps), len(self.Y), min(self.X.shape))
+
+    def _noise(self, spacing: float, n_rows: float, n_steps: int) -> tuple[float, float]:
+        """A penalty makes one solution the best, so then coarse storage is no reason for doubt.
+
+        The rounding of a sum over a block grows with its rows, and fastest if they repeat.
+        """
+        factoring = 64 * math.sqrt(n_steps) + 8 * math.sqrt(min(n_rows, BLOCK_CELLS))
+        return 2 * (EPS if self.alpha else spacing), EPS * factoring
 
     @property
     def is_wide(self) -> bool:
@@ -92,7 +112,7 @@ class Problem:
     ) -> Gradient:
         level = np.zeros(len(coef))
         g = gradient(rows, coef, intercept, level)
-        if np.any((np.sqrt(self.weight) * np.abs(mean) > FAR_OFFSET * spread) & (spread > 0)):
+        if np.count_nonzero(spread[np.abs(mean) > FAR_OFFSET / math.sqrt(self.weight) * spread]):
             level = g.ones / self.weight
             g = gradient(rows, coef, intercept, level)
         columns, rest, rss = self._centred(g, mean, spread, coef)
@@ -101,7 +121,7 @@ class Problem:
     def _centred(self, g: Gradient, mean: Array, spread: Array, coef: Array) -> Gradient:
         if not self.fit_intercept:
             return Gradient(g.columns - self.alpha * coef, np.zeros(len(coef)), g.rss)
-        columns = np.where(spread > 0, g.columns - np.outer(g.ones, mean), 0.0) - self.alpha * coef
+        columns = np.where(spread, g.columns - g.ones[:, None] * mean, 0.0) - self.alpha * coef
         level = g.ones / self.weight
         return Gradient(columns, level, g.rss - g.ones * level)
 
@@ -164,27 +184,3 @@ def ratio(part: Array, whole: Array) -> Array:
     """part / whole, where 0 / 0 is 0."""
     with np.errstate(divide="ignore", invalid="ignore"):
         return np.where(part == 0, 0.0, part / whole)
-
-
-def correct_digits(terms: Array, errors: Array, whole: Array) -> float:
-    """The correct digits of the worst of `terms` (targets × terms), which add up to `whole`.
-
-    A term that is zero has no digits of its own, so its error is measured against the whole.
-    """
-    sizes, whole = np.abs(terms), whole[:, None]
-    counted = sizes + errors > NEGLIGIBLE * whole
-    worst = ratio(errors, np.where(sizes > NEGLIGIBLE * whole, sizes, whole))[counted].max(
-        initial=0
-    )
-    return float(np.floor(-np.log10(np.clip(worst + 5 * EPS, 0, 1)))) + 0.0
-
-
-def certify(backward_error: float, condition: float, digits: float) -> Certificate:
-    return Certificate(
-        "backward error",
-        backward_error,
-        TOLERANCE,
-        "The coefficients do not solve this least-squares problem. If columns are nearly "
-        "dependent, drop some, or raise the ridge penalty.",
-        {"condition number": condition, "estimated correct digits": digits},
-    )

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from gramian.core.arrays import EPS, Array
+from gramian.core.arrays import Array
 from gramian.core.memory import require_memory
 from gramian.core.parts import Part, Parts
 from gramian.core.summary import Summary, Tally
@@ -67,7 +67,8 @@ class Reduced(Problem):
 
     @property
     def noise(self) -> tuple[float, float]:
-        return 4 * self.rounding, 64 * EPS * np.sqrt(min(self.X.shape) + self.summary.merges)
+        n_steps = min(self.X.shape) + self.summary.merges
+        return self._noise(2 * self.rounding, self.tally.rows, n_steps)
 
     def gradient(self, mean: Array, spread: Array, coef: Array, intercept: Array) -> Gradient:
         if not isinstance(self.source, ExactProducts | None):

@@ -12,6 +12,7 @@ from scipy.sparse import issparse
 
 from gramian.core.arrays import Array, frozen
 from gramian.core.blocks import summarise_rows
+from gramian.core.gram import NONE
 from gramian.core.jit import kernel
 from gramian.core.parts import Part, Parts
 from gramian.core.simd import (
@@ -189,7 +190,7 @@ def residual_sums(part: Part, theta: Array, offset: Array) -> Sums:
     return (_sparse_pass if issparse(part.X) else _dense_pass)(
         part.X,
         part.y.reshape(len(part.y), len(theta)).astype(np.float64, copy=False),
-        frozen(np.empty(0) if part.weights is None else part.weights),
+        NONE if part.weights is None else frozen(part.weights),
         frozen(theta),
         frozen(offset),
     )
@@ -197,7 +198,7 @@ def residual_sums(part: Part, theta: Array, offset: Array) -> Sums:
 
 def gradient(rows: Parts, coef: Array, intercept: Array, offset: Array) -> Gradient:
     """The gradient at w = `coef` and b = `intercept` + `offset`, a sum that is not rounded."""
-    sums = partial(residual_sums, theta=np.column_stack([coef, intercept]), offset=offset)
-    high, low, rss = rows.summarise(sums, merge_sums)
+    theta = np.concatenate([coef, intercept[:, None]], axis=1)
+    high, low, rss = rows.summarise(partial(residual_sums, theta=theta, offset=offset), merge_sums)
     total = high + low
     return Gradient(total[:, :-1], total[:, -1], rss)

@@ -9,10 +9,10 @@ from scipy.sparse import issparse
 
 from gramian.core.arrays import Array
 from gramian.core.errors import require_finite
-from gramian.core.moments import moments
 from gramian.regression.least_squares.dual import DualSolver, factor_rows, gram_of_rows
 from gramian.regression.least_squares.factor import factor_by_gram, factor_by_qr
 from gramian.regression.least_squares.iterative import IterativeSolver
+from gramian.regression.least_squares.pilot import survey
 from gramian.regression.least_squares.primal import PrimalSolver
 from gramian.regression.least_squares.problem import Problem, Solution
 from gramian.regression.least_squares.reduced import Reduced
@@ -45,10 +45,9 @@ def _solvers(problem: Problem) -> Iterator[Solver]:
         if row_factor := factor_rows(present, *gram_of_rows(present)):
             yield DualSolver(present, row_factor)
     elif order**2 <= room:
-        centre = problem.fit_intercept
-        summary = moments(X, weights, centre=centre, Y=problem.Y, y_mean=problem.y_mean)
+        summary, pilot = survey(problem)
         if factor := factor_by_gram(problem, summary):
-            yield PrimalSolver(problem, factor, summary.cross)
+            yield PrimalSolver(problem, factor, summary.cross, pilot)
     if order * d <= room:
         yield PrimalSolver(problem, factor_by_qr(problem), np.zeros((problem.Y.shape[1], d)))
     elif not iterated:
@@ -57,7 +56,7 @@ def _solvers(problem: Problem) -> Iterator[Solver]:
 
 def _in_moderate_units(problem: Problem) -> tuple[Problem, Array]:
     """Divide targets whose squares would overflow or underflow by a power of two."""
-    if np.all((problem.y_spread > 1e-50) & (problem.y_size < 1e50)):
+    if all(problem.y_spread > 1e-50) and all(problem.y_size < 1e50):
         return problem, np.ones(problem.Y.shape[1])
     _, exponent = np.frexp(np.maximum(problem.Y.max(0, initial=0), -problem.Y.min(0, initial=0)))
     if np.abs(exponent).max() < 200:
@@ -71,10 +70,12 @@ def solve_least_squares(problem: Problem, route: Route | None = None) -> Solutio
 
     `route` is tried first, by a caller who has done some of its work already.
     """
-    problem, unit = _in_moderate_units(problem)
+    given, (problem, unit) = problem, _in_moderate_units(problem)
     for solver in chain([route(problem) if route else None], _solvers(problem)):
         if solver and (found := solver.solve()).certificate.ok:
             break
+    if problem is given:
+        return found
     with np.errstate(over="ignore"):
         rss = found.rss * unit * unit
     coef, intercept = found.coef * unit[:, None], found.intercept * unit

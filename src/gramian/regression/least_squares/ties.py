@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import linalg
 from scipy.sparse.csgraph import connected_components
 
 from gramian.core.arrays import Array
@@ -38,14 +38,18 @@ class Ties:
 
     def lift(self, u: Array) -> Array:
         """The shortest w with Xw = X[:, basis] u, for each row u."""
-        w = np.empty((len(u), len(self.basis) + len(self.dependent)))
-        w[:, self.dependent] = taken = u[:, self.tied] @ self.share.T
-        w[:, self.basis] = u - taken @ self.T.T
+        w = np.zeros((len(u), len(self.basis) + len(self.dependent)))
+        w[:, self.basis] = u
+        if len(self.tied):
+            w[:, self.dependent] = taken = u[:, self.tied] @ self.share.T
+            w[:, self.basis] -= taken @ self.T.T
+            # That cancels for a small column that stands in for large ones, and this mends it.
+            w[:, self.basis] = self.pull(w)
         return w
 
     def pull(self, rows: Array) -> Array:
         """The transpose of `lift`: for each row x, the v with v·u = x·lift(u)."""
-        out = rows[:, self.basis]
+        out = rows.take(self.basis, axis=1)
         if len(self.tied):
             out[:, self.tied] += (rows[:, self.dependent] - out @ self.T) @ self.share
         return out
@@ -73,14 +77,17 @@ def _share(T: Array, row_scale: Array) -> Array:
 
 def make_ties(basis: Array, dependent: Array, T: Array, scale: Array) -> Ties:
     """Ties from a T that relates the columns after each is divided by its `scale`."""
+    if not len(dependent):
+        return Ties(basis, dependent, T, dependent, np.empty((0, 0)))
     T = T * scale[dependent] / scale[basis, None]
     tied = np.flatnonzero(T.any(axis=1))
     share = np.zeros((len(dependent), len(tied)))
     if len(tied):
         # Unrelated groups are solved apart, lest the rounding of large columns swamp small ones.
-        links = sparse.csr_array(T[tied] != 0)
-        _, group = connected_components(sparse.block_array([[None, links], [links.T, None]]))
-        row_group, column_group = np.split(group, [len(tied)])
+        links = (T[tied] != 0).astype(np.float32)
+        joined = links @ links.T > 0
+        row_group = np.zeros(len(tied)) if joined.all() else connected_components(joined)[1]
+        column_group = np.where(links.any(axis=0), row_group[links.argmax(axis=0)], -1)
         for label in np.unique(row_group):
             rows, columns = tied[row_group == label], column_group == label
             block = _share(T[np.ix_(rows, columns)], scale[basis[rows]])

@@ -1,0 +1,56 @@
+"""The certificate of a least-squares fit, and the arithmetic that all routes use to reach it.
+
+Each target is judged alone, in plain floats: NumPy takes a microsecond over every small step.
+"""
+
+import math
+
+from scipy.linalg import blas
+
+from gramian.core.arrays import EPS, Array
+from gramian.core.certificate import Certificate
+from gramian.core.jit import kernel
+
+TOLERANCE = 1e-11
+# A term this small beside the whole fit is zero for every purpose, and has no digits to count.
+NEGLIGIBLE = 1e-10
+
+
+def length(v: Array) -> float:
+    """A Euclidean norm that neither overflows nor underflows."""
+    return blas.dnrm2(v) if len(v) else 0.0
+
+
+def share(part: float, whole: float) -> float:
+    """part / whole, where 0 / 0 is 0."""
+    return part / whole if whole else part and math.inf
+
+
+def worst(errors: list[float]) -> float:
+    """The largest, or NaN if any is."""
+    return math.nan if any(map(math.isnan, errors)) else max(errors)
+
+
+@kernel()
+def correct_digits(terms: Array, errors: Array, whole: float) -> float:
+    """The correct digits of the worst of `terms`, which add up to `whole`.
+
+    A term that is zero has no digits of its own, so its error is measured against the whole.
+    """
+    most, zero = 0.0, NEGLIGIBLE * whole
+    for j in range(len(terms)):
+        if not abs(terms[j]) + errors[j] <= zero:
+            error = errors[j] / (abs(terms[j]) if abs(terms[j]) > zero else whole)
+            most = max(most, error if error < 1 else 1.0)
+    return float(max(0, math.floor(-math.log10(most + 5 * EPS))))
+
+
+def certify(backward_error: float, condition: float, digits: float) -> Certificate:
+    return Certificate(
+        "backward error",
+        backward_error,
+        TOLERANCE,
+        "The coefficients do not solve this least-squares problem. If columns are nearly "
+        "dependent, drop some, or raise the ridge penalty.",
+        {"condition number": condition, "estimated correct digits": digits},
+    )
