@@ -156,8 +156,7 @@ def test_tight_distant_float32_groups_have_their_own_inertia(rng):
 
 
 @pytest.mark.parametrize("init", ["k-means++", "random"])
-def test_a_sparse_table_gives_the_dense_answer(rng, init, monkeypatch):
-    monkeypatch.setattr("gramian.mixture.kmeans.estimator.filled_if_cheap", lambda X: X)
+def test_a_sparse_table_gives_the_dense_answer(rng, init):
     X, w = rng.normal(size=(200, 12)) * (rng.random((200, 12)) < 0.2), rng.integers(3, size=200)
     X[:, 0], X[:40, 1] = X[:, 0] + 1e6, X[:40, 1] + 1e7  # |x|² − 2x·c + |c|² would lose the rest
     S = csr_array(X)
@@ -177,3 +176,16 @@ def test_the_certificate_of_mini_batches_says_that_nothing_is_shown(rng):
     assert not certificate.ok
     assert str(certificate).startswith("not shown")
     assert "Call verify" in str(certificate)
+
+
+def test_sparse_and_dense_rows_start_alike(rng):
+    X = rng.poisson(0.3, (1500, 40)) * rng.uniform(size=40)
+    dense, sparse = (KMeans(11, random_state=0).fit(Z) for Z in (X, csr_array(X)))
+    assert_allclose(sparse.cluster_centers_, dense.cluster_centers_, atol=1e-12)
+    assert_array_equal(sparse.predict(csr_array(X)), dense.labels_)
+
+
+@pytest.mark.parametrize(("scale", "message"), [(1e200, "too large"), (1e-200, "too small")])
+def test_sparse_cells_that_cannot_be_squared_are_refused(scale, message):
+    with pytest.raises(ValueError, match=message):
+        KMeans(2).fit(csr_array(scale * np.eye(5)))

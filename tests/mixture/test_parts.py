@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
 from gramian import (
+    Batches,
     BayesianGaussianMixture,
     BernoulliMixture,
     GaussianMixture,
@@ -53,6 +54,19 @@ def test_a_stream_refills_empty_clusters_as_memory_does(rng):
     X, model = groups(rng), KMeans(4, init=np.full((4, 3), 1e3))
     expected = clone(model).fit(X).cluster_centers_
     assert_allclose(model.fit(uneven_stream(X)).cluster_centers_, expected)
+
+
+@pytest.mark.parametrize("numbers", [2**21, 600])
+def test_a_stream_is_read_again_only_when_rows_beyond_the_borders_could_move(
+    rng, monkeypatch, numbers
+):
+    monkeypatch.setattr("gramian.mixture.kmeans.assignment.BORDER_NUMBERS", numbers)
+    X, passes = rng.uniform(size=(30_000, 3)), []
+    stream = Batches(lambda: passes.append(1) or iter(np.split(X, 10)))
+    held = KMeans(7, init=X[:7], tol=0).fit(X)
+    streamed = clone(held).fit(stream)
+    assert_allclose(streamed.cluster_centers_, held.cluster_centers_, atol=1e-12)
+    assert len(passes) < held.n_iter_ * (0.4 if numbers > 600 else 1)
 
 
 @pytest.mark.parametrize("case", ["k-means", "full", "multinomial"])

@@ -4,7 +4,8 @@ import math
 from abc import abstractmethod
 from collections.abc import Iterator
 from copy import copy
-from typing import Any, Generic, Self
+from typing import Any, Generic, Self, cast
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy.sparse import issparse
@@ -36,6 +37,9 @@ from gramian.mixture.expectation import (
 from gramian.mixture.fixed_point import MEASURE, MINI_BATCH_ADVICE, batch_fraction, unproven
 from gramian.mixture.sample import Sample
 
+# Saves each prediction from factorising again, while a model holds only its public attributes.
+_BUILT: WeakKeyDictionary[Any, tuple[Any, Any]] = WeakKeyDictionary()
+
 
 class MixtureEstimator(DensityMixin, Estimator, Generic[Family]):
     """A mixture fitted by EM. A subclass says how its family starts, and how it is stored."""
@@ -50,13 +54,19 @@ class MixtureEstimator(DensityMixin, Estimator, Generic[Family]):
     verbose_interval: int
     weights_: Array
     n_samples_seen_: float
+    _described_by: tuple[str, ...]
+    _accept_sparse: str | bool = False
 
     @abstractmethod
     def _starts(self, sample: Sample, n_components: int, n_init: int) -> Iterator[Family]: ...
 
     @abstractmethod
-    def _mixture(self, total: float | None = None) -> Family:
-        """The mixture that the public attributes describe, to be fitted to rows of this weight."""
+    def _from_attributes(self) -> Family:
+        """The mixture that the attributes named in `_described_by` describe."""
+
+    @abstractmethod
+    def _for_rows(self, total: float) -> Family:
+        """The fitted mixture, ready to be fitted further to rows of this weight."""
 
     @abstractmethod
     def _store(self, mixture: Family) -> None: ...
@@ -65,7 +75,12 @@ class MixtureEstimator(DensityMixin, Estimator, Generic[Family]):
     def _draw(self, counts: Array, rng: np.random.RandomState) -> Array:
         """So many random rows from each component."""
 
-    _accept_sparse: str | bool = False
+    def _mixture(self) -> Family:
+        contents = (np.asarray(getattr(self, name)) for name in self._described_by)
+        state = [(array.shape, array.tobytes()) for array in contents]
+        if (known := _BUILT.get(self)) is None or known[0] != state:
+            known = _BUILT[self] = state, self._from_attributes()
+        return cast(Family, known[1])
 
     def _check(self, X: Any, fitting: bool = False) -> Any:
         return check_features(
@@ -80,7 +95,7 @@ class MixtureEstimator(DensityMixin, Estimator, Generic[Family]):
         return Sample(parts)
 
     def _warm_start(self, sample: Sample) -> Family:
-        return self._mixture(sample.total)
+        return self._for_rows(sample.total)
 
     def _climb(
         self, start: Family, sample: Sample, tol: float, max_iter: int
@@ -165,7 +180,7 @@ class MixtureEstimator(DensityMixin, Estimator, Generic[Family]):
         with serial_blas():
             batch = self._sample(Part(X, None, weights))
             seen, n_iter = self.n_samples_seen_ + batch.total, self.n_iter_
-            mixture = self._mixture(seen)
+            mixture = self._for_rows(seen)
             log_likelihood, summary = expect(mixture, batch)
             if not math.isfinite(log_likelihood):
                 raise ValueError("The batch holds values too large to square: rescale them.")
@@ -213,7 +228,7 @@ class MixtureEstimator(DensityMixin, Estimator, Generic[Family]):
         sample, tol = self._sample(parts), check_number("tol", self.tol, at_least=0)
         try:
             with serial_blas():
-                return certify_mixture(self._mixture(sample.total), sample, tol)
+                return certify_mixture(self._for_rows(sample.total), sample, tol)
         except ValueError as error:
             return Certificate(MEASURE, math.inf, tol, f"The parameters are invalid: {error}")
 
@@ -267,7 +282,7 @@ class LikelihoodMixture(MixtureEstimator[Family]):
     def em_step(self, X: Any, sample_weight: Any = None) -> Self:
         """A new model, one plain EM step on from this one."""
         sample = self._sample(self._parts(X, sample_weight))
-        mixture = self._mixture(sample.total)
+        mixture = self._for_rows(sample.total)
         mixture = mixture.maximised(expect(mixture, sample)[1])
         history = [*(self.lower_bounds_ or []), expect(mixture, sample)[0] + mixture.log_prior()]
         stepped = copy(self)

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from typing import Generic, Self, TypeVar
 
 import numpy as np
+from scipy.spatial.distance import pdist
 
 from gramian.core import progress
 from gramian.core.arrays import EPS, Array
@@ -26,6 +27,11 @@ MEMORY = 12  # pairs of steps that L-BFGS remembers
 MEMORY_NUMBERS = 5_000_000  # fewer pairs are kept of a model so large that they would exceed this
 SETTLED = 0.1  # longer EM steps are still choosing a maximum, and are left alone
 LONGEST_JUMP = 0.5
+PATIENCE = 32  # steps between checks that they are still more than rounding
+# Components that nearly coincide are often at a saddle, which takes them some steps to show.
+TWINS, TWIN_STEPS = 0.05, 12
+STEPS_ADVICE = "Raise max_iter, or use fewer components."
+ROUNDING_ADVICE = "A covariance is too nearly singular for this tol: raise tol, or reg_covar."
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,16 +108,30 @@ class _Accelerator:
         return jump
 
 
+def _has_twins(mixture: Mixture) -> bool:
+    return bool((pdist(mixture.locations[mixture.weights > 1e-4]) < TWINS).any())
+
+
 def _certify(point: _Point[Family], sample: Sample, tol: float) -> Certificate:
-    tolerance = max(tol, ROUNDING)
-    distance = point.length / SLOWEST
-    if distance > tolerance:
+    tolerance, rounding = max(tol, ROUNDING), point.mixture.rounding
+    distance, twins = point.length / SLOWEST, _has_twins(point.mixture)
+    if distance + rounding > tolerance or twins:
         second = _Point(point.successor, sample)  # the first step has the most of the fast modes
         third = _Point(second.successor, sample)
+        for _ in range(TWIN_STEPS if twins else 0):
+            second, third = third, _Point(third.successor, sample)
         # Only what goes on in the same direction counts, which rounding noise does not.
         onward = third.step.dot(second.step) / second.length if second.length else 0.0
-        distance = point.length + remaining_distance(second.length, max(onward, 0.0))
-    return Certificate(MEASURE, distance, tolerance, "Raise max_iter, or use fewer components.")
+        distance = np.linalg.norm(point.mixture.step_to(second.mixture))
+        distance += remaining_distance(second.length, max(onward, 0.0))
+    blurred = 2 * rounding > tolerance and point.length <= max(rounding, tolerance)
+    advice = ROUNDING_ADVICE if blurred else STEPS_ADVICE
+    return Certificate(MEASURE, distance + rounding, tolerance, advice)
+
+
+def has_settled(certificate: Certificate) -> bool:
+    """Whether further steps would be of no use."""
+    return certificate.ok or certificate.advice == ROUNDING_ADVICE
 
 
 def certify_mixture(mixture: Mixture, sample: Sample, tol: float) -> Certificate:
@@ -147,9 +167,10 @@ def fit_mixture(
             return MixtureFit(point.mixture, history, unproven("The climb was abandoned."))
         jump = accelerator.jump(point.step) if point.length < SETTLED else point.step
         distance = max(math.sqrt(jump.dot(jump)), point.length)
-        if point.length <= SLOWEST * trigger or (distance <= trigger and accelerator.count):
+        near = point.length <= SLOWEST * trigger or (distance <= trigger and accelerator.count)
+        if near or (len(history) % PATIENCE == 0 and point.length <= point.mixture.rounding):
             certificate = _certify(point, sample, tol)
-            if certificate.ok:
+            if has_settled(certificate):
                 return MixtureFit(point.mixture, history, certificate)
             trigger = distance / 3
         trigger = min(1.1 * trigger, aim)
@@ -171,6 +192,12 @@ def fit_mixture(
                 point = trial
             else:
                 accelerator.reach, plain = length / 4, True
+                if length <= point.length:  # not too far, then, but the wrong way
+                    accelerator.count = 0
         history.append(point.log_likelihood)
         progress.report(f"EM step {len(history) - 1}, about {distance:.1g} from the fixed point")
+    if point.length > max(tol, ROUNDING, point.mixture.rounding):  # no further pass could clear it
+        distance = max(float(np.linalg.norm(accelerator.jump(point.step))), point.length)
+        certificate = Certificate(MEASURE, distance, max(tol, ROUNDING), STEPS_ADVICE)
+        return MixtureFit(point.mixture, history, certificate)
     return MixtureFit(point.mixture, history, _certify(point, sample, tol))

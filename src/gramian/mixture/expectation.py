@@ -41,6 +41,14 @@ class Mixture(Protocol):
     def row_cost(self) -> float:
         """Roughly the nanoseconds that one row takes in a pass."""
 
+    @property
+    def locations(self) -> Array:
+        """Where each component lies, in deviations of the widest."""
+
+    @property
+    def rounding(self) -> float:
+        """How far rounding alone may put a step from the exact one."""
+
     def log_joints(self, X: Any, rows: slice) -> Iterator[tuple[slice, Array]]:
         """Pieces of `rows`, each with a tile whose line k is log p(row, component k)."""
 

@@ -31,10 +31,8 @@ def label_shares(labels: Array, weights: Array | None, n_groups: int) -> Array:
     return shares
 
 
-def _drawn(
-    rows: Part, variances: Array, n_groups: int, method: str, rng: np.random.RandomState
-) -> Iterator[Groups]:
-    seeder = Seeder(rows, variances, rng)
+def _drawn(rows: Part, n_groups: int, method: str, rng: np.random.RandomState) -> Iterator[Groups]:
+    seeder = Seeder(rows, rng)
     draw = seeder.at_random if method.startswith("random") else seeder.plus_plus
     while True:
         if method == "kmeans":
@@ -60,14 +58,14 @@ def _by_seen_cells(rows: Part, centres: Array, n_steps: int) -> Groups:
 
 
 def _drawn_with_gaps(
-    rows: Part, variances: Array, n_groups: int, method: str, rng: np.random.RandomState
+    rows: Part, n_groups: int, method: str, rng: np.random.RandomState
 ) -> Iterator[Groups]:
     """Cells filled with zeros make false groups, so split again once they are filled better."""
     while True:
         fills: Array | float = 0.0
         for _ in range(2):
             filled = Part(frozen(np.where(np.isnan(rows.X), fills, rows.X)), None, rows.weights)
-            rough = next(_drawn(filled, variances, n_groups, method, rng))
+            rough = next(_drawn(filled, n_groups, method, rng))
             found = _by_seen_cells(rows, rough.centres, GAPPED_STEPS)
             fills = found.centres[found.labels]
         yield found
@@ -75,7 +73,6 @@ def _drawn_with_gaps(
 
 def groupings(
     rows: Part,
-    variances: Array,
     n_groups: int,
     method: str,
     rng: np.random.RandomState,
@@ -84,7 +81,7 @@ def groupings(
     """Endless splits of centred rows: by `method`, or else around the given `centres`."""
     gaps = np.isnan(rows.X.sum())
     if centres is None and n_groups > 1:
-        return (_drawn_with_gaps if gaps else _drawn)(rows, variances, n_groups, method, rng)
+        return (_drawn_with_gaps if gaps else _drawn)(rows, n_groups, method, rng)
     centres = np.zeros((1, rows.n_columns)) if centres is None else centres
     if gaps:
         return repeat(_by_seen_cells(rows, centres, 0))

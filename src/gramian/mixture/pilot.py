@@ -78,16 +78,16 @@ def _sift_part(frame: Array, light: float, size: int, part: Part) -> Array:
 
 
 def _collect(blanks: bool, part: Part) -> list[tuple[Array, Array]]:
-    return [live_rows(part, slice(0, len(part.X)), blanks)]
+    return [live_rows(part, slice(0, part.X.shape[0]), blanks)]
 
 
 def pilot(sample: Sample, n_centres: int, least: int = 0) -> Part:
-    """Rows with positive weights that stand for the sample: for a small one, all of its rows."""
+    """Rows with positive weights that stand for the sample: all, if it is small or sparse."""
     size = max(min(CELLS, NUMBERS // sample.n_columns), CELLS_PER_CENTRE * n_centres, least)
-    if sample.n_rows <= 2 * size:
+    if sample.n_rows <= 2 * size or sample.is_sparse:
         pieces = sample.parts.summarise(partial(_collect, sample.has_blanks))
         X, weights = map(np.concatenate, zip(*pieces, strict=True)) if pieces[1:] else pieces[0]
-        return Part(frozen(X), None, frozen(weights))
+        return Part(X if sample.is_sparse else frozen(X), None, frozen(weights))
     d, light = sample.n_columns, LIGHT * sample.total / sample.n_rows
     extent = np.where(sample.own_variances > 1e-290, sample.high - sample.low, np.inf)
     for resolution in RESOLUTIONS:

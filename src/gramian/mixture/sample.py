@@ -21,10 +21,14 @@ Summary = TypeVar("Summary")
 
 SMALL = 2**22  # cells of a table that is converted to float64 once, and not for each pass
 SEEN, MEAN, SCATTER, LOW, HIGH, GAPS = range(6)  # the lines of a survey of the columns
+_ONES = frozen(np.ones(2**15))
 
 
 def weights_of(part: Part, rows: slice) -> Array:
-    return frozen(np.ones(rows.stop - rows.start) if part.weights is None else part.weights[rows])
+    if part.weights is not None:
+        return frozen(part.weights[rows])
+    n = rows.stop - rows.start
+    return _ONES[:n] if n <= len(_ONES) else frozen(np.ones(n))
 
 
 def live_rows(part: Part, rows: slice, blanks: bool = False) -> tuple[Any, Array]:
@@ -101,8 +105,10 @@ def _pooled(surveys: Array) -> Array:
 def _survey(X: Any, weights: Array) -> tuple[Array, Array]:
     """A block's survey of the columns; and its rows, their weight, and the rows that are blank."""
     (n, d), found = X.shape, []
-    if issparse(X):  # the families that take it need nothing of the columns
-        return np.zeros((6, d)), np.array([n, weights.sum(), 0])
+    if issparse(X):  # only the size of its cells is of use, so each column gets the range of all
+        low, high, mass = float(X.data.min(initial=0)), float(X.data.max(initial=0)), weights.sum()
+        column = np.array([mass, 0, float(mass) * (high - low) * (high - low), low, high, 0])
+        return column[:, None].repeat(d, axis=1), np.array([n, mass, 0])
     for piece, tile, spare in tiles(X, slice(0, n), 1) if n else ():
         count = piece.stop - piece.start
         found.append(np.empty((6, d)))
@@ -125,11 +131,13 @@ class Sample:
     """
 
     def __init__(self, parts: Parts) -> None:
-        if isinstance(parts, Part) and not issparse(parts.X) and parts.X.size <= SMALL:
+        self.is_sparse = isinstance(parts, Part) and issparse(parts.X)
+        if isinstance(parts, Part) and not self.is_sparse and parts.X.size <= SMALL:
             parts = Part(frozen(parts.X), parts.y, parts.weights)
         self.parts, self.n_columns, self.has_blanks = parts, parts.n_columns, False
         self._block: tuple[Any, Array] | None = None  # all rows, if they are few
-        columns, counts = self.summarise(_survey, 1 + 0.7 * self.n_columns, _merge_surveys)
+        cost = 0.0 if self.is_sparse else 1 + 0.7 * self.n_columns
+        columns, counts = self.summarise(_survey, cost, _merge_surveys)
         self.n_rows, self.total, self.has_blanks = int(counts[0]), float(counts[1]), counts[2] > 0
         self.n_given = parts.X.shape[0] if isinstance(parts, Part) else self.n_rows
         self.seen, self.means, self._scatter, self.low, self.high, gaps = columns
@@ -159,21 +167,23 @@ class Sample:
                 f"Too few rows: n_samples={self.n_given} should be >= {name}={wanted}."
             )
 
+    def require_squares(self) -> None:
+        variances = self.own_variances
+        if not variances.max() < 1e290:
+            place = "X" if self.is_sparse else f"Column {variances.argmax()} of X"
+            raise ValueError(f"{place} is too large to square: rescale it.")
+        if variances.max() < 1e-290 and (self.high > self.low).any():
+            raise ValueError("The differences in X are too small to square: rescale it.")
+
     @cached_property
     def own_variances(self) -> Array:
         """Each column's variance. A constant column's is exactly zero."""
-        variances = self._scatter / np.where(self.seen > 0, self.seen, 1)
-        if not variances.max() < 1e290:
-            raise ValueError(
-                f"Column {variances.argmax()} of X is too large to square: rescale it."
-            )
-        if variances.max() < 1e-290 and (self.high > self.low).any():
-            raise ValueError("The differences in X are too small to square: rescale it.")
-        return variances
+        return self._scatter / np.where(self.seen > 0, self.seen, 1)
 
     @cached_property
     def variances(self) -> Array:
         """Column variances to measure by: a constant column borrows the least of the others."""
+        self.require_squares()
         variances = self.own_variances
         varies = variances > 1e-290
         return np.where(varies, variances, variances[varies].min() if varies.any() else 1.0)

@@ -49,43 +49,56 @@ def _prefetch(builder: Any, address: Any) -> None:
     )
 
 
+def _transposed(builder: Any, vectors: list[Any]) -> list[Any]:
+    """LANES vectors as a square, transposed by swapping blocks of 1, 2, 4… lanes."""
+    for step in (2**power for power in range(LANES.bit_length() - 1)):
+        low = [lane + LANES - step if lane & step else lane for lane in range(LANES)]
+        masks = [ir.VectorType(ir.IntType(32), LANES)([m + by for m in low]) for by in (0, step)]
+        vectors = [
+            builder.shuffle_vector(vectors[a & ~step], vectors[a | step], masks[bool(a & step)])
+            for a in range(LANES)
+        ]
+    return vectors
+
+
 @intrinsic
-def _transpose_square(typing: Any, X: Any, rows: Any, first: Any, j: Any, tile: Any, t: Any) -> Any:
-    """tile[j + b, t + a] = X[rows[first + a], j + b] for all a and b below LANES.
+def _transpose_rows(typing: Any, X: Any, rows: Any, t: Any, tile: Any) -> Any:
+    """tile[:, t + a] = X[rows[t + a]] for all a below LANES. X has at least LANES columns.
 
     The processor cannot guess which rows come next, so it is told to fetch those a panel ahead.
     """
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         X, rows, tile = (
-            context.make_array(signature.args[i])(context, builder, values[i]) for i in (0, 1, 4)
+            context.make_array(signature.args[i])(context, builder, values[i]) for i in (0, 1, 3)
         )
-        first, j, t = values[2], values[3], values[5]
+        t, number = values[2], values[2].type
+        d, width = (builder.extract_value(array.shape, 1) for array in (X, tile))
 
-        def vector_at(array: Any, line: Any, offset: Any) -> Any:
-            start = builder.mul(line, builder.extract_value(array.shape, 1))
-            address = builder.gep(array.data, [builder.add(start, offset)])
-            return builder.bitcast(address, ir.VectorType(ir.DoubleType(), LANES).as_pointer())
+        def at_most(value: Any, limit: Any) -> Any:
+            return builder.select(builder.icmp_signed("<", value, limit), value, limit)
 
-        def row_at(index: Any) -> Any:
-            return builder.load(builder.gep(rows.data, [index]))
+        def row(a: int) -> Any:
+            index = at_most(builder.add(t, number(a)), builder.sub(rows.nitems, number(1)))
+            return builder.gep(
+                X.data, [builder.mul(builder.load(builder.gep(rows.data, [index])), d)]
+            )
 
-        last, vectors = builder.sub(rows.nitems, first.type(1)), []
-        for a in range(LANES):
-            here, ahead = (builder.add(first, first.type(a + lead)) for lead in (0, PANEL))
-            ahead = builder.select(builder.icmp_signed("<", ahead, last), ahead, last)
-            _prefetch(builder, vector_at(X, row_at(ahead), j))
-            vectors.append(builder.load(vector_at(X, row_at(here), j), align=1))
-        # log₂ LANES perfect shuffles make a transpose.
-        zipped = [lane + side for lane in range(LANES) for side in (0, LANES)]
-        masks = [ir.VectorType(ir.IntType(32), LANES)(m) for m in (zipped[:LANES], zipped[LANES:])]
-        for _ in range(LANES.bit_length() - 1):
-            pairs = zip(vectors, vectors[LANES // 2 :], strict=False)
-            vectors = [builder.shuffle_vector(*pair, mask) for pair in pairs for mask in masks]
-        for b, vector in enumerate(vectors):
-            builder.store(vector, vector_at(tile, builder.add(j, j.type(b)), t), align=1)
+        def vector(start: Any, offset: Any) -> Any:
+            kind = ir.VectorType(ir.DoubleType(), LANES).as_pointer()
+            return builder.bitcast(builder.gep(start, [offset]), kind)
 
-    return types.void(X, rows, types.intp, types.intp, tile, types.intp), generate
+        here, ahead = ([row(lead + a) for a in range(LANES)] for lead in (0, PANEL))
+        with cgutils.for_range_slice(builder, number(0), d, number(LANES)) as (j, _):
+            j = at_most(j, builder.sub(d, number(LANES)))
+            for start in ahead:
+                _prefetch(builder, vector(start, j))
+            square = [builder.load(vector(start, j), align=1) for start in here]
+            for b, line in enumerate(_transposed(builder, square)):
+                place = builder.add(builder.mul(builder.add(j, number(b)), width), t)
+                builder.store(line, vector(tile.data, place), align=1)
+
+    return types.void(X, rows, types.intp, tile), generate
 
 
 @kernel()
@@ -98,8 +111,7 @@ def fill_tile(X: Array, rows: Array, start: int, stop: int, tile: Array) -> None
                 tile[j, t] = X[np.uintp(rows[t]), j]
         return
     for t in range(start, stop, LANES):
-        for j in range(0, d, LANES):
-            _transpose_square(X, rows, t, min(j, d - LANES), tile, t)
+        _transpose_rows(X, rows, t, tile)
 
 
 def tile_of(X: Array, rows: Array) -> Array:
@@ -144,6 +156,27 @@ def tiles(
         n = fill_from(frozen(X[start : min(start + height, rows.stop)]), 0, tile)
         yield slice(start, start + n), tile, spare
         start += n
+
+
+@intrinsic
+def _lowest_bit(typing: Any, bits: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.cttz(values[0], cgutils.true_bit)
+
+    return types.intp(types.uint64), generate
+
+
+@kernel()
+def append_rows(bits: int, first: int, rows: Array, count: int) -> int:
+    """Write `first` + i to `rows` from `count` on, for each bit i that is set, and count them.
+
+    Testing and writing row by row is several times slower where the processor may not load ahead
+    of a store whose address it does not know yet.
+    """
+    while bits:
+        rows[np.uintp(count)] = first + _lowest_bit(bits)
+        bits, count = bits & (bits - np.uint64(1)), count + 1  # type: ignore[assignment]
+    return count
 
 
 def pad_line(line: Array, values: Array | float, n: int) -> Array:

@@ -127,9 +127,10 @@ def widened(kind, S, least):
 
 def gaussian_distance(a, b):
     W = whiteners(a.covariances)
-    means = W @ visible(b.means - a.means, a.means)[..., None]
+    moves = np.stack([b.means - a.means, visible(b.means - a.means, a.means)])[..., None]
+    means = ((W @ moves) ** 2).sum(axis=(2, 3)).min(axis=0)  # forgiving one column can lengthen it
     shapes = W @ (b.covariances - a.covariances) @ W.mT
-    squares = (means**2).sum(axis=(1, 2)) + (shapes**2).sum(axis=(1, 2)) / 2
+    squares = means + (shapes**2).sum(axis=(1, 2)) / 2
     return np.sqrt(a.weights @ squares + ((b.weights - a.weights) ** 2 / a.weights).sum())
 
 

@@ -3,6 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from typing import Any, ClassVar, Self
@@ -82,6 +83,7 @@ def _counts(X: Any) -> Any:
 class _DiscreteMixture(LikelihoodMixture[Discrete]):
     family: ClassVar[type[Discrete]]
     alpha: float
+    _described_by = ("weights_", "probabilities_", "trials_", "alpha")
 
     @abstractmethod
     def _reader(self) -> Callable[[Any], Any]:
@@ -121,9 +123,7 @@ class _DiscreteMixture(LikelihoodMixture[Discrete]):
         sketch = partial(_sketch, projection, self.family is Multinomials)
         width = projection.shape[1]
         points = Sample(with_features(in_pieces(sample.parts, width), sketch, width))
-        splits = groupings(
-            pilot(points, n_components), points.variances, n_components, "kmeans", rng
-        )
+        splits = groupings(pilot(points, n_components), n_components, "kmeans", rng)
         for groups in islice(splits, n_init if n_components > 1 else 1):
             nearest = partial(_summarise_nearest, sketch, frozen(groups.centres))
             (summary,) = sample.summarise(nearest, 50 + 5 * min(d, 500))
@@ -134,7 +134,7 @@ class _DiscreteMixture(LikelihoodMixture[Discrete]):
         self.weights_, self.probabilities_ = mixture.weights.copy(), mixture.probabilities.copy()
         self.trials_ = mixture.trials.copy()
 
-    def _mixture(self, total: float | None = None) -> Discrete:
+    def _from_attributes(self) -> Discrete:
         count, d = len(self.weights_), self.n_features_in_
         probabilities = check_shaped("probabilities_", self.probabilities_, (count, d))
         if probabilities.min() < 0 or probabilities.max() > 1:
@@ -146,8 +146,11 @@ class _DiscreteMixture(LikelihoodMixture[Discrete]):
             np.maximum(probabilities, RAREST),
             check_shaped("trials_", self.trials_, (count,)),
             check_number("alpha", self.alpha, at_least=0),
-            total or 1.0,
+            total=1.0,
         )
+
+    def _for_rows(self, total: float) -> Discrete:
+        return replace(self._mixture(), total=total)
 
     def _draw(self, counts: Array, rng: np.random.RandomState) -> Array:
         return self._mixture().draw(counts, rng)

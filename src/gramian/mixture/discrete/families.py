@@ -66,6 +66,14 @@ class Discrete(ABC):
     def row_cost(self) -> float:
         return 10 + min(self.probabilities.shape[1], 500) * (0.5 + 0.1 * len(self.weights))
 
+    @property
+    def locations(self) -> Array:
+        return self.probabilities / np.sqrt(self._variances.max(axis=0))
+
+    @property
+    def rounding(self) -> float:
+        return 0.0
+
     @cached_property
     def _form(self) -> tuple[Array, Array]:
         slopes, intercepts = self._linear_form()
@@ -99,7 +107,9 @@ class Discrete(ABC):
         return total, summary
 
     def maximised(self, summary: Array) -> Self:
-        mass = np.maximum(summary[:, 0], TRACE * summary[:, 0].sum())
+        whole = summary.sum(axis=0)  # of which an empty component is given a trace
+        summary = summary + np.maximum(TRACE - summary[:, :1] / whole[0], 0) * whole
+        mass = summary[:, 0]
         probabilities, trials = self._estimate(summary[:, 1:], mass[:, None])
         return replace(self, weights=mass / mass.sum(), probabilities=probabilities, trials=trials)
 

@@ -45,6 +45,13 @@ class BayesianGaussianMixture(GaussianShell[Posterior]):
         certificate_: The estimated distance to the fixed point.
     """
 
+    _described_by = (
+        *GaussianShell._described_by,
+        *("mean_precision_", "mean_precision_prior_", "mean_prior_", "covariance_prior_"),
+        *("weight_concentration_prior_type", "weight_concentration_prior_"),
+        "degrees_of_freedom_prior_",
+    )
+
     def __init__(
         self,
         *,
@@ -144,7 +151,7 @@ class BayesianGaussianMixture(GaussianShell[Posterior]):
             yield Posterior.of(_heaviest_first(start), prior, sample.total)
 
     def _warm_start(self, sample: Sample) -> Posterior:
-        last = self._mixture(sample.total)
+        last = self._for_rows(sample.total)
         return replace(last, prior=self._prior(sample, len(last.weights), last.gaussians.floor))
 
     def _gaussians(self, mixture: Posterior) -> Gaussians:
@@ -165,7 +172,7 @@ class BayesianGaussianMixture(GaussianShell[Posterior]):
         spherical = self.covariance_type == "spherical"
         self.covariance_prior_ = float(prior.scale[0, 0]) if spherical else prior.scale[0]
 
-    def _mixture(self, total: float | None = None) -> Posterior:
+    def _from_attributes(self) -> Posterior:
         d, count = self.n_features_in_, len(self.weights_)
         counts = check_shaped("mean_precision_", self.mean_precision_, (count,))
         counts -= self.mean_precision_prior_
@@ -177,12 +184,13 @@ class BayesianGaussianMixture(GaussianShell[Posterior]):
             check_shaped("mean_prior_", self.mean_prior_, (d,)),
             self.mean_precision_prior_,
             self.degrees_of_freedom_prior_,
-            self._family().from_public(np.asarray(self.covariance_prior_)[None], d),
+            self._family().from_public(np.array(self.covariance_prior_)[None], d),
         )
         gaussians = self._stored_gaussians(np.maximum(counts / counts.sum(), TRACE))
-        stored = Posterior(gaussians, prior, counts.sum())
-        if total is None:
-            return stored
+        return Posterior(gaussians, prior, counts.sum())
+
+    def _for_rows(self, total: float) -> Posterior:
+        stored = self._mixture()
         if not np.allclose(self.weights_, stored.mean_weights, rtol=0, atol=1e-9):
             raise ValueError("weights_ do not follow from the rest of the posterior.")
         return replace(stored, total=total)

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -42,7 +42,7 @@ class Full(Gaussians):
 
     @staticmethod
     def diagonal(variances: Array) -> Array:
-        return variances[..., None] * _triangle_and_identity(variances.shape[-1])[1]
+        return variances[..., None] * np.eye(variances.shape[-1])
 
     @staticmethod
     def outer(offsets: Array) -> Array:
@@ -78,7 +78,7 @@ class Full(Gaussians):
     def precisions(self) -> Array:
         return self.factors @ self.factors.mT
 
-    @property
+    @cached_property
     def precision_diagonals(self) -> Array:
         return np.vecdot(self.factors, self.factors)
 
@@ -105,9 +105,6 @@ class Full(Gaussians):
             packing(self.means.shape[1]), axis=1
         )
 
-    def _second_moments(self, moments: Array) -> Array:
-        return np.where(_triangle_and_identity(self.means.shape[1])[0], moments, moments.mT)
-
     def _widened(self, least: Array) -> Self:
         """In units of `least`, which may hold zeros, raise each eigenvalue below 1 to it."""
         if np.vecdot(self.precision_diagonals, least**2).max() <= 1:
@@ -121,7 +118,7 @@ class Full(Gaussians):
         covariances[:, gridded[:, None], gridded] += lack @ lack.mT
         return replace(self, covariances=covariances)
 
-    @property
+    @cached_property
     def _scale(self) -> Array | float:
         return _ROOT_HALF * self._root_weights[:, None]
 
@@ -145,7 +142,7 @@ class Tied(Full):
     def pooled(cls, covariances: Array, weights: Array) -> Array:
         return cls.scaled(covariances, weights).sum(axis=0, keepdims=True)
 
-    @property
+    @cached_property
     def _scale(self) -> float:
         return _ROOT_HALF
 
@@ -226,9 +223,6 @@ class Diagonal(Gaussians):
     def _packed(self) -> Array:
         return self.factors
 
-    def _second_moments(self, moments: Array) -> Array:
-        return moments[:, :, 0]
-
     def _widened(self, least: Array) -> Self:
         return replace(self, covariances=np.maximum(self.covariances, least**2))
 
@@ -260,11 +254,6 @@ class Spherical(Diagonal):
     def _widened(self, least: Array) -> Self:
         """It can collapse only in all columns at once, so the finest grid counts."""
         return super()._widened(least.min(axis=1, keepdims=True))
-
-
-@lru_cache(maxsize=1)
-def _triangle_and_identity(d: int) -> tuple[Array, Array]:
-    return np.tri(d, dtype=bool), np.eye(d, dtype=bool)
 
 
 FAMILIES: dict[str, type[Gaussians]] = {

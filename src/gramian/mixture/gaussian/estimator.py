@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 from typing import Any, Self
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -26,8 +25,6 @@ from gramian.mixture.gaussian.starts import fitted_to_shares
 from gramian.mixture.sample import Sample
 
 RESEEDINGS = 2
-# Saves each prediction from factorising again, while a model holds only its public attributes.
-_FACTORISED: WeakKeyDictionary[Any, tuple[Any, Gaussians | None]] = WeakKeyDictionary()
 
 
 class GaussianMixture(GaussianShell[Gaussians], LikelihoodMixture[Gaussians]):
@@ -177,7 +174,7 @@ class GaussianMixture(GaussianShell[Gaussians], LikelihoodMixture[Gaussians]):
         weight = check_number("covariance_prior_weight", self.covariance_prior_weight, at_least=0)
         return weight / total
 
-    def _restraint(self, sample: Sample, rows: Part) -> Restraint:
+    def _restraint(self, sample: Sample, rows: Part | None = None) -> Restraint:
         return replace(
             super()._restraint(sample, rows),
             prior=sample.variances / self.n_components ** (2 / sample.n_columns),
@@ -186,7 +183,8 @@ class GaussianMixture(GaussianShell[Gaussians], LikelihoodMixture[Gaussians]):
 
     def _restrained(self, start: Gaussians, sample: Sample) -> Gaussians:
         """A start that was given whole, with the restraint that this sample calls for."""
-        restraint = self._restraint(sample, self._pilot(sample, len(start.weights)))
+        self._require_usable(sample)
+        restraint = self._restraint(sample)
         if self._automatic:
             restraint = replace(restraint, floor=inherited_floor(sample, start))
         start = replace(start, restraint=restraint)
@@ -233,11 +231,10 @@ class GaussianMixture(GaussianShell[Gaussians], LikelihoodMixture[Gaussians]):
         best = judged(start)
         for _ in range(RESEEDINGS if self.reseed and self._automatic else 0):
             moved = best[0].certificate.ok and reseeded(best[0].mixture, sample.variances)
-            if (
-                not moved
-                or (other := judged(moved))[1] <= best[1] + tol
-                or not other[0].certificate
-            ):
+            if not moved:
+                break
+            other = judged(moved.with_restraint(floor=start.floor))
+            if other[1] <= best[1] + tol or not other[0].certificate:
                 break
             best = other
         return best
@@ -245,8 +242,8 @@ class GaussianMixture(GaussianShell[Gaussians], LikelihoodMixture[Gaussians]):
     def _fit_shares(self, sample: Sample, X: Any, shares: Array) -> Gaussians:
         if sample.has_gaps:
             raise ValueError("fit_labelled needs complete rows, but X contains NaN.")
-        restraint, X = self._restraint(sample, self._pilot(sample, len(shares))), frozen(X)
-        restraint = replace(restraint, least=None)
+        self._require_usable(sample)
+        restraint, X = replace(self._restraint(sample), least=None), frozen(X)
         anchors = shares @ X / shares.sum(axis=1, keepdims=True)
         return fitted_to_shares(
             self._family(), sample, X, shares, anchors, restraint, self._automatic
@@ -265,17 +262,12 @@ class GaussianMixture(GaussianShell[Gaussians], LikelihoodMixture[Gaussians]):
         self._store_gaussians(mixture)
         self.weights_, self.collapsed_, self.covariance_prior_ = mixture.weights.copy(), lost, prior
 
-    def _mixture(self, total: float | None = None) -> Gaussians:
-        arrays = (self.weights_, self.means_, self.covariances_, self.reg_covar_, self.grid_steps_)
-        contents = map(np.asarray, (*arrays, self.least_deviations_))
-        state = [self.covariance_type, *((a.shape, a.tobytes()) for a in contents)]
-        known, found = _FACTORISED.get(self, (None, None))
-        if found is None or known != state:
-            weights = check_proportions("weights_", self.weights_, len(self.weights_))
-            found = self._stored_gaussians(weights)
-            _FACTORISED[self] = state, found
-        if total is None:
-            return found
+    def _from_attributes(self) -> Gaussians:
+        weights = check_proportions("weights_", self.weights_, len(self.weights_))
+        return self._stored_gaussians(weights)
+
+    def _for_rows(self, total: float) -> Gaussians:
+        found = self._mixture()
         prior = check_shaped("covariance_prior_", self.covariance_prior_, found.floor.shape)
         restraint = replace(found.restraint, prior=prior, prior_share=self._prior_share(total))
         return replace(found, restraint=restraint)

@@ -16,12 +16,15 @@ OF_COLUMN = 1e-6
 TOO_HIGH = 1e-2  # of a component's own variance
 LOWERED = 1e-4  # of the same
 RESOLVED = 1e-11  # a covariance matrix blurs any variance below this fraction of its diagonal
+BLURRED = 2e-4  # deviations by which rounding may move a step before the floor is raised
 
 
 def _lowered(floor: Array, own: Array, means: Array, least: Array | float = 0.0) -> Array:
     """The floor for components whose variances without it are the lines of `own`."""
-    narrowest = np.where(own > (64 * EPS * means) ** 2, own, np.inf).min(axis=0)
-    lowered = np.maximum(LOWERED * narrowest, least)
+    finest = (64 * EPS * means) ** 2  # a narrower component would not hold its own rounded mean
+    own = np.where(own > finest, own, np.inf)
+    narrowest = own.min(axis=0)
+    lowered = np.maximum(np.maximum(LOWERED * own, finest).min(axis=0), least)
     return np.where((floor > TOO_HIGH * narrowest) & (lowered < floor / 2), lowered, floor)
 
 
@@ -45,14 +48,20 @@ def _conditional_variances(mixture: Full) -> Array:
     return mixture.variances / np.maximum(precisions, EPS)
 
 
-def lowered_floor(mixture: Gaussians) -> Array | None:
-    """A lower floor, if the mixture's own is too high for it."""
-    floor, reliance = mixture.floor, 2 * mixture.penalties()  # at least 1 for a null direction
-    if reliance.max() < TOO_HIGH:
+def leans_on_floor(mixture: Gaussians) -> Array:
+    """Which covariances the floor widens. It is all the width of a null direction."""
+    return 2 * mixture.penalties()[: len(mixture.covariances)] >= TOO_HIGH
+
+
+def better_floor(mixture: Gaussians) -> Array | None:
+    """Another floor, if the mixture's own widens a component or is lost in its rounding."""
+    floor, leaning = mixture.floor, leans_on_floor(mixture)
+    if not leaning.any():
         return None
     if isinstance(mixture, Full):
-        leaning = reliance[: len(mixture.variances)] > 0.5
-        least = RESOLVED * mixture.variances[leaning].max(axis=0, initial=0)
+        least = RESOLVED * max(1, len(floor) / 10) * mixture.variances[leaning].max(axis=0)
+        if mixture.rounding > BLURRED and (floor < least / 2).any():
+            return np.maximum(floor, least)
         lowered = _lowered(floor, _conditional_variances(mixture), mixture.means, least)
     else:
         floor = np.full_like(floor, floor.mean()) if isinstance(mixture, Spherical) else floor

@@ -14,12 +14,13 @@ from typing import Any, Self
 import numpy as np
 
 from gramian.core.arrays import EPS, Array
-from gramian.mixture.attributes import TRACE, refuse_infinity
+from gramian.mixture.attributes import refuse_infinity
 from gramian.mixture.expectation import moved_weights
 from gramian.mixture.gaussian.gaps import GapSolver
-from gramian.mixture.gaussian.kernels import BLOCK_ROWS, add_block, add_moments, log_joint
+from gramian.mixture.gaussian.kernels import BLOCK_ROWS, add_block, add_moments, estimate, log_joint
 from gramian.mixture.tiles import cached_room, tiles
 
+WIDEST = 10  # times the most that a component of its weight could have of the table's variance
 _HALF_LOG_TAU = math.log(math.tau) / 2
 
 
@@ -138,10 +139,6 @@ class Gaussians(ABC):
         """The factors as the kernels take them."""
 
     @abstractmethod
-    def _second_moments(self, moments: Array) -> Array:
-        """The kernels' second moments, in the shape of covariances."""
-
-    @abstractmethod
     def _widened(self, least: Array) -> Self:
         """`widened`, for a line of deviations for each covariance or one for all."""
 
@@ -161,6 +158,16 @@ class Gaussians(ABC):
     @property
     def floor(self) -> Array:
         return self.restraint.floor
+
+    @property
+    def locations(self) -> Array:
+        return self.means / np.sqrt(self.variances.max(axis=0))
+
+    @property
+    def rounding(self) -> float:
+        """An error in the last place of a covariance is large beside its narrowest direction."""
+        conditions = np.vecdot(self.variances, self.precision_diagonals)
+        return EPS / 2 * math.sqrt((self.weights * conditions**2).sum())
 
     @property
     def n_parameters(self) -> int:
@@ -192,7 +199,7 @@ class Gaussians(ABC):
         """The likeliest mixture that is nowhere narrower than the deviations `least`."""
         if least is None or not least.any():
             return self
-        return self._widened(np.atleast_2d(least)[: len(self.covariances)])
+        return self._widened(least.reshape(-1, least.shape[-1])[: len(self.covariances)])
 
     def restrained(self, weights: Array, means: Array, covariances: Array) -> Self:
         """These parameters, with any component that is too narrow widened."""
@@ -245,14 +252,10 @@ class Gaussians(ABC):
 
     def estimates(self, summary: Array) -> tuple[Array, Array, Array]:
         """The weights, means and covariances of greatest likelihood, with the floor added."""
-        d, mass = self.means.shape[1], summary[:, 0, 0]
-        total = mass.sum()
-        mass = np.maximum(mass, TRACE * total)
-        moments = summary[:, 1 : d + 1, : d + 1] / mass[:, None, None]
-        shifts, weights = moments[:, :, 0], mass / total
-        covariances = self._second_moments(moments[:, :, 1:]) - self.outer(shifts)
-        covariances += self.diagonal(self.floor)
-        return weights, self.means + shifts, self.pooled(covariances, weights)
+        weights, means = np.empty(len(summary)), np.array(self.means)
+        covariances = np.empty((len(summary), *self.covariances.shape[1:]))
+        estimate(summary, self.floor, weights, means, covariances.reshape(*means.shape, -1))
+        return weights, means, self.pooled(covariances, weights)
 
     def maximised(self, summary: Array) -> Self:
         weights, means, covariances = self.estimates(summary)
@@ -283,7 +286,13 @@ class Gaussians(ABC):
         means = self.means + self._colour(z[:, None], slice(None))[:, 0]
         change = self._covariance_change(step[end:].reshape(self.covariances.shape))
         weights = moved_weights(self.weights, step[:count])
-        return self.restrained(weights, means, self.covariances + change)
+        moved = self.restrained(weights, means, self.covariances + change)
+        # The likelihood is flat in a column that a component's rows all lack, so it is no guard.
+        if (typical := self.restraint.prior) is not None:
+            widest = np.maximum(self.variances, WIDEST * count**2 * typical / weights[:, None])
+            if (moved.variances > widest).any():
+                raise np.linalg.LinAlgError("A component would be wider than the table allows.")
+        return moved
 
     def blended(self, other: Self, fraction: float) -> Self:
         weights = self.weights + fraction * (other.weights - self.weights)

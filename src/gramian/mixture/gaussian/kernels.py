@@ -10,11 +10,12 @@ from functools import lru_cache
 
 import numpy as np
 
-from gramian.core.arrays import Array
+from gramian.core.arrays import EPS, Array
 from gramian.core.jit import kernel
 from gramian.core.simd import LANES, PANEL, fma, lane_sum, load, splat, store, where_less
+from gramian.mixture.attributes import TRACE
 from gramian.mixture.expectation import NEGLIGIBLE, normalise
-from gramian.mixture.tiles import GROUP, fill_from
+from gramian.mixture.tiles import GROUP, append_rows, fill_from
 
 BLOCK_ROWS = 384  # in a tile of the fused pass
 SQUARE = 3  # nine sums and their six factors fit the 16 registers of AVX2
@@ -132,7 +133,7 @@ def add_moments(
     """Add the tile's moments. A component with few rows packs them into `room`, of d + 1 lines."""
     d, full = means.shape[1], moments.shape[2] > 2
     row_cost = d * (d + 10) / 14 if full else d / 4  # rough cycles; to pack a row takes about d
-    owned = np.empty(n + PANEL, np.uintp)
+    owned = np.empty(n + PANEL, np.intp)
     for k in range(len(means)):
         source, r, count = tile, shares[k], n
         nonzero = splat(0.0, PANEL)
@@ -140,18 +141,20 @@ def add_moments(
             for t in range(0, n, PANEL):
                 nonzero += where_less(0.0, load(r, t, PANEL), 1.0, 0.0)
         if 2 * n + lane_sum(nonzero) * (row_cost + d) < n * row_cost:
-            count = 0
-            for t in range(n):
-                owned[np.uintp(count)] = t
-                count += r[t] > 0
+            count = np.intp(0)
+            for first in range(0, n, 64):
+                bits = np.uint64(0)
+                for t in range(np.uint64(0), np.uint64(min(64, n - first))):
+                    bits |= np.uint64(r[np.uint64(first) + t] > 0) << t
+                count = append_rows(bits, first, owned, count)
             padded = count + -count % PANEL
             for t in range(count, padded):
                 owned[t] = 0
             for j in range(d):
                 for t in range(padded):
-                    room[j + 1, t] = tile[j, owned[t]]
+                    room[j + 1, t] = tile[j, np.uintp(owned[t])]
             for t in range(padded):
-                room[0, t] = r[owned[t]] if t < count else 0.0
+                room[0, t] = r[np.uintp(owned[t])] if t < count else 0.0
             source, r = room[1:], room[0]
         if full:
             _add_triangle(source, count, r, means[k], room, moments[k])
@@ -185,3 +188,25 @@ def add_block(
         add_moments(tile, n, shares, means, spare, moments)
         start += n
     return total
+
+
+@kernel()
+def estimate(
+    moments: Array, floor: Array, weights: Array, means: Array, covariances: Array
+) -> None:
+    """The M-step, which moves `means` in place. A diagonal covariance has one column."""
+    (count, d), full, total = means.shape, covariances.shape[2] > 1, 0.0
+    for k in range(count):
+        total += moments[k, 0, 0]
+    for k in range(count):
+        mass = max(moments[k, 0, 0], TRACE * total)
+        weights[k] = mass / total
+        for i in range(d):
+            shift, own = moments[k, 1 + i, 0] / mass, i if full else 0
+            means[k, i] += shift
+            for j in range(own):
+                entry = (moments[k, 1 + i, 1 + j] - shift * moments[k, 1 + j, 0]) / mass
+                covariances[k, i, j] = covariances[k, j, i] = entry
+            # A long shift cancels, and what rounding leaves of the variance must not be negative.
+            variance = moments[k, 1 + i, 1 + own] / mass - (1 - 64 * EPS) * shift * shift
+            covariances[k, i, own] = variance + floor[i]

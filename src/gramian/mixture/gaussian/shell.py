@@ -14,23 +14,27 @@ from gramian.core.parts import Part, Parts
 from gramian.estimator import check_choice, check_number
 from gramian.mixture.attributes import check_shaped, refuse_infinity
 from gramian.mixture.base import MixtureEstimator
-from gramian.mixture.em import Family, MixtureFit, fit_mixture
+from gramian.mixture.em import Family, MixtureFit, fit_mixture, has_settled
 from gramian.mixture.gaussian.collapse import grid_steps, slid
 from gramian.mixture.gaussian.covariances import FAMILIES, Full
-from gramian.mixture.gaussian.floor import lowered_floor
+from gramian.mixture.gaussian.floor import better_floor, leans_on_floor
 from gramian.mixture.gaussian.gaussians import Gaussians, Restraint
 from gramian.mixture.gaussian.starts import starting_mixtures
 from gramian.mixture.groups import METHODS
 from gramian.mixture.pilot import pilot
 from gramian.mixture.sample import Sample
 
-FLOOR_ROUNDS = 3  # the most times that the default floor is lowered
+FLOOR_ROUNDS = 3  # the most times that the default floor is changed
 
 
 class GaussianShell(MixtureEstimator[Family]):
     covariance_type: str
     reg_covar: float | str
     init_params: str
+    _described_by: tuple[str, ...] = (
+        *("covariance_type", "weights_", "means_", "covariances_"),
+        *("reg_covar_", "grid_steps_", "least_deviations_"),
+    )
 
     @abstractmethod
     def _gaussians(self, mixture: Family) -> Gaussians:
@@ -69,10 +73,10 @@ class GaussianShell(MixtureEstimator[Family]):
         shapes = 4 * n_components * sample.n_columns if self._family() is Full else 0
         return pilot(sample, n_components, shapes)
 
-    def _restraint(self, sample: Sample, rows: Part) -> Restraint:
+    def _restraint(self, sample: Sample, rows: Part | None = None) -> Restraint:
         """An automatic floor is left at zero, to be chosen with the start."""
         if self._automatic:
-            steps = grid_steps(rows, sample.variances)
+            steps = grid_steps(rows or self._pilot(sample, self.n_components), sample.variances)
             least = None if steps is None or self.n_components == 1 else steps / 2
             return Restraint(np.zeros(sample.n_columns), steps, least)
         floor = check_number("reg_covar", self.reg_covar, at_least=0)
@@ -107,15 +111,20 @@ class GaussianShell(MixtureEstimator[Family]):
         max_iter: int,
         abandon: Callable[[Family], bool] | None = None,
     ) -> MixtureFit[Family]:
-        """The fit from `start`, under a floor that is lowered until it widens nothing."""
+        """The fit from `start`, under a floor that is changed until it widens nothing."""
         found = fit_mixture(start, sample, tol, max_iter, abandon)
         for _ in range(FLOOR_ROUNDS if self._automatic else 0):
-            floor = lowered_floor(self._gaussians(found.mixture))
-            if floor is None or not found.certificate.ok:
+            floor = better_floor(self._gaussians(found.mixture))
+            if floor is None or not has_settled(found.certificate):
                 break
-            lower = self._with_restraint(found.mixture, floor=floor)
-            left = max_iter + 1 - len(found.history)
-            found = found.then(fit_mixture(lower, sample, tol, left, abandon))
+            changed = self._with_restraint(found.mixture, floor=floor)
+            later = fit_mixture(changed, sample, tol, max_iter + 1 - len(found.history), abandon)
+            # Missing cells carry a part of the floor forward, so that a null direction seems to
+            # have a variance of its own. That follows a lower floor down, and may never settle.
+            followed = sample.has_gaps and leans_on_floor(self._gaussians(later.mixture)).any()
+            if followed and found.certificate.ok and not later.certificate.ok:
+                break
+            found = found.then(later)
         return found
 
     def _finished(

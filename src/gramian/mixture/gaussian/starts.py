@@ -57,7 +57,7 @@ def starting_mixtures(
         spread = np.ones_like(centre)
     scaled = Part(frozen((rows.X - centre) / spread), None, rows.weights)
     given = None if means is None else (means - centre) / spread
-    for groups in groupings(scaled, variances / spread**2, n_components, method, rng, given):
+    for groups in groupings(scaled, n_components, method, rng, given):
         anchors, X = centre + groups.centres * spread, rows.X
         shares = label_shares(groups.labels, rows.weights, n_components)
         if sample.has_gaps:

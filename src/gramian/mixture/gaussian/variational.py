@@ -57,6 +57,14 @@ class Posterior:
     def row_cost(self) -> float:
         return self.gaussians.row_cost
 
+    @property
+    def locations(self) -> Array:
+        return self.gaussians.locations
+
+    @property
+    def rounding(self) -> float:
+        return self.expected.rounding
+
     @cached_property
     def counts(self) -> Array:
         return self.total * self.weights

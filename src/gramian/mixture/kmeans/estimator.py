@@ -35,10 +35,10 @@ from gramian.mixture.kmeans.lloyd import (
     rough_partition,
 )
 from gramian.mixture.kmeans.partition import Partition
-from gramian.mixture.kmeans.seeding import Seeder, SparseSeeder
-from gramian.mixture.kmeans.sparse import SparseRows, filled_if_cheap
+from gramian.mixture.kmeans.seeding import Seeder
+from gramian.mixture.kmeans.sparse import SparseRows
 from gramian.mixture.pilot import pilot
-from gramian.mixture.sample import Sample, check_each, live_rows
+from gramian.mixture.sample import Sample, check_each
 
 PILOT_SAVING = 3  # for each time the table has so many times its pilot's rows, one rough run
 PILOT_TRIES = 3
@@ -99,9 +99,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         return self._fit_parts(self._parts(X, sample_weight, fitting=True))
 
     def _features(self, X: Any, *, fitting: bool = False, finite: bool = False) -> Any:
-        finite = finite or issparse(X)  # the dense passes see NaN for themselves
-        X = check_features(self, X, fitting=fitting, finite=finite, accept_sparse="csr")
-        return filled_if_cheap(X)
+        return check_features(self, X, fitting=fitting, finite=finite, accept_sparse="csr")
 
     def _parts(self, X: Any, sample_weight: Any, *, fitting: bool) -> Parts:
         if not issparse(X):
@@ -161,11 +159,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         n_init = self.n_init if self.n_init != "auto" else 1 if plus_plus else 10
         starts = range(check_number("n_init", n_init, at_least=1, integer=True))
         if named:
-            if isinstance(whole := sample.parts, Part) and issparse(whole.X):
-                X, weights = live_rows(whole, slice(0, sample.n_given))
-                seeder: Seeder = SparseSeeder(rows := Part(X, None, weights), sample.variances, rng)
-            else:
-                seeder = Seeder(rows := pilot(sample, n_clusters), sample.variances, rng)
+            seeder = Seeder(rows := pilot(sample, n_clusters), rng)
             draw = partial(seeder.plus_plus if plus_plus else seeder.at_random, n_clusters)
             # Too few rows for each coordinate of the centres would teach them only noise.
             cost = PILOT_SAVING * max(rows.X.shape[0], 20 * n_clusters * sample.n_columns)
@@ -195,7 +189,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         """The distance from each row to each centre."""
         X, centres = self._features(X, finite=True), self._centres()
         if issparse(X):
-            return np.sqrt(SparseRows(X, len(centres)).squares(centres)).astype(X.dtype, copy=False)
+            return np.sqrt(SparseRows(X).squares(centres).T).astype(X.dtype, "C")
         return distances_to(X, centres)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
@@ -229,4 +223,5 @@ def _complete_sample(parts: Parts) -> Sample:
     sample = Sample(parts)
     if sample.has_gaps:
         check_each(parts, require_finite)
+    sample.require_squares()
     return sample

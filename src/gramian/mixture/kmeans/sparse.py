@@ -1,90 +1,165 @@
-"""k-means on a sparse table, in time that follows its non-zero cells."""
+"""The passes of k-means over a sparse table, in time that follows its non-zero cells.
 
-from typing import Any
+A distance comes from |x|² − 2x·c + |c|², and from differences again wherever that cancels.
+"""
+
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import issparse
 
 from gramian.core.arrays import Array, frozen
-from gramian.core.blocks import row_blocks
-from gramian.core.parts import Part
-from gramian.core.products import column_means
-from gramian.core.sparse import shift_filled
-from gramian.core.threads import parallel_map
-from gramian.mixture.kmeans.distances import distances_to
-from gramian.mixture.sample import SMALL, weights_of
+from gramian.core.blocks import for_rows
+from gramian.core.jit import REORDER, kernel
+from gramian.core.simd import PANEL, fma, load, splat, store, where_less
+from gramian.core.sparse import Compressed, compressed
+from gramian.mixture.kmeans.distances import BATCH, find_doubtful, relabel
 
-CELLS_PER_ENTRY = 10  # up to which the dense passes are the quicker
+WAYS = 8  # centres that a row is measured against at once
 CANCELLED = 1e-5  # of |x|² + |c|²: a smaller squared distance has under 11 digits left
 
 
-def filled_if_cheap(X: Any) -> Any:
-    """A sparse table as an array, unless that would be both large and mostly zeros."""
-    cheap = issparse(X) and X.shape[0] * X.shape[1] <= max(SMALL, CELLS_PER_ENTRY * X.nnz)
-    return X.toarray() if cheap else X
+class Centres(NamedTuple):
+    """Centres, and their offsets from `shift` as [k // WAYS, column, k % WAYS], with |offset|²."""
+
+    values: Array
+    shift: Array
+    offsets: Array
+    sizes: Array
+
+
+@kernel(REORDER)
+def _lay_out(centres: Array, shift: Array) -> tuple[Array, Array]:
+    count, d = centres.shape
+    offsets, sizes = np.zeros((-(-count // WAYS), d, WAYS)), np.zeros(count + WAYS)
+    for k in range(count):
+        size, group, lane = 0.0, np.uintp(k // WAYS), np.uintp(k % WAYS)
+        for j in range(d):
+            offsets[group, j, lane] = offset = centres[k, j] - shift[j]
+            size += offset * offset
+        sizes[k] = size
+    return offsets, sizes
+
+
+@kernel(REORDER)
+def _by_differences(X: Compressed, row: int, centre: Array) -> float:
+    square, first = 0.0, np.uintp(0)
+    for p in range(X.starts[row], X.starts[row + 1] + 1):
+        present = p < X.starts[row + 1]
+        stop = np.uintp(X.indices[p]) if present else np.uintp(len(centre))
+        for j in range(first, stop):
+            square += centre[j] * centre[j]
+        square += (X.values[p] - centre[stop]) ** 2 if present else 0.0
+        first = stop + np.uintp(1)
+    return square
+
+
+@kernel()
+def _measure(X: Compressed, rows: Array, centres: Centres, start: int, out: Array) -> None:
+    """out[k, start + t] = |row t − centre k|². What has cancelled is first marked as negative."""
+    (values, indices, starts), (exact, shift, offsets, sizes) = X, centres
+    (count, d), products, cancelled = exact.shape, np.empty(WAYS), False
+    for first in range(0, count, WAYS):
+        for t in range(len(rows)):
+            row, product, size = np.uintp(rows[t]), splat(0.0, WAYS), 0.0
+            for p in range(np.uintp(starts[row]), np.uintp(starts[row + np.uintp(1)])):
+                x = values[p] - shift[indices[p]]
+                product = fma(load(offsets, first * d + indices[p] * WAYS, WAYS), x, product)
+                size += x * x
+            scale = size + load(sizes, first, WAYS)
+            square = fma(product, -2.0, scale)
+            store(products, 0, where_less(scale * CANCELLED, square, square, 0.0 - scale))
+            for k in range(np.uintp(min(WAYS, count - first))):
+                out[np.uintp(first) + k, np.uintp(start + t)] = products[k]
+                cancelled |= not products[k] >= 0
+    for k in range(count if cancelled else 0):
+        for t in range(len(rows)):
+            if not out[k, start + t] >= 0:
+                out[k, start + t] = _by_differences(X, rows[t], exact[k])
+
+
+@kernel()
+def _add_moves(X: Compressed, weights: Array, centres: Array, moves: Array, change: Array) -> None:
+    """As the dense pass does. A cell that is absent is counted by the weight that lacks it."""
+    (values, indices, starts), d = X, centres.shape[1]
+    present = np.empty(d)
+    for k in range(len(centres)):
+        touched = False
+        for move in range(len(moves)):
+            row = moves[move, 0]
+            sign = 1.0 if moves[move, 1] == k else -1.0 if moves[move, 2] == k else 0.0
+            if sign:
+                if not touched:
+                    present[:], touched = 0.0, True
+                weight = sign * (weights[row] if len(weights) else 1.0)
+                for p in range(np.uintp(starts[row]), np.uintp(starts[row + 1])):
+                    j = indices[p]
+                    change[k, j] += weight * (values[p] - centres[k, j])
+                    present[j] += weight
+                change[k, d] += weight
+                change[k, d + 1] += sign
+        for j in range(d if touched else 0):
+            change[k, j] -= (change[k, d] - present[j]) * centres[k, j]
+
+
+@kernel()
+def reassign_sparse(
+    X: Compressed,
+    weights: Array,
+    centres: Centres,
+    travel: Array,
+    labels: Array,
+    margins: Array,
+    change: Array,
+) -> tuple[int, float]:
+    """`distances.reassign`, for a sparse table."""
+    rows, squares = np.empty(BATCH, np.intp), np.empty((len(travel) + 3, BATCH + PANEL))
+    moves = np.empty((len(margins), 3), np.intp)
+    start, n_measured, n_moves, inertia = np.intp(0), 0, 0, 0.0
+    while start < len(labels):
+        count, start = find_doubtful(travel, labels, margins, start, len(rows), rows)
+        _measure(X, rows[:count], centres, np.intp(0), squares)
+        n, part = relabel(squares, rows[:count], weights, travel, labels, margins, moves[n_moves:])
+        n_measured, n_moves, inertia = n_measured + count, n_moves + n, inertia + part
+    _add_moves(X, weights, centres.values, moves[:n_moves], change)
+    return n_measured, inertia
 
 
 class SparseRows:
-    """Measures by |x|² − 2x·c + |c|², and again by differences wherever that cancels."""
+    """A CSR matrix with sorted, distinct indices. Columns that no row lacks may lie far from 0."""
 
-    def __init__(self, X: Any, n_centres: int) -> None:
-        mean = column_means(X, None)
-        S, rest = shift_filled(X, mean)
-        self.X, self.shift = X, mean - rest
-        cost = n_centres * (2 + 0.5 * S.nnz / S.shape[0])
-        self.blocks = [(rows, S[rows]) for rows in row_blocks(S.shape[0], cost)]
-        self.norms = S.power(2).sum(axis=1)
+    def __init__(self, X: Any) -> None:
+        self.cells, (self.n_rows, d) = compressed(X), X.shape
+        self.shift = np.zeros(d)
+        for n in (min(self.n_rows, 64), self.n_rows):  # a few rows usually show that there is none
+            if not (full := np.bincount(X.indices[: X.indptr[n]], minlength=d) == n).any():
+                return
+        self.shift[full] = self.filled([0])[0, full]
 
-    def squares(self, centres: Array, *, nearest: bool = False) -> Array:
-        """Each row's squared distance to each centre; or else to the `nearest`, and its label."""
-        shifted = centres - self.shift
-        columns, sizes = np.ascontiguousarray(-2 * shifted.T), np.vecdot(shifted, shifted)
-        height = max(1, SMALL // (8 * len(self.shift)))
+    def __getitem__(self, rows: slice) -> Compressed:
+        return self.cells._replace(starts=self.cells.starts[rows.start : rows.stop + 1])
 
-        @np.errstate(over="ignore", invalid="ignore")  # the caller sees it in the inertia
-        def measure(block: tuple[slice, Any]) -> Array:
-            rows, S = block
-            scale = self.norms[rows, None] + sizes
-            found = S @ columns + scale
-            doubtful = np.unique(np.nonzero(found < CANCELLED * scale)[0])
-            for start in range(0, len(doubtful), height):
-                some = doubtful[start : start + height]
-                dense = frozen(self.X[rows.start + some].toarray())
-                found[some] = distances_to(dense, centres) ** 2
-            if not nearest:
-                return found
-            labels = found.argmin(axis=1)
-            return np.column_stack([found[np.arange(len(found)), labels], labels])
+    def row_cost(self, n_centres: int) -> float:
+        return 5 + n_centres + -(-n_centres // WAYS) * len(self.cells.values) / self.n_rows
 
-        return np.concatenate(parallel_map(measure, self.blocks))
+    def filled(self, rows: Any) -> Array:
+        """Some rows, as an array."""
+        (values, indices, starts), out = self.cells, np.zeros((len(rows), len(self.shift)))
+        for line, row in zip(out, rows, strict=True):
+            cells = slice(starts[row], starts[row + 1])
+            line[indices[cells]] = values[cells]
+        return frozen(out)
 
+    def laid_out(self, centres: Array) -> Centres:
+        centres = frozen(centres)
+        return Centres(centres, self.shift, *_lay_out(centres, self.shift))
 
-class SparseAssignment:
-    """The labels of a sparse table's rows, all of which are measured at each step."""
-
-    def __init__(self, part: Part, fixed: bool, n_centres: int) -> None:
-        n = part.X.shape[0]
-        self.rows, self.fixed = SparseRows(part.X, n_centres), fixed
-        self.labels, self.weights = np.full(n, -1, np.int32), weights_of(part, slice(0, n))
-
-    def update(self, centres: Array, travel: Array) -> tuple[Array, float]:
-        """The change in the clusters' totals, as `reassign` gives it, and the inertia."""
-        squares, labels = self.rows.squares(centres, nearest=True).T
-        old, self.labels, live = self.labels, labels.astype(np.int32), self.weights > 0
-        inertia = float(squares[live] @ self.weights[live])
-        if self.fixed:
-            return np.zeros((0, centres.shape[1] + 2)), inertia
-        moved = np.flatnonzero((old != self.labels) & live)
-        change = self._totals(moved, self.labels, centres)
-        return change - self._totals(moved[old[moved] >= 0], old, centres), inertia
-
-    def _totals(self, rows: Array, labels: Array, centres: Array) -> Array:
-        """For each cluster, Σ w·(x − centre), Σ w and the count of some rows."""
-        (count, d), X = centres.shape, self.rows.X[rows]
-        own, weights, lengths = labels[rows].astype(np.intp), self.weights[rows], np.diff(X.indptr)
-        cells, shares = own.repeat(lengths) * d + X.indices, weights.repeat(lengths)
-        masses = np.bincount(own, weights, count)
-        present = np.bincount(cells, shares * (X.data - centres.ravel()[cells]), centres.size)
-        absent = masses[:, None] - np.bincount(cells, shares, centres.size).reshape(count, d)
-        sums = present.reshape(count, d) - absent * centres
-        return np.column_stack([sums, masses, np.bincount(own, minlength=count)])
+    def squares(self, centres: Array, rows: Array | None = None) -> Array:
+        """A line for each centre, with its squared distances from `rows`, or from all rows."""
+        order = np.arange(self.n_rows) if rows is None else rows
+        laid, out = self.laid_out(centres), np.empty((len(centres), len(order)))
+        for_rows(
+            lambda some: _measure(self.cells, order[some], laid, some.start, out),
+            len(order),
+            self.row_cost(len(centres)),
+        )
+        return out
