@@ -12,6 +12,7 @@ from gramian.core.parts import Part
 from gramian.piecewise import Problem, certify, check, solve, solve_parts, systems
 from gramian.piecewise.coordinate import descend
 from gramian.piecewise.interior import interior_point
+from gramian.piecewise.newton import guess_by_smoothing
 from gramian.piecewise.pinning import solve_pinned
 from tests.piecewise.references import linear_programme, noisy_line, objective, uneven_stream
 from tests.piecewise.test_solve import KINDS, RIDGED
@@ -117,7 +118,7 @@ def test_many_rows_on_a_fit_through_zero_are_pinned():
 
     def watched(small, *effort):
         sizes.append(len(small.target))
-        return solve(small, *effort, pin=False)
+        return solve(small, *effort, route=interior_point)
 
     found = solve_pinned(Part(X), lambda _: problem, watched, 1e-9, 100)
     assert_allclose([*found.w, found.b], 0, atol=1e-12)
@@ -140,3 +141,26 @@ def test_a_factor_on_threads_solves_a_singular_system(rng, monkeypatch):
     A = rng.normal(size=(140, 150))
     G, b = A.T @ A, A.T @ rng.normal(size=140)
     assert_allclose(G @ systems.inverse(np.tril(G), np.zeros(150))(b), b, atol=1e-6)
+
+
+def test_coordinate_descent_ends_when_every_row_has_left_the_sweeps(rng):
+    """Only the intercept is then out of balance."""
+    for C in np.logspace(-3, 0, 20):
+        X, y = rng.uniform(size=(30, 3)), np.arange(30) % 3 - 0.5
+        problem = RIDGED["hinge"](X, y, np.full(30, C))
+        assert_allclose(solve(problem).objective, plain(problem).objective, rtol=1e-11)
+
+
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+def test_a_smoothed_hinge_guesses_well_enough_to_pin_most_rows_at_once(store):
+    X, y = noisy_line(8000, 5)
+    problem, sizes = RIDGED["hinge"](store(X * np.logspace(-2, 5, 5)), y, np.ones(8000)), []
+
+    def watched(small, *effort):
+        sizes.append(len(small.target))
+        return solve(small, *effort)
+
+    first = guess_by_smoothing(problem, 200), 400
+    found = solve_pinned(Part(problem.X), lambda _: problem, watched, 1e-9, 100, first)
+    assert certify(problem, found.w, found.b, found.multipliers, 1e-11)
+    assert sum(sizes) < 1000

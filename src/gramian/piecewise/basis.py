@@ -48,7 +48,7 @@ def _least_norm(w: Array, span: Array, scale: Array) -> Array:
 
 def solve_unpenalised(problem: Problem, tol: float, max_iter: int) -> Solution:
     """Solve in an orthonormal basis where need be, and give the coefficients of least norm."""
-    X, (n, d), origin = problem.X, problem.X.shape, problem.origin()
+    X, (n, d), origin = problem.X, problem.X.shape, problem.origin
     too_large = sparse.issparse(X) and d > LARGEST_FACTOR
     if not d or too_large or _well_posed(X, problem.intercept):
         return interior_point(problem, tol, max_iter)

@@ -1,9 +1,11 @@
-"""Coordinate descent on the dual, for ridge problems with many rows and many columns, such as text.
+"""Coordinate descent on the dual, for ridge problems that are small, or large both ways like text.
 
 A pass costs one read of X, but bad scaling can make the passes countless. So the descent gets a
 share of the work that a factorising route would take, and gives way if that is not enough. The
 constraint Σa = 0 is met by an augmented Lagrangian, whose multiplier is the intercept.
 """
+
+from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
@@ -12,9 +14,10 @@ from gramian.core import progress
 from gramian.core.arrays import Array, frozen
 from gramian.core.jit import REORDER, kernel
 from gramian.core.sparse import Compressed, compressed
-from gramian.piecewise.gap import certify
+from gramian.piecewise.gap import EXACT, certify
 from gramian.piecewise.problem import Problem, Solution, centred
 
+QUICK = 3e7  # nanoseconds: where factorising takes less, only a solution to rounding will do
 FEWEST_PASSES = 150  # with less to spend, it is not worth starting
 MOST_PASSES = 3000
 ENTRIES_PER_CALL = 5e7  # Ctrl-C is heard between calls
@@ -71,31 +74,38 @@ def _descend(
                     for p in range(start, stop):
                         w[X.indices[p]] += step * X.values[p]
         b += stiffness * total
-        live, slack = kept, worst
-        if max(worst, abs(stiffness * total)) <= goal:
-            settled, live, slack = whole, len(a), np.inf
+        live, slack = kept, max(worst, abs(stiffness * total))
+        if slack <= goal or not live:
+            settled, live, slack = whole and slack <= goal, len(a), np.inf
     state[0], state[1], state[2], state[3], state[4] = b, total, read, live, slack
     return settled
 
 
-def _passes_allowed(problem: Problem) -> float:
-    """A third of what some 20 factorisations would take, in passes over X."""
-    X, order = problem.X, min(problem.X.shape)
+def factorising_time(X: Any) -> float:
+    """The nanoseconds that some 20 steps of the interior point would take."""
+    n, order = X.shape[0], min(X.shape)
     if issparse(X):
-        factor, one_pass = X.nnz**2 / max(X.shape) / 2, 2.0 * X.nnz + 10 * X.shape[0]
+        product = X.nnz**2 / max(X.shape) / 2
     else:
-        factor, one_pass = X.size * order / (50 if order < len(X) else 1000), 0.4 * X.size
-    nanoseconds = 20 * (factor + order**3 / 60)
-    return min(nanoseconds / one_pass / 3, MOST_PASSES) if nanoseconds > 3e7 else 0
+        product = X.size * order / (1000 if X.shape[1] > 1.3 * n + 20 else 50)
+    return 2.5e6 + 1e3 * n + 20 * (product + order**3 / 60)
+
+
+def _holds_intercept(p: Problem, a: Array) -> bool:
+    """Whether some row is on a kink. If none is, the interior point picks the middle intercept."""
+    room = np.minimum(np.minimum(a - p.lower, p.upper - a), abs(a) if p.epsilon else np.inf)
+    return bool(room.max() > 1e-9 * abs(a).max())
 
 
 @np.errstate(all="ignore")
 def descend(problem: Problem, tol: float, max_iter: int) -> Solution | None:
     """A solution within `tol`, or None if another route is likely to be quicker."""
-    p, (n, d), passes = problem, problem.X.shape, _passes_allowed(problem)
+    p, (n, d), rival = problem, problem.X.shape, factorising_time(problem.X)
+    passes = min(rival / 3 / ((2.0 if issparse(p.X) else 0.4) * p.X.size + 16 * n), MOST_PASSES)
     if passes < FEWEST_PASSES:
         return None
-    origin = p.origin()
+    aim = tol if rival > QUICK else min(tol, 10 * EXACT)
+    origin = p.origin
     A = centred(p.X, origin)
     if issparse(A):
         X, norms = compressed(A), A.power(2) @ np.ones(d) / p.ridge
@@ -108,15 +118,17 @@ def descend(problem: Problem, tol: float, max_iter: int) -> Solution | None:
     rows = np.array([p.target - level, p.lower, p.upper, softness, norms])
     a, w, order, state = np.zeros(n), np.zeros(d), np.arange(n), np.array([0, 0, 0, n, np.inf])
     stiffness, one_pass = STIFFNESS * (norms + softness).mean() * p.intercept, A.size + 8 * n
-    goal, allowed = tol / 2 * min(1.0, abs(rows[0]).max()), min(passes, 10 * max_iter) * one_pass
+    goal, allowed = aim / 2 * min(1.0, abs(rows[0]).max()), min(passes, 10 * max_iter) * one_pass
     while state[2] < allowed and goal > 1e-16:
         limit = min(allowed, state[2] + ENTRIES_PER_CALL)
         settings = np.array([p.epsilon, 1 / p.ridge, stiffness, goal, limit, OVERSHOOT])
         progress.report(f"pass {state[2] / one_pass:.0f}")
         if _descend(X, rows, settings, order, a, w, state):
             b, balanced = float(state[0] + level - origin @ w), p.balanced(a)
+            if p.intercept and p.softness is None and not _holds_intercept(p, balanced):
+                return None
             certificate = certify(p, w, b, balanced, tol)
-            if certificate.ok:
+            if certificate.value <= aim:
                 return Solution(w, b, balanced, certificate, int(np.ceil(state[2] / one_pass / 10)))
-            goal *= max(0.01, tol / certificate.value / 3)
+            goal *= max(0.01, aim / certificate.value / 3)
     return None

@@ -18,6 +18,7 @@ from gramian.piecewise.problem import Problem, centred, entries_per_row
 
 MEASURE = "relative duality gap"
 ADVICE = "Raise max_iter or tol, strengthen the penalty, or drop nearly collinear columns."
+EXACT = 1e-13  # a relative gap that leaves nothing to gain
 BACKWARD_ERROR = 1e-11  # in a sum over the rows, as a share of the sizes of its terms
 LARGEST_ROUNDING = 1e-6  # in a residual, as a share of the targets' range
 
@@ -84,14 +85,14 @@ def penalty_gap(ridge: float, l1: float, w: Array, v: Array, doubt: Array) -> tu
 
 def gap_certificate(gap: float, objective: float, tol: float, **details: float) -> Certificate:
     """No objective is below 0, so the relative gap is at most 1."""
-    value = np.clip(gap, 0, objective) / objective if 0 < objective < np.inf else objective
+    value = min(max(gap, 0), objective) / objective if 0 < objective < np.inf else objective
     return Certificate(MEASURE, value, tol, ADVICE, {"objective": objective, **details})
 
 
 @np.errstate(all="ignore")
 def certify(problem: Problem, w: Array, b: float, a: Array, tol: float) -> Certificate:
     """The gap between the function Xw + b and the lower bound that the multipliers `a` prove."""
-    p, origin, total = problem, problem.origin(), abs(a).sum()
+    p, origin, total = problem, problem.origin, abs(a).sum()
     r, weights = residuals(p, origin, w, b), abs(a) + 1e-3 * total / len(a) * (p.upper > p.lower)
     v, mass = _sweep(p.X, origin, lambda i, A: np.array([a[i] @ A, weights[i] @ abs(A)]))
     doubt = BACKWARD_ERROR * mass + 4 * EPS * abs(origin) * total

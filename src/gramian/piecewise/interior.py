@@ -13,16 +13,13 @@ import numpy as np
 from gramian.core import progress
 from gramian.core.arrays import Array
 from gramian.core.jit import REORDER, kernel
-from gramian.piecewise.gap import certify
+from gramian.piecewise.finish import finish, judged
+from gramian.piecewise.gap import EXACT, certify
 from gramian.piecewise.pieces import Pieces
 from gramian.piecewise.problem import Problem, Solution, centred
-from gramian.piecewise.systems import Step
 
-EXACT = 1e-13  # a relative gap that leaves nothing to gain
-SETTLED = 1e-24  # a correction that leaves nothing to gain: the square of an error
 NEAR = 1e-4  # the relative gap from which a finish is worth trying
 CLEARANCE = 0.05
-REFINEMENTS = 8
 FAR = 10.0  # an offset, beside the summed deviations of some 16 rows
 CAREFUL_WORK = 1e10  # the most rows × columns² for which a failed run is repeated with QR
 PATIENCE = 6  # finishes that may fail to improve on the best
@@ -57,8 +54,7 @@ def _gap_after(state: Array, da: Array, dz: Array, dy: Array, box: float, split:
 
 def _start(pieces: Pieces) -> tuple[Array, Array, Array]:
     """A least-squares β, multipliers well inside their boxes, and s, v, z, y to match."""
-    lower, upper, barrier = pieces.lower, pieces.upper, pieces.barrier
-    size = pieces.typical(pieces.target) or 1.0
+    lower, upper, barrier, size = pieces.lower, pieces.upper, pieces.barrier, pieces.size
     beta = pieces.factorise(pieces.theta(size))(np.zeros(len(pieces.curvature)), pieces.target)[0]
     r = pieces.residual(beta)
     size = max(
@@ -71,39 +67,9 @@ def _start(pieces: Pieces) -> tuple[Array, Array, Array]:
     return beta, a, np.array([s, v, centre / s - r.clip(max=0), centre / v + r.clip(min=0)])
 
 
-def _finish(
-    pieces: Pieces, step: Step, beta: Array, a: Array, side: Array
-) -> tuple[Array, Array, float]:
-    """Put multipliers on the bound that `side` names, and make the other residuals vanish.
-
-    Any Newton system that weighs the free pieces far above the rest will serve. The number returned
-    is the size of the last correction, in units of the objective.
-    """
-    free, last = side == 0, np.inf
-    a = np.where(free, a, np.where(side > 0, pieces.upper, pieces.lower))
-    for _ in range(REFINEMENTS if pieces.system.exact else 2):
-        h = (pieces.residual(beta) - pieces.softness * a) * free
-        g = pieces.imbalance(beta, a)
-        change, da = step(g, h)
-        beta, a = beta + change, a + da * free
-        size = abs(g @ change) + abs(h @ da)
-        if not size < last / 4:
-            break
-        last = size
-    # Rounding in the residuals, magnified by θ, has leaked into the multipliers.
-    a += step(pieces.imbalance(beta, a), np.zeros(len(a)))[1] * free
-    beta[: pieces.n_penalties][free[pieces.n_losses :]] = 0.0
-    if pieces.problem.intercept and not free[: pieces.n_losses].any():
-        # Any intercept in an interval is then as good: take the middle.
-        r, side = pieces.residual(beta)[: pieces.n_losses], side[: pieces.n_losses]
-        if side.min() < side.max():
-            beta[-1] += (r[side > 0].min() + r[side < 0].max()) / 2
-    return beta, a.clip(pieces.lower, pieces.upper), size
-
-
 def interior_point(problem: Problem, tol: float, max_iter: int) -> Solution:
     """The solution to rounding, or the best found. Every cost must be finite and above 0."""
-    origin, first = problem.origin(), slice(None, None, 1 + len(problem.target) // 16)
+    origin, first = problem.origin, slice(None, None, 1 + len(problem.target) // 16)
     spread = abs(centred(problem.X[first], origin)).sum(axis=0)
     if (abs(origin) > FAR * spread).any():
         # The rounding that a certificate must allow for out there would hide an unfinished answer.
@@ -133,31 +99,10 @@ def _follow_path(pieces: Pieces, tol: float, max_iter: int) -> Solution:
     aims, (dz, dy) = np.zeros((2, len(a))), np.empty((2, len(a)))
     goal, total_barrier = min(tol, EXACT) if pieces.system.exact else tol, 2 * pieces.barrier.sum()
     # The least objective may be 0, and then no relative gap ever gets small.
-    size = pieces.typical(pieces.target) or 1.0
-    floor = (1e-45 if problem.ridge else 1e-15) * size * pieces.barrier[: pieces.n_losses].sum()
-    sides, failures, iteration = np.empty(0), 0, 0
-
-    def judged(beta: Array, a: Array) -> Solution:
-        (w, b), a = pieces.function(beta), problem.balanced(pieces.by_row(a))
-        return Solution(w, b, a, certify(problem, w, b, a, tol), iteration)
-
-    def finished(
-        step: Step, beta: Array, a: Array, sides: Array, spent: bool, objective: float
-    ) -> Solution:
-        end_beta, end_a, unsettled = _finish(pieces, step, beta, a, sides)
-        found = judged(end_beta, end_a)
-        # At a degenerate solution, θ parts the free pieces from the rest too little or too much.
-        for reach in (pieces.typical(pieces.upper - pieces.lower) / (pieces.typical(a) or 1), 1):
-            done = found.gap <= goal and unsettled <= SETTLED * objective
-            if done or not pieces.system.exact or not (spent or found.gap < 1e-9):
-                break
-            step = pieces.factorise(pieces.theta(size * reach * np.where(sides, 1e3, 1e-6)))
-            end_beta, end_a, unsettled = _finish(pieces, step, beta, a, sides)
-            if (again := judged(end_beta, end_a)).gap <= max(found.gap, goal):
-                found = again
-        return found
-
-    best, gaps = None, []
+    floor = (
+        pieces.size * pieces.barrier[: pieces.n_losses].sum() * (1e-45 if problem.ridge else 1e-15)
+    )
+    sides, failures, iteration, best, gaps = np.empty(0), 0, 0, None, []
     while iteration < max_iter and failures < PATIENCE:
         iteration += 1
         r, g = pieces.residual(beta) - pieces.softness * a, pieces.imbalance(beta, a)
@@ -178,9 +123,9 @@ def _follow_path(pieces: Pieces, tol: float, max_iter: int) -> Solution:
             # Of s and z, the one that a full step would shrink the more is the one that ends at 0.
             before, sides = sides, (da > v / 2).astype(np.int8) - (da < -s / 2)
             if spent or gap < 1e-8 * objective or np.array_equal(before, sides):
-                found = finished(step, beta, a, sides, spent, objective)
+                found = finish(pieces, step, beta, a, sides, tol, spent)
                 if not found.certificate.ok and (spent or not pieces.system.exact):
-                    found = min(found, judged(beta, a), key=rank)
+                    found = min(found, judged(pieces, beta, a, tol), key=rank)
                 if best is None or rank(found) < rank(best) / 2:
                     best = found
                 elif spent:
@@ -212,5 +157,5 @@ def _follow_path(pieces: Pieces, tol: float, max_iter: int) -> Solution:
         z += split * dz
         y += split * dy
     if best is None or not best.certificate.ok:
-        best = min(filter(None, [best, judged(beta, a)]), key=rank)
+        best = min(filter(None, [best, judged(pieces, beta, a, tol)]), key=rank)
     return replace(best, iterations=iteration)

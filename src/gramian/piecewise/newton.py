@@ -1,18 +1,20 @@
-"""The squared hinge with a ridge, by Newton's method with an exact line search.
+"""Losses with rounded kinks and a ridge, by Newton's method with a line search.
 
-The objective is quadratic while the set of rows inside the margin stays the same, so a step that
+The objective is quadratic while the same rows stay on the curved part of their loss, so a step that
 leaves that set alone lands on the solution. A pass sums the gradient and the Hessian over the set.
+This solves the squared hinge, and gives a close guess for the hinge.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from gramian.core import progress
-from gramian.core.arrays import EPS, Array
+from gramian.core.arrays import EPS, Array, frozen
 from gramian.core.jit import REORDER, kernel
 from gramian.core.parts import Part, Parts
 from gramian.core.products import back_project, project
@@ -22,7 +24,11 @@ from gramian.piecewise.sampling import Pose, sample
 from gramian.piecewise.systems import LARGEST_FACTOR, inverse, weighted_gram
 
 SMALL = 2**18  # entries of a matrix for which threads would only cost time
-LINE_STEPS = 30
+TINY = 2**13  # and for which a fresh Hessian costs less than finding the rows that changed
+SMOOTHED_COLUMNS = 400  # with more, coordinate descent is worth trying first
+LINE_STEPS, LINE_SLACK = 30, 0.02
+# A guess narrows the curved part this many times, by at most this factor, with so many steps each.
+NARROWINGS, NARROWING, GUESS_STEPS = 7, 6.0, 12
 
 
 def is_squared_hinge(p: Problem) -> bool:
@@ -33,14 +39,20 @@ def suits_newton(p: Problem) -> bool:
     return p.X.shape[1] <= min(1.3 * p.X.shape[0] + 20, LARGEST_FACTOR)
 
 
+def can_smooth(p: Problem) -> bool:
+    return p.ridge > 0 and not p.epsilon and p.X.shape[1] <= SMOOTHED_COLUMNS
+
+
 @kernel(REORDER)
-def _pulls(signs: Array, stiffness: Array, f: Array, pulls: Array, weights: Array) -> Array:
-    """Fill in each class's multipliers and the Hessian's weights; give the classes' totals."""
+def _pulls(losses: tuple[Array, ...], f: Array, pulls: Array, weights: Array) -> Array:
+    """Fill in the multipliers a by sign, and the Hessian's weights; give Σ½ar and Σ|a| by sign."""
+    target, lower, upper, stiffness = losses
     loss_up = loss_down = up = down = 0.0
     for i in range(len(f)):
-        r = signs[i] - f[i]
-        weights[i] = stiffness[i] if r * signs[i] > 0 else 0.0
-        rise, fall = weights[i] * max(r, 0.0), weights[i] * min(r, 0.0)
+        r = target[i] - f[i]
+        a = stiffness[i] * r
+        weights[i] = stiffness[i] * ((lower[i] < a) & (a < upper[i]))
+        rise, fall = min(max(a, 0.0), upper[i]), max(min(a, 0.0), lower[i])
         pulls[0, i], pulls[1, i] = rise, fall
         loss_up, loss_down = loss_up + rise * r, loss_down + fall * r
         up, down = up + rise, down - fall
@@ -48,20 +60,20 @@ def _pulls(signs: Array, stiffness: Array, f: Array, pulls: Array, weights: Arra
 
 
 @kernel(REORDER)
-def _along(signs: Array, stiffness: Array, f: Array, q: Array, t: float) -> complex:
+def _along(losses: tuple[Array, ...], f: Array, q: Array, t: float) -> complex:
     """The loss's first and second derivatives at f + t·q, as one number that sums over parts."""
+    target, lower, upper, stiffness = losses
     slope = bend = 0.0
     for i in range(len(f)):
-        r = signs[i] - f[i] - t * q[i]
-        weight = stiffness[i] if r * signs[i] > 0 else 0.0
-        slope -= weight * r * q[i]
-        bend += weight * q[i] * q[i]
+        a = stiffness[i] * (target[i] - f[i] - t * q[i])
+        slope -= min(max(a, lower[i]), upper[i]) * q[i]
+        bend += stiffness[i] * q[i] * q[i] * ((lower[i] < a) & (a < upper[i]))
     return complex(slope, bend)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class _Sums:
-    """For each class, the loss, Σ|a| and Aᵀa; and the lower triangle of the loss's Hessian."""
+    """The totals of `_pulls`, Aᵀa for each sign, and the lower triangle of the loss's Hessian."""
 
     totals: Array
     pulls: Array
@@ -72,73 +84,78 @@ class _Sums:
 
 
 class _Rows:
-    """One part. What it remembers between calls only saves work."""
+    """One part, with its design A. What it remembers between calls only saves work."""
 
-    def __init__(self, p: Problem, origin: Array) -> None:
-        self.A, self.signs = design(p.X, origin, p.intercept), np.array(p.target)
-        self.stiffness, self.small = p.costs, self.A.size < SMALL
+    def __init__(self, p: Problem, A: Any) -> None:
+        self.A, self.losses = A, tuple(map(frozen, (p.target, p.lower, p.upper, p.costs)))
+        self.threaded = A.size >= SMALL and isinstance(A, np.ndarray)
+        self.times = partial(project, A, None) if self.threaded else A.dot
         self.beta = self.direction = self.f = self.q = self.hessian = self.peak = np.empty(0)
-        self.weights, self.pulls = np.zeros(len(p.target)), np.empty((2, len(p.target)))
-        self.ridge = p.ridge
-
-    def _times(self, vector: Array) -> Array:
-        return self.A @ vector if self.small else project(self.A, None, vector)
-
-    def _move_to(self, beta: Array) -> None:
-        if beta is not self.beta:
-            self.beta, self.f = beta, self._times(beta)
+        self.weights, self.pulls, self.ridge = self.f, np.empty((2, len(p.target))), p.ridge
 
     def sums(self, beta: Array) -> _Sums:
-        self._move_to(beta)
+        self.beta, self.f = beta, self.times(beta)
         before, self.weights = self.weights, np.empty(len(self.f))
-        totals = _pulls(self.signs, self.stiffness, self.f, self.pulls, self.weights)
-        if self.A.size < 2**13 or not self._update_hessian(before):
-            inside = self.weights > 0
-            if self.A.size < 2**13 or inside.mean() > 0.7 or not inside.any():
-                self.hessian = weighted_gram(self.A, self.weights)
-            else:
-                self.hessian = self._gram(np.flatnonzero(inside), self.weights)
+        totals = _pulls(self.losses, self.f, self.pulls, self.weights)
+        if self.A.size < TINY:
+            self.hessian = weighted_gram(self.A, self.weights)
+        elif not self._update_hessian(before):
+            curved = np.flatnonzero(self.weights > 0)
+            few = 0 < len(curved) <= 0.7 * len(self.f)
+            self.hessian = self._gram(curved if few else slice(None), self.weights)
             self.peak = self.hessian.diagonal()
-        whole = self.small or not isinstance(self.A, np.ndarray)
-        pulls = self.pulls @ self.A if whole else back_project(self.A, None, self.pulls.T).T
+        pulls = back_project(self.A, None, self.pulls.T).T if self.threaded else self.pulls @ self.A
         return _Sums(totals, pulls, self.hessian)
 
-    def _gram(self, rows: Array, weights: Array) -> Any:
-        return weighted_gram(self.A[rows], weights[rows]) if len(rows) else 0.0
+    def _gram(self, rows: Array | slice, weights: Array) -> Any:
+        return weighted_gram(self.A[rows], weights) if len(weights := weights[rows]) else 0.0
 
     def _update_hessian(self, before: Array) -> bool:
-        """Account for the rows that crossed the margin, if they are few and little cancels."""
+        """Account for the rows that crossed a kink, if they are few and little cancels."""
+        if not self.hessian.size:
+            return False
         came, went = np.flatnonzero(self.weights > before), np.flatnonzero(self.weights < before)
-        if not self.hessian.size or len(came) + len(went) >= np.count_nonzero(self.weights):
+        if len(came) + len(went) >= np.count_nonzero(self.weights > 0):
             return False
         self.hessian = self.hessian + (self._gram(came, self.weights) - self._gram(went, before))
         self.peak = np.maximum(self.peak, self.hessian.diagonal())
         return bool((self.peak < 1e6 * (self.hessian.diagonal() + self.ridge)).all())
 
     def along(self, beta: Array, direction: Array, t: float) -> complex:
-        self._move_to(beta)
+        if beta is not self.beta:
+            self.beta, self.f = beta, self.times(beta)
         if direction is not self.direction:
-            self.direction, self.q = direction, self._times(direction)
-        return _along(self.signs, self.stiffness, self.f, self.q, t)
+            self.direction, self.q = direction, self.times(direction)
+        return _along(self.losses, self.f, self.q, t)
 
 
-def _gap(p: Problem, beta: Array, sums: _Sums) -> tuple[float, float]:
-    """The duality gap and the objective, with the heavier class's multipliers scaled to balance."""
-    w, losses, sizes = beta[: p.X.shape[1]], sums.totals[:2], sums.totals[2:]
-    factors = np.where(sizes > sizes.min(), sizes.min() / sizes, 1.0) if p.intercept else np.ones(2)
-    # By Cauchy–Schwarz, the columns' norms bound the rounding in the residuals and in their sums.
-    norms, loss = np.sqrt(abs(sums.hessian.diagonal())), losses.sum()
-    doubt = norms * (BACKWARD_ERROR * np.sqrt(2 * loss) + 8 * EPS * (norms @ abs(beta)))
-    gap = penalty_gap(p.ridge, 0.0, w, (factors @ sums.pulls)[: len(w)], doubt[: len(w)])[1]
-    return float(gap + (1 - factors) ** 2 @ losses), p.penalty(w) + loss
+@dataclass(frozen=True, eq=False)
+class _Stream:
+    """As `_Rows`, for rows that are read afresh in each pass."""
+
+    parts: Parts
+    pose: Pose
+    origin: Array
+
+    def _rows(self, part: Part) -> _Rows:
+        p = self.pose(part)
+        return _Rows(p, design(p.X, self.origin, p.intercept))
+
+    def sums(self, beta: Array) -> _Sums:
+        return self.parts.summarise(lambda part: self._rows(part).sums(beta))
+
+    def along(self, beta: Array, direction: Array, t: float) -> complex:
+        return self.parts.summarise(lambda part: self._rows(part).along(beta, direction, t))
 
 
-def _line_search(derivatives: Callable[[float], complex], start: float, slack: float) -> float:
-    """Where a piecewise linear, rising slope crosses 0, given its negative value at the start."""
+def _line_search(
+    loss: Callable[[float], complex], slope: float, bend: float, start: float
+) -> float:
+    """About where the slope of `loss` and of a parabola add to 0, given their sum at the start."""
     t, low, high = 1.0, 0.0, np.inf
     for _ in range(LINE_STEPS):
-        found = derivatives(t)
-        if not abs(found.real) > slack * -start or not found.imag > 0:
+        found = loss(t) + complex(slope + t * bend, bend)
+        if not abs(found.real) > LINE_SLACK * -start or not found.imag > 0:
             break
         low, high = (t, high) if found.real < 0 else (low, t)
         t -= found.real / found.imag
@@ -146,52 +163,79 @@ def _line_search(derivatives: Callable[[float], complex], start: float, slack: f
     return t
 
 
-def _start(parts: Parts, pose: Pose, tol: float, max_iter: int) -> tuple[Problem, Array, Array]:
-    """Some of the rows, their origin, and β fitted to them if they are a sample."""
+def _steps(rows: _Rows | _Stream, p: Problem, beta: Array) -> Iterator[tuple[Array, _Sums, float]]:
+    """Each β with its sums, and about what share of the objective the next step would remove."""
+    curvature = np.zeros(len(beta))
+    curvature[: p.X.shape[1]] = p.ridge
+    while True:
+        sums, pressure = rows.sums(beta), curvature * beta
+        descent = sums.pulls[0] + sums.pulls[1] - pressure
+        direction = inverse(sums.hessian, curvature)(descent)
+        decrement = descent.dot(direction)
+        if not 0 < decrement < np.inf:
+            yield beta, sums, 0.0
+            return
+        yield beta, sums, decrement / (sums.totals[0] + sums.totals[1] + beta.dot(pressure))
+        slope, bend = float(pressure.dot(direction)), float(direction.dot(curvature * direction))
+        t = _line_search(partial(rows.along, beta, direction), slope, bend, -float(decrement))
+        beta = beta + t * direction
+
+
+def _gap(p: Problem, beta: Array, sums: _Sums) -> tuple[float, float]:
+    """The duality gap and the objective, with the heavier class's multipliers scaled to balance."""
+    w, losses, sizes = beta[: p.X.shape[1]], sums.totals[:2], sums.totals[2:].tolist()
+    factors = np.array([min(sizes) / x if p.intercept and x else 1.0 for x in sizes])
+    # By Cauchy–Schwarz, the columns' norms bound the rounding in the residuals and in their sums.
+    norms, loss = np.sqrt(abs(sums.hessian.diagonal())), losses[0] + losses[1]
+    doubt = norms * (BACKWARD_ERROR * (2 * loss) ** 0.5 + 8 * EPS * norms.dot(abs(beta)))
+    gap = penalty_gap(p.ridge, 0.0, w, factors.dot(sums.pulls)[: len(w)], doubt[: len(w)])[1]
+    return float(gap + losses.dot((1 - factors) ** 2)), p.penalty(w) + loss
+
+
+def _start(parts: Parts, pose: Pose, tol: float, max_iter: int) -> tuple[Problem, Array]:
+    """Some of the rows, and β about their origin: fitted to them if they are a sample."""
     d = parts.n_columns
     size = max(4000, min(60 * d, 2**23 // d))
     if isinstance(parts, Part) and parts.X.shape[0] < 8 * size:
-        p = pose(parts)
-        return p, p.origin(), np.zeros(d + p.intercept)
+        return (p := pose(parts)), np.zeros(d + p.intercept)
     p = sample(parts, pose, size)
-    origin, found = p.origin(), newton(Part(p.X), lambda _: p, tol, max_iter)
-    return p, origin, np.append(found.w, [found.b + origin @ found.w] * p.intercept)
+    found = newton(Part(p.X), lambda _: p, tol, max_iter)
+    return p, np.append(found.w, [found.b + p.origin @ found.w] * p.intercept)
 
 
 @np.errstate(all="ignore")
 def newton(parts: Parts, pose: Pose, tol: float, max_iter: int) -> Solution:
-    """The solution to rounding, or the last of `max_iter` steps."""
-    p, origin, beta = _start(parts, pose, tol, max_iter)
-    held = _Rows(pose(parts), origin) if isinstance(parts, Part) else None
-    curvature = np.append(np.full(len(origin), p.ridge), [0.0] * p.intercept)
-
-    def visit(method: Callable[..., Any], *args: Any) -> Any:
-        if held:
-            return method(held, *args)
-        return parts.summarise(lambda part: method(_Rows(pose(part), origin), *args))
-
-    def derivatives(beta: Array, direction: Array, slope: float, bend: float, t: float) -> complex:
-        return visit(_Rows.along, beta, direction, t) + complex(slope + t * bend, bend)
-
-    stalls = 0
-    for iteration in range(max_iter + 1):
-        sums = visit(_Rows.sums, beta)
-        descent = sums.pulls[0] + sums.pulls[1] - curvature * beta
-        direction = inverse(sums.hessian, curvature)(descent)
-        decrement = descent @ direction
-        last = iteration == max_iter or not 0 < decrement < np.inf
-        # The gap is never much below the decrement, so it need not be looked at before.
-        size = sums.totals[0] + sums.totals[1] + beta @ (curvature * beta)
-        if last or decrement < 1e-15 * size:
+    """The solution of a squared hinge to rounding, or the last of `max_iter` steps."""
+    (p, start), stalls = _start(parts, pose, tol, max_iter), 0
+    rows: _Rows | _Stream
+    if isinstance(parts, Part):
+        rows = _Rows(pose(parts), design(parts.X, p.origin, p.intercept))
+    else:
+        rows = _Stream(parts, pose, p.origin)
+    for iteration, (beta, sums, gain) in enumerate(_steps(rows, p, start)):
+        # The gap is never much below the gain, so it need not be looked at before.
+        if iteration == max_iter or gain < 1e-15:
             (gap, objective), stalls = _gap(p, beta, sums), stalls + 1
-            if last or stalls > 3 or gap <= min(tol, 1e-18) * objective:
+            if iteration == max_iter or stalls > 3 or gap <= min(tol, 1e-18) * objective:
                 break
         progress.report(f"step {iteration + 1}")
-        bent = curvature * direction
-        line = partial(derivatives, beta, direction, bent @ beta, bent @ direction)
-        # Where each trial costs a pass over a file, nearly exact is better.
-        beta = beta + _line_search(line, -decrement, 1e-6 if held else 0.1) * direction
-    w = beta[: len(origin)]
-    b = float(beta[-1] - origin @ w) if p.intercept else 0.0
-    a = held.pulls.sum(axis=0) if held else np.empty(0)
-    return Solution(w, b, a, gap_certificate(gap, objective, tol), iteration)
+    a = rows.pulls[0] + rows.pulls[1] if isinstance(rows, _Rows) else np.empty(0)
+    return Solution(*p.function(beta), a, gap_certificate(gap, objective, tol), iteration)
+
+
+@np.errstate(all="ignore")
+def guess_by_smoothing(p: Problem, size: int) -> tuple[Array, float]:
+    """w and b with each kink rounded off, so narrowly that about `size` rows lie on the curve."""
+    A, middle = design(p.X, p.origin, p.intercept), (p.lower + p.upper) / 2
+    beta, width = np.zeros(A.shape[1]), 2.5 * abs(p.target).max()
+    for _ in range(NARROWINGS):
+        softness = width / p.width
+        rows = _Rows(replace(p, target=p.target + softness * middle, softness=softness), A)
+        for beta, _, gain in islice(_steps(rows, p, beta), GUESS_STEPS):  # noqa: B020, B007
+            progress.report("guessing")
+            if gain < 1e-4 * width:
+                break
+        if (curved := np.count_nonzero(rows.weights > 0)) <= size:
+            break
+        width /= min(NARROWING, 1.3 * curved / size)
+    return p.function(beta)

@@ -19,9 +19,9 @@ class Pieces:
 
     def __init__(self, problem: Problem, careful: bool) -> None:
         p, (n, d) = problem, problem.X.shape
-        self.problem, self.origin = p, p.origin()
+        self.problem = p
         self.level = np.partition(p.target, n // 2)[n // 2] if p.intercept else 0.0
-        A = design(p.X, self.origin, p.intercept)
+        A = design(p.X, p.origin, p.intercept)
         smooth = p.softness is not None and p.ridge > 0
         self.system = choose_system(A, bool(p.ridge or p.l1), smooth, careful)
         self.curvature = np.zeros(A.shape[1])
@@ -51,6 +51,7 @@ class Pieces:
             barrier = np.append(barrier, weight)
         self.target, self.lower, self.upper = target, lower, upper
         self.softness, self.barrier = softness, barrier
+        self.size = self.typical(target) or 1.0
 
     def by_row(self, values: Array) -> Array:
         values = values[: self.n_losses]
@@ -95,8 +96,3 @@ class Pieces:
             return change, np.append(da, theta[m:] * (h[m:] - change[:d]))
 
         return step
-
-    def function(self, beta: Array) -> tuple[Array, float]:
-        """w and b."""
-        w = beta[: len(self.origin)]
-        return w, float(beta[-1] + (self.level - self.origin @ w)) if len(beta) > len(w) else 0.0

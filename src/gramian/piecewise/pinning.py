@@ -1,9 +1,9 @@
 """Very tall problems, after Portnoy and Koenker: most rows are clearly on one side of the fit.
 
-A sample gives a guess. The rows nearest a kink under it stay undecided, and the others are pinned:
-replaced by their weighted means, one for each straight part of the loss. By convexity that can only
-lower the objective, so the small problem's dual bounds the whole. One more pass shows whether the
-pinned rows stayed on their sides, in which case the two problems have the same solution.
+A guess comes from the caller or from a sample. The rows nearest a kink under it stay undecided, and
+the others are pinned: replaced by their weighted means, one for each straight part of the loss. By
+convexity that can only lower the objective, so the small problem's dual bounds the whole. One more
+pass shows whether the pinned rows stayed on their sides, and so the two have the same solution.
 """
 
 from collections.abc import Callable
@@ -21,6 +21,9 @@ from gramian.piecewise.gap import gap_certificate, total_loss
 from gramian.piecewise.problem import Problem, Solution, centred, entries_per_row
 from gramian.piecewise.sampling import Pose, least, sample
 
+Function = tuple[Array, float]  # w and b
+FirstGuess = tuple[Function, int]  # with the number of rows to leave undecided
+
 FEWEST_ROWS = 6000
 MOST_VALUES = 2**26  # held for the undecided rows
 SETTLED = 1e-12  # what the pinned rows may add to the relative gap
@@ -34,8 +37,8 @@ def _band_size(n: int, d: int) -> int:
     return int((4 * n * np.sqrt(d + 1)) ** (2 / 3))
 
 
-def worth_pinning(n: int, d: int) -> bool:
-    return n >= FEWEST_ROWS and n > 3.5 * _band_size(n, d)
+def worth_pinning(n: int, d: int, gain: float = 3.5) -> bool:
+    return n >= FEWEST_ROWS and n > gain * _band_size(n, d)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +48,7 @@ class _Guess:
     origin: Array
     precision: Array
     level: float
-    functions: tuple[Solution, ...]
+    functions: tuple[Function, ...]
 
     def place(self, p: Problem) -> tuple[Array, Array]:
         """Each row's pools, and how far it is from leaving them, beside the error of its fit."""
@@ -54,7 +57,7 @@ class _Guess:
 
         def work(rows: slice) -> None:
             A, target = centred(p.X[rows], self.origin), p.target[rows]
-            fits = [A @ f.w + (f.b + self.origin @ f.w) for f in self.functions]
+            fits = [A @ w + (b + self.origin @ w) for w, b in self.functions]
             r, tie = target - fits[0], TIE * (abs(target) + self.level)
             over, under = r - p.epsilon, -r - p.epsilon
             pools[rows] = ABOVE * (over > tie) + BELOW * (under > tie)
@@ -106,10 +109,13 @@ class _Band:
         return rows.followed_by(replace(rows, X=X, target=means[:, -2], lower=lower, upper=upper))
 
 
-def _band_of(pose: Pose, guess: _Guess, size: int, part: Part) -> _Band:
-    p = pose(part)
+def _placed(p: Problem, guess: _Guess) -> _Band:
     sums = np.zeros((len(POOLS), p.X.shape[1] + 2))
-    return _Band(p, *guess.place(p), np.arange(len(p.target)), sums).cut(size, guess.origin)
+    return _Band(p, *guess.place(p), np.arange(len(p.target)), sums)
+
+
+def _band_of(pose: Pose, guess: _Guess, size: int, part: Part) -> _Band:
+    return _placed(pose(part), guess).cut(size, guess.origin)
 
 
 def _merge(size: int, origin: Array, a: _Band, b: _Band) -> _Band:
@@ -122,13 +128,16 @@ def _loss(pose: Pose, origin: Array, found: Solution, part: Part) -> float:
     return total_loss(pose(part), origin, found.w, found.b)
 
 
-def _guess(rows: Problem, found: Solution) -> _Guess:
-    origin = rows.origin()
-    A = centred(rows.X, origin)
+def _guess(rows: Problem, function: Function) -> _Guess:
+    origin, some = (
+        rows.origin,
+        slice(None, None, 1 + len(rows.target) // (100 * (rows.X.shape[1] + 40))),
+    )
+    A = centred(rows.X[some], origin)
     variance = np.asarray((A * A).mean(axis=0))
     level = float(np.quantile(abs(rows.target), 0.99))
     # A row in a column that the sample never saw vary is sure to stay undecided.
-    return _Guess(origin, 1 / np.maximum(variance, 1e-100), level, (found,))
+    return _Guess(origin, 1 / np.maximum(variance, 1e-100), level, (function,))
 
 
 def solve_pinned(
@@ -137,6 +146,7 @@ def solve_pinned(
     solve: Callable[[Problem, float, int], Solution],
     tol: float,
     max_iter: int,
+    first: FirstGuess | None = None,
 ) -> Solution:
     """Costs must be finite. The number of undecided rows grows until the solution is certain."""
     n, d = parts.summarise(lambda part: part.X.shape[0]), parts.n_columns
@@ -144,15 +154,21 @@ def solve_pinned(
     most = n // 2 if in_memory else MOST_VALUES // (d + 1)
     size, iterations = min(_band_size(n, d) if worth_pinning(n, d) else n, most), 0
     guess, last_excess = None, np.inf
+    if first and isinstance(parts, Part):
+        guess, size = _guess(pose(parts), first[0]), first[1]
     while True:
         if guess is None:
             rows = sample(parts, pose, size)
             found = solve(rows, tol, max_iter)
             if size >= n:
                 return replace(found, multipliers=np.empty(0))
-            guess = _guess(rows, found)
+            guess = _guess(rows, (found.w, found.b))
         origin = guess.origin
-        band = parts.summarise(partial(_band_of, pose, guess, size), partial(_merge, size, origin))
+        if isinstance(parts, Part):
+            band = (whole := _placed(pose(parts), guess)).cut(size, origin)
+        else:
+            merge = partial(_merge, size, origin)
+            band = parts.summarise(partial(_band_of, pose, guess, size), merge)
         small = solve(reduced := band.reduced(origin), tol, max_iter)
         found, iterations = replace(small, b=small.b - origin @ small.w), small.iterations
         objective = reduced.penalty(found.w) + parts.summarise(partial(_loss, pose, origin, found))
@@ -160,16 +176,16 @@ def solve_pinned(
         if excess <= min(tol, SETTLED) or size >= most or iterations >= max_iter:
             break
         if excess < min(1e-3, last_excess / 2):  # a few rows crossed over: take them in
-            guess, growth = replace(guess, functions=(*guess.functions, found)), 1.3
+            guess, growth = replace(guess, functions=(*guess.functions, (found.w, found.b))), 1.3
         else:
             guess, growth = None, 2.5
         size, last_excess = min(int(growth * size), most), excess if guess else np.inf
 
     a = np.empty(0)
-    if isinstance(parts, Part):
-        p, total, k = pose(parts), band.sums[:, -1], len(band.positions)
+    if in_memory:
+        total, k = band.sums[:, -1], len(band.positions)
         shares = small.multipliers[k:] / np.where(total == 0, 1, total)
-        a = shares @ _pooled_bounds(p, guess.place(p)[0])
+        a = shares @ _pooled_bounds(whole.rows, whole.pools)
         a[band.positions] = small.multipliers[:k]
     gap = objective - small.bound
     return Solution(found.w, found.b, a, gap_certificate(gap, objective, tol), iterations)

@@ -10,7 +10,7 @@ subgradient of the penalty: with ridge = 1, w = Xᵀa.
 """
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -39,14 +39,16 @@ class Problem:
     @classmethod
     def hinge(cls, X: Any, signs: Array, costs: Array, **options: Any) -> Self:
         """ℓ = cost·max(0, 1 − sign·f). An infinite cost makes the margin hard."""
-        lower, upper = np.where(signs > 0, 0.0, -costs), np.where(signs > 0, costs, 0.0)
-        return cls(X, np.asarray(signs, np.float64), lower, upper, **options)
+        bound = np.copysign(costs, signs)
+        return cls(
+            X, np.asarray(signs, float), np.minimum(bound, 0), np.maximum(bound, 0), **options
+        )
 
     @classmethod
     def squared_hinge(cls, X: Any, signs: Array, costs: Array, **options: Any) -> Self:
         """ℓ = cost·max(0, 1 − sign·f)²."""
-        softness = 0.5 / np.where(costs > 0, costs, 1.0)
-        return cls.hinge(X, signs, np.where(costs > 0, np.inf, 0), softness=softness, **options)
+        softness = 0.5 / np.where(counted := costs > 0, costs, 1.0)
+        return cls.hinge(X, signs, np.where(counted, np.inf, 0), softness=softness, **options)
 
     @classmethod
     def insensitive(cls, X: Any, y: Array, costs: Array, epsilon: float, **options: Any) -> Self:
@@ -110,21 +112,29 @@ class Problem:
     def penalty(self, w: Array) -> float:
         return float(self.ridge * (w @ w) / 2 if self.ridge else self.l1 * abs(w).sum())
 
+    @cached_property
     def origin(self) -> Array:
         """A point among the rows. Measuring from it changes only b, and saves digits."""
         if not self.intercept or not self.X.shape[1]:
             return np.zeros(self.X.shape[1])
         counted = self.upper > self.lower
-        weights = None if counted.all() else counted.astype(np.float64)
+        weights = None if np.count_nonzero(counted) == len(counted) else counted.astype(np.float64)
         if not sparse.issparse(self.X):
             return typical_row(self.X, weights)
         # Only a column with almost no zeros can lie far from 0, beside its spread.
         X = self.X if weights is None else self.X[counted]
         counts = np.bincount(X.indices, minlength=X.shape[1])
         filled = counts > 0.95 * X.shape[0]
+        if filled.any() and not np.ptp(X.data):  # indicators have no digits to lose
+            filled = counts == X.shape[0]
         if not filled.any():
             return np.zeros(X.shape[1])
         return filled * typical_row(X[:: 1 + X.shape[0] // 9].toarray(), None)
+
+    def function(self, beta: Array, level: float = 0.0) -> tuple[Array, float]:
+        """w and b, from w followed by any intercept as seen from `origin` and `level`."""
+        w = beta[: self.X.shape[1]]
+        return w, float(beta[-1] + (level - self.origin @ w)) if self.intercept else 0.0
 
     def balanced(self, a: Array) -> Array:
         """Multipliers near `a` that sum to 0. Those at a kink or a bound stay, if they can."""

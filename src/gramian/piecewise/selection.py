@@ -16,7 +16,7 @@ PRUNING_ROUNDS = 8  # after these the working set only grows, so the rounds must
 
 def solve_selecting(problem: Problem, tol: float, max_iter: int) -> Solution:
     """Solve on a working set of columns, adding those that are pulled past the penalty."""
-    (n, d), A = problem.X.shape, centred(problem.X, problem.origin())
+    (n, d), A = problem.X.shape, centred(problem.X, problem.origin)
     # No multipliers at all could move the other columns from 0.
     live = np.maximum(problem.upper, -problem.lower) @ abs(A) > problem.l1
 

@@ -12,14 +12,22 @@ from gramian.core.certificate import Certificate
 from gramian.core.parts import Part, Parts
 from gramian.core.threads import serial_blas
 from gramian.piecewise.basis import solve_in_row_space, solve_unpenalised
-from gramian.piecewise.coordinate import descend
+from gramian.piecewise.coordinate import QUICK, descend, factorising_time
 from gramian.piecewise.gap import certify, gap_certificate, total_loss
 from gramian.piecewise.interior import interior_point
-from gramian.piecewise.newton import is_squared_hinge, newton, suits_newton
-from gramian.piecewise.pinning import solve_pinned, worth_pinning
+from gramian.piecewise.newton import (
+    can_smooth,
+    guess_by_smoothing,
+    is_squared_hinge,
+    newton,
+    suits_newton,
+)
+from gramian.piecewise.pinning import FirstGuess, solve_pinned, worth_pinning
 from gramian.piecewise.problem import Problem, Solution, centred
 from gramian.piecewise.sampling import Pose
 from gramian.piecewise.selection import solve_selecting
+
+Route = Callable[..., Solution]  # of a problem, tol and max_iter
 
 MAX_ITER = 300
 WILD = 1e4  # median deviations of a target
@@ -31,13 +39,19 @@ class InseparableError(ValueError):
 
 
 def solve(
-    problem: Problem, tol: float = 1e-9, max_iter: int = MAX_ITER, *, pin: bool = True
+    problem: Problem, tol: float = 1e-9, max_iter: int = MAX_ITER, *, route: Route | None = None
 ) -> Solution:
-    """Minimise, to a relative duality gap of `tol` or, on most routes, to rounding."""
+    """Minimise, to a relative duality gap of `tol` or, on most routes, to rounding.
+
+    A `route` passes over the ways of pinning rows that have been used already.
+    """
     with serial_blas():
         counted = problem.upper > problem.lower
         if not counted.all():
-            found, a = solve(problem.take(counted), tol, max_iter, pin=pin), np.zeros(len(counted))
+            found, a = (
+                solve(problem.take(counted), tol, max_iter, route=route),
+                np.zeros(len(counted)),
+            )
             a[counted] = found.multipliers
             return replace(found, multipliers=a)
         if problem.softness is not None:  # no row's loss can exceed the whole loss of f = 0
@@ -46,8 +60,8 @@ def solve(
         elif np.isinf(problem.width).any():
             return _solve_hard(problem, tol, max_iter)
         else:
-            route = partial(_solve_tall if pin else _solve_whole, tol=tol, max_iter=max_iter)
-            return _solve_clipped(problem, route) or route(problem)
+            plainly = partial(route or _pin_by_sample, tol=tol, max_iter=max_iter)
+            return _solve_clipped(problem, plainly) or plainly(problem)
         return _solve_whole(problem, tol, max_iter)
 
 
@@ -61,7 +75,7 @@ def solve_parts(parts: Parts, pose: Pose, tol: float = 1e-9, max_iter: int = MAX
         if not is_squared_hinge(problem) or not suits_newton(problem):
             return solve(problem, tol, max_iter)
         with serial_blas():
-            found = descend(problem, tol, max_iter)
+            found = descend(problem, tol, max_iter) if factorising_time(parts.X) > QUICK else None
             if found is None:
                 found = newton(parts, lambda _: problem, tol, min(max_iter, NEWTON_STEPS))
         left = max_iter - found.iterations
@@ -69,7 +83,7 @@ def solve_parts(parts: Parts, pose: Pose, tol: float = 1e-9, max_iter: int = MAX
     with serial_blas():
         first = parts.summarise(lambda part: pose(part).take(slice(1)), lambda first, _: first)
         if first.softness is None:
-            return solve_pinned(parts, pose, partial(solve, pin=False), tol, max_iter)
+            return solve_pinned(parts, pose, partial(solve, route=_pin_by_smoothing), tol, max_iter)
         if not is_squared_hinge(first):
             raise ValueError("With an L1 penalty, the squared hinge needs all rows in memory.")
         return newton(parts, pose, tol, max_iter)
@@ -82,7 +96,7 @@ def check(parts: Parts, pose: Pose, w: Array, b: float, tol: float) -> Certifica
     def work(part: Part) -> Array:
         p = pose(part)
         p = p if (counted := p.upper > p.lower).all() else p.take(counted)
-        loss = total_loss(p, p.origin(), w, b) if counted.any() else 0.0
+        loss = total_loss(p, p.origin, w, b) if counted.any() else 0.0
         return np.array([loss if p.intercept or b == 0 else np.inf, p.penalty(w), 1])
 
     with serial_blas():
@@ -117,13 +131,27 @@ def _solve_clipped(problem: Problem, route: Callable[[Problem], Solution]) -> So
     return replace(found, certificate=replace(found.certificate, details=details))
 
 
-def _solve_tall(problem: Problem, tol: float, max_iter: int) -> Solution:
-    if worth_pinning(*problem.X.shape):
-        found = solve_pinned(
-            Part(problem.X), lambda _: problem, partial(solve, pin=False), tol, max_iter
-        )
-        if found.certificate.ok or found.iterations >= max_iter:
-            return found
+def _pin(
+    problem: Problem, route: Route, tol: float, max_iter: int, first: FirstGuess | None = None
+) -> Solution:
+    """Solve the undecided rows by `route`, or if that proves nothing, all of them."""
+    rest = partial(solve, route=route)
+    found = solve_pinned(Part(problem.X), lambda _: problem, rest, tol, max_iter, first)
+    done = found.certificate.ok or found.iterations >= max_iter
+    return found if done else route(problem, tol, max_iter)
+
+
+def _pin_by_sample(problem: Problem, tol: float, max_iter: int) -> Solution:
+    if worth_pinning(*problem.X.shape, gain=6 if can_smooth(problem) else 3.5):
+        return _pin(problem, _pin_by_smoothing, tol, max_iter)
+    return _pin_by_smoothing(problem, tol, max_iter)
+
+
+def _pin_by_smoothing(problem: Problem, tol: float, max_iter: int) -> Solution:
+    n, d = problem.X.shape
+    if can_smooth(problem) and n > 3 * (size := 400 + 16 * d):
+        first = guess_by_smoothing(problem, size // 2), size
+        return _pin(problem, _solve_whole, tol, max_iter, first)
     return _solve_whole(problem, tol, max_iter)
 
 
@@ -132,14 +160,16 @@ def _solve_whole(problem: Problem, tol: float, max_iter: int) -> Solution:
         return solve_selecting(problem, tol, max_iter)
     if not problem.ridge:
         return solve_unpenalised(problem, tol, max_iter)
-    exactly = partial(interior_point, tol=tol, max_iter=max_iter)
-    found = solve_in_row_space(problem, exactly) or descend(problem, tol, max_iter)
-    return found or exactly(problem)
+
+    def directly(p: Problem) -> Solution:
+        return descend(p, tol, max_iter) or interior_point(p, tol, max_iter)
+
+    return solve_in_row_space(problem, directly) or directly(problem)
 
 
 def _solve_hard(problem: Problem, tol: float, max_iter: int) -> Solution:
     """Infinite costs act as finite ones that no multiplier reaches."""
-    hard, A = np.isinf(problem.width), centred(problem.X, problem.origin())
+    hard, A = np.isinf(problem.width), centred(problem.X, problem.origin)
     squares = (A.data if issparse(A) else A.ravel()) ** 2
     cap = 1e6 * len(hard) * (np.ptp(problem.target) or 1.0) / (squares.sum() or 1.0)
     for attempt in range(6):

@@ -32,9 +32,9 @@ MOST_PRODUCTS = 2000
 
 def weighted_gram(A: Any, weights: Array) -> Array:
     """Aᵀ diag(weights) A; only the lower triangle is sure to be filled."""
-    if sparse.issparse(A):
+    if not isinstance(A, np.ndarray):
         return sparse_gram(A, weights)
-    return (A.T * weights) @ A if A.size < 2**14 else gram(A, weights=weights)[: A.shape[1]]
+    return (A.T * weights).dot(A) if A.size < 2**14 else gram(A, weights=weights)[: A.shape[1]]
 
 
 def _panel(lower: Array, diagonal: Array, columns: slice) -> Array:
@@ -57,7 +57,7 @@ def inverse(lower: Array, diagonal: Array) -> Callable[[Array], Array]:
                 return Triangle.of(order, partial(_panel, lower, lifted)).solve
             continue
         M = lower.copy()
-        M.flat[:: order + 1] = lifted
+        M.ravel()[:: order + 1] = lifted
         R, failed = lapack.dpotrf(M.T, overwrite_a=True, clean=False)
         if not failed:
             return lambda rhs: lapack.dpotrs(R, rhs)[0]
