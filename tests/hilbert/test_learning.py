@@ -1,7 +1,8 @@
+import mpmath as mp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy import integrate, stats
+from scipy import integrate, special, stats
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process import kernels as peer
 
@@ -99,6 +100,58 @@ def test_noise_is_estimated_and_the_band_covers_the_curve(rng):
     assert np.mean(inside) == pytest.approx(0.95, abs=0.04)
 
 
+def gaussian_means(a, b, t, scale):
+    """The means over s of k = exp(−(s − t)²/2ℓ²), of ∂k/∂t, and of ∫k dt."""
+    u, v = ((end - mp.mpf(t)) / scale for end in (a, b))
+    area, height = (
+        lambda z: mp.sqrt(mp.pi / 2) * mp.erf(z / mp.sqrt(2)),
+        lambda z: mp.exp(-z * z / 2),
+    )
+    again = (u * area(u) + height(u) - v * area(v) - height(v)) * scale**2
+    return [x / (b - a) for x in (scale * (area(v) - area(u)), height(u) - height(v), again)]
+
+
+@pytest.mark.parametrize("scale", [2, 1e-3, 1e-6])
+def test_averages_see_a_kernel_far_narrower_than_they_are(scale):
+    space, t = h.RKHS(k.RBF(length_scale=scale)), [0.3, scale, 1 + scale]
+    with mp.workdps(30):
+        want = np.array([gaussian_means(0, 1, x, mp.mpf(scale)) for x in (*t, 0, 1, 2)])
+        both = np.diff(want[3:, 2]).astype(float)
+    found = space.gram(h.average(0, 1), [h.value(t), h.derivative(t), h.average([0, 1], [1, 2])])[0]
+    assert_allclose(found[:3], want[:3, 0].astype(float), rtol=1e-9)
+    assert_allclose(found[3:6], want[:3, 1].astype(float), rtol=0, atol=1e-9)
+    assert_allclose(found[6:], both, rtol=1e-8)
+
+
+def test_an_average_sees_every_peak_of_a_periodic_kernel():
+    found = h.RKHS(k.Periodic(length_scale=1 / 32)).gram(h.average(0, 100), h.value([0, 0.3]))
+    assert_allclose(found, special.i0e(32**2), rtol=1e-9)
+
+
+@pytest.mark.parametrize("precise", [0, 1, 8])
+def test_the_prior_is_the_likeliest_however_precise_some_observations_are(precise, rng):
+    t, noise = np.arange(8.0), np.where(np.arange(8) < precise, 1e-9, 0.1)
+    y = np.sin(t) + noise * rng.normal(size=8)
+    f = h.learn(h.RKHS(k.RBF(0.5)), h.value(t), y, noise=noise)
+
+    def covariance(prior):
+        return prior * np.exp(-((t[:, None] - t) ** 2) / 2) + np.diag(noise**2)
+
+    near = f.prior_variance * np.array([0.999, 1, 1.001])
+    assert np.argmax([stats.multivariate_normal.logpdf(y, cov=covariance(s)) for s in near]) == 1
+    row = f.prior_variance * np.exp(-((2.5 - t) ** 2) / 2)
+    gain = np.linalg.solve(covariance(f.prior_variance), row)
+    assert_allclose([f(2.5), f.std(2.5) ** 2], [gain @ y, f.prior_variance - gain @ row])
+
+
+def test_an_estimate_keeps_the_jumps_of_what_was_observed():
+    space = h.L2((0, 1))
+    f = h.learn(space, [h.indicator(0.3, 0.30001)], [1], alpha=0)
+    assert space.norm(f) == pytest.approx(1e-5**-0.5)
+    with pytest.raises(ValueError, match="derivatives"):
+        h.Sobolev((0, 1)).norm(f)
+
+
 def test_contradictions_fail_the_certificate():
     with pytest.warns(RuntimeWarning, match="contradict"):
         f = h.learn(h.RKHS(k.RBF()), h.value([1, 1]), [0, 2], alpha=0)
@@ -116,6 +169,10 @@ def test_contradictions_fail_the_certificate():
         (lambda: h.learn(h.RKHS(k.RBF()), h.value(0), [1], noise=0), "alpha=0"),
         (lambda: h.learn(h.RKHS(k.Sigmoid()), h.value([1, 2]), [1, 0], alpha=0), "not positive"),
         (lambda: h.value([0, 1]) + h.value(0), "in a list"),
+        (lambda: h.learn(h.RKHS(k.RBF()), h.value([]), []), "at least one"),
+        (lambda: h.learn(h.RKHS(k.RBF()), h.value(0), [1e-200]), "rescale"),
+        (lambda: h.value(0) * np.nan, "finite"),
+        (lambda: h.value(np.zeros((2, 2, 2))), "shape"),
         (lambda: h.average(2, 1), "from a up to b"),
     ],
 )

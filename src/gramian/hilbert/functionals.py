@@ -84,6 +84,8 @@ class Functionals:
         if not isinstance(factors, Real | np.ndarray | list | tuple):
             return NotImplemented
         each = np.broadcast_to(np.asarray(factors, np.float64), len(self))
+        if not np.isfinite(each).all():
+            raise ValueError("A measurement can only be scaled by a finite number.")
         return replace(self, mix=sparse.diags_array(each, format="csr") @ self.mix)
 
     __rmul__ = __mul__
@@ -109,6 +111,8 @@ def _atoms(low: Array, high: Array, order: int) -> Functionals:
 def value(t: ArrayLike) -> Functionals:
     """f(t) for each number of t or, for a function of several variables, each row of a matrix."""
     points = np.array(t, np.float64)
+    if points.ndim > 2:
+        raise ValueError(f"Points are numbers or rows of a matrix, not of shape {points.shape}.")
     points = points if points.ndim == 2 else points.reshape(-1, 1)
     return _atoms(points, points, 0)
 

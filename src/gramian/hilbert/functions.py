@@ -50,6 +50,10 @@ class Function(ABC):
     def __call__(self, t: ArrayLike, derivative: int = 0) -> Any:
         """The values, or those of a derivative, at each point of t."""
 
+    @abstractmethod
+    def as_basis(self) -> "Basis":
+        """A basis of this function alone, which tells quadrature of its kinks and jumps."""
+
     def __add__(self, other: Any) -> "Expansion":
         return Span(self, other) @ [1.0, 1.0]
 
@@ -182,6 +186,9 @@ class Expansion(Function):
     def __call__(self, t: ArrayLike, derivative: int = 0) -> Any:
         return self.basis.evaluate(t, self.coefficients, derivative)
 
+    def as_basis(self) -> Basis:
+        return Combinations(self.basis, self.coefficients[:, None])
+
 
 @dataclass(frozen=True, eq=False)
 class Combinations(Basis):
@@ -259,18 +266,16 @@ def indicator(a: float, b: float) -> Expansion:
 def _as_basis(item: Any) -> Basis:
     if isinstance(item, Basis):
         return item
-    if isinstance(item, Expansion):
-        return Combinations(item.basis, item.coefficients[:, None])
     if isinstance(item, Real):
         return _Callable(partial(_constant, float(item)), degree=0)
     if isinstance(item, Function):
-        return _Differentiable(item)
+        return item.as_basis()
     if callable(item):
         return _Callable(item)
     raise TypeError(f"Expected a function, a number or a basis, not {type(item).__name__}.")
 
 
-class _Differentiable(_Callable):
+class Differentiable(_Callable):
     """A function that knows its own derivatives."""
 
     def values(self, t: Array, derivative: int) -> Array:

@@ -15,10 +15,12 @@ from scipy.optimize import minimize_scalar
 
 from gramian.core.arrays import EPS, Array
 from gramian.core.certificate import Certificate
+from gramian.core.cholesky import Triangle
 from gramian.core.memory import require_memory
+from gramian.core.threads import interruptible, serial_blas
 from gramian.hilbert import functionals
 from gramian.hilbert.functionals import Functionals
-from gramian.hilbert.functions import BLOCK_VALUES, Basis, Function, Span
+from gramian.hilbert.functions import BLOCK_VALUES, Basis, Differentiable, Function, Span
 from gramian.hilbert.rkhs import RKHS
 from gramian.hilbert.spaces import Roughness, Space
 from gramian.linalg.inputs import as_vectors
@@ -54,6 +56,12 @@ class Estimate(Function):
     def __call__(self, t: ArrayLike, derivative: int = 0) -> Any:
         return self._pointwise(t, derivative, lambda A, _: A @ self.coefficients)
 
+    def as_basis(self) -> Basis:
+        if not isinstance(self.space, RKHS):
+            return (self.observed @ self.coefficients).as_basis()
+        ends = np.unique(np.r_[self.observed.low, self.observed.high])
+        return Differentiable(self, tuple(ends.tolist()))
+
     def std(self, t: ArrayLike, derivative: int = 0) -> Any:
         """The posterior deviation of f(t): from noise, and from what was never observed."""
         if not isinstance(space := self.space, RKHS):
@@ -70,8 +78,8 @@ class Estimate(Function):
 
     def standard_error(self, t: ArrayLike, derivative: int = 0) -> Any:
         """How much the estimate at t would vary over fresh draws of the noise."""
-        gains = self.whitener @ self.whitener.T * self.noise
-        return self._pointwise(t, derivative, lambda A, _: np.linalg.norm(A @ gains, axis=1))
+        W, spread = self.whitener, self.whitener.T * self.noise
+        return self._pointwise(t, derivative, lambda A, _: np.linalg.norm(A @ W @ spread, axis=1))
 
     def posterior(self, measurements: Any) -> Gaussian:
         """The joint distribution of other measurements of f, of the kind that `learn` takes."""
@@ -104,25 +112,39 @@ class Estimate(Function):
         return out.reshape(shape)[()]
 
 
-def _likeliest_alpha(K: Array, y: Array, variance: float | None) -> float:
-    """The λ of greatest marginal likelihood, under y ~ N(0, σ²(K/λ + I))."""
-    values, vectors = np.linalg.eigh(K)
-    values, squares = np.maximum(values, 0), (y @ vectors) ** 2
-    if not (values[-1] and squares.any()):
-        return float(values[-1]) or 1.0
+def _likeliest_alpha(K: Array, y: Array, ratios: Array, variance: float | None) -> float:
+    """The λ of greatest marginal likelihood, under y ~ N(0, σ²(K/λ + diag(ratios)²)).
+
+    Each λ has a Cholesky factor of its own. Eigenvalues would serve them all, but they lose the
+    small observations beside a large or a very precise one.
+    """
+    n, sizes = len(y), K.diagonal()
+    if not (seen := sizes > 0).any() or not (variance or y.any()):
+        return float(sizes.max()) or 1.0
 
     def deviance(log_alpha: float) -> float:
-        spread = values / math.exp(log_alpha) + 1
-        misfit = (squares / spread).sum()
-        return np.log(spread).sum() + (misfit / variance if variance else len(y) * math.log(misfit))
+        alpha, A = math.exp(log_alpha), K.copy()
+        A.flat[:: n + 1] += np.maximum(alpha * ratios**2, 16 * n * EPS * sizes)
+        try:
+            factor = Triangle.of(n, lambda j: A[j, j.start :])
+        except np.linalg.LinAlgError:
+            return 1e300
+        misfit = float(np.sum(factor.whiten(y) ** 2))
+        fit = alpha * misfit / variance - n * log_alpha if variance else n * math.log(misfit)
+        return factor.logdet() + fit
 
-    # Below this range, the rounding of K would pass for noise.
-    grid = np.log(values[-1] * np.geomspace(1e5 * EPS, 1e6, 80))
+    # With less noise than this, the rounding of K would pass for some.
+    balances = sizes[seen] / ratios[seen] ** 2
+    least, most = 1e5 * EPS * n * balances.min(), 1e6 * n * balances.max()
+    if variance and y[seen].any():  # then λ sets only the prior, which must be able to reach y
+        least = min(least, 1e5 * EPS * variance / np.max(y[seen] ** 2 / sizes[seen]))
+    grid = np.arange(math.log(least), math.log(most) + 1.5, 1.5)
     best = int(np.argmin([deviance(x) for x in grid]))
     near = grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)]
     return math.exp(minimize_scalar(deviance, bounds=near, options={"xatol": 1e-7}).x)
 
 
+@serial_blas()
 def learn(
     space: Space | RKHS,
     observations: Any,
@@ -147,23 +169,26 @@ def learn(
         raise TypeError("Values, derivatives and averages are observed in an RKHS(kernel).")
     observed: Functionals | Basis
     observed = Functionals.join(observations) if isinstance(space, RKHS) else Span(observations)
-    n = len(observed)
+    if not (n := len(observed)):
+        raise ValueError("learn needs at least one observation.")
     y = as_vectors(y, n, "y", several=False).astype(np.float64)
     if alpha is not None and not 0 <= alpha < math.inf:
         raise ValueError(f"alpha must be a finite number, at least 0, not {alpha!r}.")
     given = np.asarray(1.0 if noise is None else noise, np.float64)
     if given.shape not in ((), (n,)) or not 0 < given.min() <= given.max() < np.inf:
         raise ValueError(f"noise must be one positive number or {n}. For none, set alpha=0.")
+    if not all(1e-125 < size < 1e125 for size in (np.abs(y).max() or 1, given.min(), given.max())):
+        raise ValueError("The squares of y or of noise are beyond float64: rescale them.")
     way_out = "For point values, KernelRidge stores no matrix."
     require_memory(56.0 * n * n, f"Learning from {n:,} observations", way_out)
 
     K, ratios = space.gram(observed), np.broadcast_to(given / given.min(), n)
     variance = None if noise is None else float(given.min()) ** 2
     if alpha is None:
-        alpha = _likeliest_alpha(K / np.outer(ratios, ratios), y / ratios, variance)
+        alpha = _likeliest_alpha(K, y, ratios, variance)
     A = K + np.diag(alpha * ratios**2)
     units = nonzero(np.sqrt(np.abs(A.diagonal())))
-    values, vectors = np.linalg.eigh(A / np.outer(units, units))
+    values, vectors = interruptible(lambda: np.linalg.eigh(A / np.outer(units, units)), 9 * n**3)
     if values[0] < -TOLERANCE * abs(values[-1]):
         raise ValueError("The kernel is not positive definite on these observations.")
     kept = values > 4 * EPS * values[-1]
@@ -174,7 +199,7 @@ def learn(
     residual, size = (float(np.linalg.norm(v / units)) for v in (y - A @ coefficients, y))
     certificate = Certificate("relative residual", residual / (size or 1), TOLERANCE, ADVICE)
     if not certificate:
-        warnings.warn(f"The estimate is {certificate}", RuntimeWarning, stacklevel=2)
+        warnings.warn(f"The estimate is {certificate}", RuntimeWarning, stacklevel=3)
     sigma = math.sqrt(variance or prior_variance * alpha)
     norm = math.sqrt(max(coefficients @ K @ coefficients, 0))
     return Estimate(

@@ -106,11 +106,14 @@ def _nested_rule() -> tuple[Array, Array]:
     return nodes, np.column_stack([fine, difference])
 
 
-def means(f: Callable[[Array, Array], Array], cuts: Array, scale: float) -> Array:
+def means(
+    f: Callable[[Array, Array], Array], cuts: Array, scale: Array, detail: tuple[float, float]
+) -> Array:
     """For each row i of sorted `cuts`, the mean of t ↦ f(i, t) from its first to its last.
 
     f is continuous, and smooth between cuts. It is given a column of indices and rows of points.
-    Values far below `scale` count for nothing.
+    Values far below scale[i] count for nothing. `detail` has the widths of the narrowest peaks
+    that f may have beside a cut, and anywhere: they could otherwise hide between the nodes.
     """
     (nodes, rules), total = _nested_rule(), np.zeros(len(cuts))
     owner, piece = np.nonzero(np.diff(cuts, axis=1) > 0)
@@ -125,7 +128,10 @@ def means(f: Callable[[Array, Array], Array], cuts: Array, scale: float) -> Arra
         t = low[:, None] + (high - low)[:, None] * nodes
         mean, error = (f(owner[:, None], t) @ rules).T * share
         # The error is that of the coarse rule. The fine one has about twice the digits.
-        split = (np.abs(error) > 1e-10 * scale) & (share > 1e-9)
+        split = np.abs(error) > 1e-10 * scale[owner]
+        at_cut = ((cuts[owner] == low[:, None]) | (cuts[owner] == high[:, None])).any(1)
+        split |= high - low > np.where(at_cut, 4 * detail[0], 32 * detail[1])
+        split &= share > 1e-12
         np.add.at(total, owner[~split], mean[~split])
         if split.any():
             low, middle, high = low[split], (low + high)[split] / 2, high[split]

@@ -1,5 +1,6 @@
 """The space of a kernel, in which a measurement a is the inner product with t ↦ a(k(·, t))."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,8 +11,9 @@ from gramian.core.memory import require_memory
 from gramian.hilbert.functionals import Functionals
 from gramian.hilbert.functions import differentiate
 from gramian.hilbert.quadrature import BATCH, means
-from gramian.kernels import Kernel
+from gramian.kernels import Kernel, Periodic
 from gramian.kernels.blockwise import runs
+from gramian.kernels.stationary import Stationary
 
 AVERAGE = -1  # in place of an order of derivative
 
@@ -84,22 +86,25 @@ class RKHS:
             return self._partial(first[:, 0], p, second[:, 0], q)
         if p != AVERAGE:
             return self._alike(second, q, first, p)
-        ends, order = np.unique(np.r_[first, second]), max(q, 0)
-        sizes = [np.abs(self._partial(ends, k, ends, k)).max() for k in (0, order)]
-        scale = float(np.sqrt(sizes[0]) * np.sqrt(sizes[1]))
+        order, detail = max(q, 0), _detail(self.kernel)
+        scale = math.prod(
+            np.sqrt(np.abs(self._partial(ends, k, ends, k)).max(1))
+            for ends, k in ((first, 0), (second, order))
+        )
 
-        def mean_against(intervals: Array, t: Array) -> Array:
-            cuts = np.column_stack([intervals[:, 0], np.clip(t, *intervals.T), intervals[:, 1]])
-            return means(lambda r, s: self._partial(s, 0, t[r], order), cuts, scale)
+        def mean_against(pairs: Array, t: Array) -> Array:
+            low, high = first[pairs].T
+            cuts = np.column_stack([low, np.clip(t, low, high), high])
+            return means(lambda r, s: self._partial(s, 0, t[r], order), cuts, scale[pairs], detail)
 
         if q != AVERAGE:
-            return mean_against(first, second[:, 0])
+            return mean_against(np.arange(len(first)), second[:, 0])
 
         def inner(r: Array, t: Array) -> Array:
-            return mean_against(first[r[:, 0]].repeat(t.shape[1], 0), t.ravel()).reshape(t.shape)
+            return mean_against(r.repeat(t.shape[1]), t.ravel()).reshape(t.shape)
 
         cuts = np.column_stack([second[:, 0], *np.clip(first.T, *second.T), second[:, 1]])
-        return means(inner, cuts, scale)
+        return means(inner, cuts, scale, detail)
 
     def _partial(self, s: Array, p: int, t: Array, q: int) -> Array:
         """∂ᵖ/∂sᵖ ∂ᑫ/∂tᑫ k(s, t). The kernel is smooth on each side of s = t, and symmetric."""
@@ -121,3 +126,16 @@ class RKHS:
 
 def _kinds(a: Functionals) -> Array:
     return np.where(a.spread, AVERAGE, a.orders)
+
+
+def _detail(kernel: Kernel) -> tuple[float, float]:
+    """The width of the kernel's narrowest peak at s = t, and of those that recur."""
+    if isinstance(kernel, Periodic):
+        width = kernel.period * min(1.0, np.min(kernel.scales)) / (2 * np.pi)
+        return width, width
+    if isinstance(kernel, Stationary):
+        return np.min(kernel.scales), math.inf
+    near, anywhere = zip(
+        (math.inf, math.inf), *map(_detail, getattr(kernel, "parts", ())), strict=True
+    )
+    return min(near), min(anywhere)
