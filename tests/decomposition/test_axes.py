@@ -58,7 +58,7 @@ def test_quick_passes_agree_with_lapack(rng, shape):
 
 def test_lanczos_finds_more_copies_of_an_eigenvalue_than_its_block_is_wide(rng):
     diagonal = np.r_[np.full(7, 2.0), 1.9, 1.8, 1.7, 1.6, 1.5, np.full(288, 0.1)]
-    values, _ = leading_eigenpairs(
+    values, _, _ = leading_eigenpairs(
         lambda V: V * diagonal, 300, 8, width=4, tolerance=1e-9, max_steps=100, rng=rng
     )
     assert_allclose(values, diagonal[:8])

@@ -9,30 +9,37 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
-from gramian.core.arrays import EPS, Array
+from gramian.core.arrays import EPS, Array, frozen
 from gramian.core.blocks import summarise_rows
+from gramian.core.jit import REORDER, kernel
 from gramian.core.moments import moments, row_gram
 from gramian.core.summary import Summary
 from gramian.core.tiles import TILE_ELEMENTS, shifted_tiles
 from gramian.decomposition.axes import passes
-from gramian.decomposition.axes.products import (
-    loadings,
-    scores,
-    through_columns,
-    through_rows,
-    without,
-)
+from gramian.decomposition.axes.products import loadings, scores, there_and_back, without
 
 ARITHMETIC_ERROR = 32 * EPS  # of a product or a QR factor, relative to each column's norm
-GRAM_COLUMNS_PER_PASS = 120  # a Gram matrix of this size costs as much as a Lanczos step on X
-FEWEST_PASSES = 10  # in which Lanczos has a fair chance to converge
+GRAM_ERROR = 16 * EPS  # of an entry of AᵀA, relative to the norms of its two columns
+GRAM_COLUMNS_PER_PASS = 38  # a Gram matrix of this size costs as much as a Lanczos step on X
 NEAR_ORIGIN = 16.0  # a mean within this many deviations of 0 may be taken off after a product
 
 
-def passes_worth_a_gram(size: int, count: int) -> int:
-    """How many Lanczos steps on a dense table cost as much as its Gram matrix; 0 if too few."""
-    steps = int(size / GRAM_COLUMNS_PER_PASS / max(1, count / 16))
-    return steps if steps >= FEWEST_PASSES else 0
+def passes_worth_a_gram(shape: tuple[int, ...], count: int) -> int:
+    """How many Lanczos steps on a dense table cost as much as the same on its Gram matrix, with the
+    forming of that. It is 0 if they are too few to have a fair chance of finding `count` axes."""
+    steps = int(min(shape) / GRAM_COLUMNS_PER_PASS / (1 - 0.6 * min(shape) / max(shape)))
+    return steps if steps >= 10 + count / 2 else 0
+
+
+@kernel(REORDER)
+def _fill_noise(V: Array, norms: Array, column_noise: Array, out: Array) -> None:
+    for i in range(len(V)):
+        total = squares = 0.0
+        for j in range(len(norms)):
+            total += abs(V[i, j]) * norms[j]
+            squares += (V[i, j] * column_noise[j]) ** 2
+        out[0, i] = ARITHMETIC_ERROR * total
+        out[1, i] = ARITHMETIC_ERROR * total + math.sqrt(squares)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +50,7 @@ class Centred:
         X: The rows of positive weight, in multiples of `unit`.
         weights: Scaled to a largest of 1.
         norms: The norm of each column of A.
+        total: The sum of the squares of A.
         scatter: AᵀA, if that pass formed it.
         resolution: The relative rounding of the data as given.
         centred: If not, `mean` is 0 and A is the table itself.
@@ -52,6 +60,7 @@ class Centred:
     weights: Array | None
     mean: Array
     norms: Array
+    total: float
     scatter: Array | None
     resolution: float
     centred: bool = True
@@ -60,11 +69,6 @@ class Centred:
     @cached_property
     def weight(self) -> float:
         return float(self.X.shape[0] if self.weights is None else self.weights.sum())
-
-    @cached_property
-    def total(self) -> float:
-        """The sum of the squares of A."""
-        return float(self.norms @ self.norms)
 
     @property
     def location(self) -> Array:
@@ -122,53 +126,55 @@ class Centred:
             return row_gram(self.X, self.mean if self.centred else None, self.weights)
         return moments(self.X, self.weights, centre=self.centred).scatter
 
-    def passes_worth_a_gram(self, count: int) -> float:
-        return 0 if self.has_gram else passes_worth_a_gram(min(self.X.shape), count)
-
-    def has_quick_passes(self, count: int) -> bool:
-        """Whether `there_and_back` beats two products, for so many vectors."""
-        return 0 < count <= passes.MOST_VECTORS and passes.suits(self.X) and self._shift is None
-
-    def has_quick_columns(self, count: int) -> bool:
-        """The same for `back_and_there`, which suits a table in column order, as a frame is."""
-        return 0 < count <= passes.MOST_VECTORS and passes.suits(self.X.T) and self._shift is None
-
-    def back_and_there(self, U: Array) -> Array:
-        """UAAᵀ, for a table that `has_quick_columns`."""
-        U = self._weigh(self._recentre(U))
-        image = passes.there_and_back(self.X.T, np.zeros(U.shape[1]), None, U)[1]
-        return self._recentre(self._weigh(image))
-
-    def there_and_back(self, V: Array) -> tuple[Array, Array]:
-        """VAᵀ and VAᵀA."""
-        if not self.has_quick_passes(len(V)):
-            return (T := self.scores(V)), self.loadings(T)
-        T, VS = passes.there_and_back(self.X, self.mean, self.weights, V)
-        return self._recentre(self._weigh(T.T), in_place=True), VS
-
-    def block_width(self, count: int) -> int:
-        """How many vectors Lanczos should multiply at once."""
-        return max(8 if self.passes_worth_a_gram(count) else 4, count // 4)
-
     @property
     def has_gram(self) -> bool:
         return self.scatter is not None or "gram" in vars(self)
 
+    def there_and_back(self, V: Array) -> tuple[Array, Array]:
+        """VAᵀ and VAᵀA."""
+        return (T := self.scores(V)), self.loadings(T)
+
+    def passes_worth_a_gram(self, count: int) -> float:
+        return 0 if self.has_gram else passes_worth_a_gram(self.X.shape, count)
+
+    def block_width(self, count: int) -> int:
+        return passes.block_width(count)
+
+    @property
+    def passes_are_left(self) -> bool:
+        """Whether `gram_times` takes AAᵀ: the smaller or, of two large ones, the quicker."""
+        size = min(self.X.shape)
+        if size < 1000 or max(self.X.shape) > 4 * size:
+            return self.is_wide
+        return bool(self.X.strides[0] < self.X.strides[1])
+
     def gram_times(self, V: Array) -> Array:
-        """V @ gram, in one pass over the data and without that matrix."""
-        if self.is_wide:
-            U = through_columns(self.X, self._shift, self._weigh(self._recentre(V)))
+        """VAAᵀ or VAᵀA, in one pass over the data."""
+        if self.passes_are_left:
+            U = there_and_back(self.X, self._shift, True, self._weigh(self._recentre(V)), 0, None)
             return self._recentre(self._weigh(U))
-        offsets = V @ self.mean if self._shift is None else np.zeros(len(V))
-        return through_rows(self.X, self._shift, offsets, self.weights, V)
+        offsets = V @ self.mean if self._shift is None else 0.0
+        return there_and_back(self.X, self._shift, False, V, offsets, self.weights)
+
+    @property
+    def gram_rounding(self) -> float:
+        """About the error of a unit vector's product with a Gram matrix, formed or not."""
+        offset = self.weight * float(self.mean @ self.mean)
+        return GRAM_ERROR * (self.total + offset * (1 if self._shift is None else EPS))
 
     def unexplained(self, V: Array) -> float:
         """The sum of the squares of A outside the orthonormal rows of V, without cancellation."""
-        return float(column_squares(self.X, self.mean, self.weights, self.centred, V).sum())
+        (n, d), w = self.X.shape, self._roots**2
 
-    def arithmetic_noise(self, V: Array) -> Array:
-        """For each row v, how far float64 arithmetic can move ‖Av‖."""
-        return ARITHMETIC_ERROR * (np.abs(V) @ self.norms)
+        def work(rows: slice) -> Array:
+            sums = np.zeros((2, d))
+            for part, tile in dense_tiles(self.X, rows, self.mean):
+                tile = without(without(tile, V), V)  # twice, as V is orthogonal only to rounding
+                sums += w[part] @ tile, w[part] @ tile**2
+            return sums
+
+        drift, squares = summarise_rows(work, n, d * (2 + len(V) / 8))
+        return float(np.maximum(squares - self.centred * drift**2 / w.sum(), 0).sum())
 
     @cached_property
     def column_noise(self) -> Array:
@@ -176,9 +182,14 @@ class Centred:
         as_given = np.hypot(self.norms, math.sqrt(self.weight) * self.location * (self.norms > 0))
         return self.resolution * as_given
 
+    def noise(self, V: Array) -> tuple[Array, Array]:
+        """For each row v, how far float64 arithmetic can move ‖Av‖, and the ‖Av‖ that is null:
+        what that and the rounding of the data explain."""
+        _fill_noise(frozen(V), self.norms, self.column_noise, levels := np.empty((2, len(V))))
+        return levels[0], levels[1]
+
     def null_level(self, V: Array) -> Array:
-        """For each row v, the ‖Av‖ that rounding alone explains."""
-        return self.arithmetic_noise(V) + np.sqrt(V**2 @ self.column_noise**2)
+        return self.noise(V)[1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -204,24 +215,3 @@ def dense_tiles(X: Any, rows: slice, mean: Array) -> Iterator[tuple[slice, Array
     for start in range(rows.start, rows.stop, height):
         part = slice(start, min(start + height, rows.stop))
         yield part, X[part].toarray() - mean
-
-
-def column_squares(
-    X: Any, mean: Array, weights: Array | None, centred: bool, outside: Array | None = None
-) -> Array:
-    """Each column's weighted sum of squares about its mean, which `mean` is but for rounding."""
-    n, d = X.shape
-    w = np.ones(n) if weights is None else weights
-
-    def work(rows: slice) -> Array:
-        sums = np.zeros((2, d))
-        with np.errstate(invalid="ignore", over="ignore"):
-            for part, tile in dense_tiles(X, rows, mean):
-                if outside is not None:  # twice, as the axes are orthogonal only up to rounding
-                    tile = without(without(tile, outside), outside)
-                sums[0] += w[part] @ tile
-                sums[1] += w[part] @ np.square(tile, out=tile)
-        return sums
-
-    drift, squares = summarise_rows(work, n, d * (1 if outside is None else 2 + len(outside) / 8))
-    return np.maximum(squares - drift**2 / w.sum(), 0) if centred else squares

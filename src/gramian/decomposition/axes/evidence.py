@@ -8,11 +8,11 @@ import math
 
 import numpy as np
 
-from gramian.core.arrays import Array
+from gramian.core.arrays import Array, frozen
 from gramian.core.certificate import Certificate
-from gramian.decomposition.axes.centred import ARITHMETIC_ERROR, Centred
-from gramian.decomposition.axes.factor import GRAM_ERROR
-from gramian.decomposition.axes.krylov import Operator, leading_eigenpairs
+from gramian.core.jit import kernel
+from gramian.decomposition.axes.centred import ARITHMETIC_ERROR, GRAM_ERROR, Centred
+from gramian.decomposition.axes.krylov import TINY, Eigenpairs, Operator, leading_eigenpairs
 from gramian.decomposition.axes.products import times, without
 
 Errors = dict[str, float]
@@ -20,7 +20,6 @@ Errors = dict[str, float]
 TOLERANCE = 1e-8
 WEAK = 1e-5  # a Gram matrix is not to be trusted for a variance this far below its largest
 SEARCH_STEPS = 40
-TINY = 1e-200  # makes 0 / 0 zero, and is far below any sum of squares of `Centred` data
 
 
 def certificate(**errors: float) -> Certificate:
@@ -36,28 +35,41 @@ def certificate(**errors: float) -> Certificate:
 
 def relative(error: Array | float, size: Array | float, rounding: Array | float = 0.0) -> float:
     """The largest error / size, scaled so that an error of `rounding` is just tolerated."""
-    return float((np.abs(error) / (size + rounding / TOLERANCE + TINY)).max(initial=0.0))
+    return float((np.abs(error) / (size + (rounding / TOLERANCE + TINY))).max(initial=0.0))
 
 
 def uncovered(V: Array) -> Array:
-    """The length of each coordinate vector outside the orthonormal rows of V."""
-    return np.sqrt(np.maximum(1 - (V * V).sum(axis=0), ARITHMETIC_ERROR**2))
+    """The length of each coordinate vector outside the orthonormal rows of V, as one row."""
+    return np.sqrt(np.maximum(1 - np.einsum("ij,ij->j", V, V), ARITHMETIC_ERROR**2))[None]
+
+
+@kernel()
+def _worst_pairs(sigma: Array, noise: Array, VSV: Array, VV: Array) -> tuple[float, float]:
+    """VSVᵀ − diag(σ²) as `relative` measures it, and VVᵀ − I. NaN passes through."""
+    along = skew = 0.0
+    for i in range(len(sigma)):
+        for j in range(len(sigma)):
+            size = sigma[i] * sigma[j]
+            rounding = noise[i] * sigma[j] + sigma[i] * noise[j] + noise[i] * noise[j]
+            error = abs(VSV[i, j] - size * (i == j)) / (size + rounding / TOLERANCE + TINY)
+            along, skew = np.maximum(along, error), np.maximum(skew, abs(VV[i, j] - (i == j)))
+    return along, skew
 
 
 def _errors(data: Centred, sigma: Array, V: Array, VSV: Array, VS: Array | None) -> Errors:
     """The residual Sv − σ²v in two parts, along the axes and outside them, and VVᵀ − I."""
-    noise, identity = data.arithmetic_noise(V), np.eye(len(V))
-    if not sigma.all():
-        noise = np.where(sigma > 0, noise, 2 * data.null_level(V))
-    sizes, rounding = sigma[:, None] * sigma, noise[:, None] * (sigma + noise / 2)
-    errors = {
-        "residual_along_axes": relative(VSV - sizes * identity, sizes, rounding + rounding.T),
-        "orthogonality": float(np.abs(times(V, V.T) - identity).max(initial=0.0)),
-    }
+    noise, null = data.noise(V)
+    if has_null := np.count_nonzero(sigma) < len(sigma):
+        noise = np.where(sigma > 0, noise, 2 * null)
+    along, skew = _worst_pairs(frozen(sigma), noise, frozen(VSV), frozen(times(V, V.T)))
+    errors = {"residual_along_axes": along, "orthogonality": skew}
     if VS is not None:
-        outside = np.sqrt((without(without(VS, V), V) ** 2).sum(axis=1)) * (sigma > 0)
-        noise += data.arithmetic_noise(uncovered(V))
-        errors["residual_outside_axes"] = relative(outside, sigma**2, noise * sigma)
+        outside = without(without(VS, V), V)
+        lengths = np.sqrt(np.vecdot(outside, outside))
+        if has_null:
+            lengths *= sigma > 0
+        rounding = (noise + data.noise(uncovered(V))[0]) * sigma
+        errors["residual_outside_axes"] = relative(lengths, sigma * sigma, rounding)
     return errors
 
 
@@ -68,6 +80,27 @@ def _is_complete(V: Array) -> bool:
 def errors_on_data(data: Centred, sigma: Array, V: Array) -> Errors:
     T, VS = (data.scores(V), None) if _is_complete(V) else data.there_and_back(V)
     return _errors(data, sigma, V, times(T, T.T), VS)
+
+
+def errors_on_images(
+    data: Centred, sigma: Array, V: Array, pairs: Eigenpairs, left: bool
+) -> Errors:
+    """From the products with AᵀA that found the axes, whose own rounding counts as an error.
+
+    If they were `left` products, with AAᵀ, then v = Aᵀu / σ: so Av is the image of u over σ, and
+    the residual of v is at most σ₁ / σ times that of u. Null axes are measured on the data.
+    """
+    _, vectors, images = pairs
+    real = sigma[: len(vectors)]
+    T = images / real[:, None]
+    if len(real) < len(sigma):
+        T = np.vstack([T, data.scores(V[len(real) :])])
+    errors = _errors(data, sigma, V, times(T, T.T) if left else times(images, V.T), None)
+    sizes = real**3 / real[0] if left else real**2
+    outside = np.linalg.norm(without(images, vectors), axis=1)
+    errors["residual_outside_axes"] = relative(outside, sizes)
+    errors["covariance_rounding"] = relative(data.gram_rounding, sizes)
+    return errors
 
 
 def errors_on_factor(data: Centred, sigma: Array, V: Array, R: Array) -> Errors:
@@ -113,11 +146,10 @@ def largest_outside(operator: Operator, V: Array) -> float:
     if d <= 64:
         return float(np.linalg.eigvalsh(apply(np.eye(d)))[-1])
     rng = np.random.default_rng(0)
-    return float(
-        leading_eigenpairs(apply, d, 1, width=4, tolerance=1e-4, max_steps=SEARCH_STEPS, rng=rng)[
-            0
-        ][0]
+    found = leading_eigenpairs(
+        apply, d, 1, width=4, tolerance=1e-4, max_steps=SEARCH_STEPS, rng=rng
     )
+    return float(found.values[0])
 
 
 def omitted_variance(data: Centred, sigma: Array, V: Array) -> float:
@@ -140,4 +172,4 @@ def omitted_variance(data: Centred, sigma: Array, V: Array) -> float:
 
 def noise_outside(data: Centred, V: Array) -> float:
     """The norm that rounding alone can give to the part of A outside the axes V."""
-    return float(data.null_level(uncovered(V)))
+    return float(data.null_level(uncovered(V))[0])

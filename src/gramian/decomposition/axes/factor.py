@@ -3,15 +3,13 @@
 import numpy as np
 from scipy.linalg import lapack, qr
 
-from gramian.core.arrays import EPS, Array
+from gramian.core.arrays import Array
 from gramian.core.moments import r_factor, triangular_factor
 from gramian.core.summary import Summary
 from gramian.core.svd import graded_svd
 from gramian.core.threads import interruptible
-from gramian.decomposition.axes.centred import Centred
+from gramian.decomposition.axes.centred import GRAM_ERROR, Centred
 from gramian.decomposition.axes.products import times
-
-GRAM_ERROR = 16 * EPS  # of an entry of AᵀA, relative to the norms of its two columns
 
 
 def careful_factor(data: Centred) -> Array:

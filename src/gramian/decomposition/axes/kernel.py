@@ -6,16 +6,15 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-import scipy.linalg
 
 from gramian.core.arrays import EPS, Array
 from gramian.core.certificate import Certificate
 from gramian.core.errors import require_finite
 from gramian.core.memory import fits_in_memory, require_memory
-from gramian.core.threads import interruptible
 from gramian.decomposition.axes import evidence
 from gramian.decomposition.axes.centred import Centred
-from gramian.decomposition.axes.krylov import leading_eigenpairs, suits_lanczos
+from gramian.decomposition.axes.krylov import leading_eigenpairs, suits_lanczos, top_eigenpairs
+from gramian.decomposition.axes.passes import block_width
 from gramian.decomposition.axes.products import times
 from gramian.kernels import Kernel
 
@@ -27,9 +26,9 @@ ENTRY_ERROR = 8 * EPS
 def require_room(n: int, count: int) -> None:
     work = f"Kernel PCA of {n:,} rows"
     if suits_lanczos(n, count):
-        require_memory(48.0 * n * count, work, "Ask for fewer components.")
+        require_memory(80.0 * n * count, work, "Ask for fewer components.")
     else:
-        way_out = f"With n_components={max(n // 16, 1):,} or fewer, no matrix need be stored."
+        way_out = f"With n_components={max(n // 12, 1):,} or fewer, no matrix need be stored."
         require_memory(8.0 * DENSE_COPIES * n * n, work, way_out)
 
 
@@ -71,8 +70,12 @@ class KernelMatrix:
         """The eigenvalue that the rounding of K's entries could explain."""
         return ENTRY_ERROR * self.largest * float(self.roots @ self.roots)
 
+    @cached_property
+    def _unit(self) -> Array:
+        return self.roots / np.sqrt(self.roots @ self.roots)
+
     def centre(self, U: Array) -> Array:
-        return U - np.outer(U @ self.roots / (self.roots @ self.roots), self.roots)
+        return U - (U @ self._unit)[:, None] * self._unit
 
     def apply(self, U: Array) -> Array:
         """UA."""
@@ -83,7 +86,7 @@ class KernelMatrix:
         assert self.stored is not None
         A = self.centre(self.centre(self.stored * self.roots * self.roots[:, None]).T)
         depth = max(abs(np.trace(A)) / 2, 1e6 * self.rounding)
-        A -= np.outer(self.roots, self.roots * depth / (self.roots @ self.roots))
+        A -= depth * self._unit[:, None] * self._unit
         return A
 
 
@@ -91,8 +94,8 @@ def kernel_axes(A: KernelMatrix, count: int, seed: int | None) -> tuple[Array, A
     """The leading eigenvalues, and their vectors as rows. Without a seed, Lanczos is not used."""
     n = len(A.roots)
     if A.stored is None or (seed is not None and suits_lanczos(n, count)):
-        width = max(8 if n > 1000 else 4, count // 4)
-        values, U = leading_eigenpairs(
+        width = block_width(count)
+        values, U, _ = leading_eigenpairs(
             A.apply,
             n,
             count,
@@ -103,12 +106,7 @@ def kernel_axes(A: KernelMatrix, count: int, seed: int | None) -> tuple[Array, A
             rounding=A.rounding / 4,
         )
     else:
-        G = A.dense()
-        if 8 * count < n < 1000:
-            values, U = scipy.linalg.eigh(G, subset_by_index=(n - count, n - 1))
-        else:
-            values, U = interruptible(lambda: np.linalg.eigh(G), 8 * n**3)
-        values, U = values[::-1][:count], U.T[::-1][:count].copy()
+        values, U = (part[:count] for part in top_eigenpairs(A.dense(), count))
     return np.where(values > A.rounding, values, 0), U
 
 

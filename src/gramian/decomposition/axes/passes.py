@@ -1,145 +1,158 @@
-"""Single passes over a large table in C order, at the speed of memory.
+"""Single passes over a large table in any memory order, near the speed of the processor.
 
-BLAS repacks the table for each product, which for a few vectors costs more than the product.
+BLAS repacks the table for each product, which for a few vectors costs more than the product. Here
+one register kernel multiplies a group of rows, or its transpose, by panels of WIDTH vectors.
 """
-
-from typing import Any
 
 import numpy as np
 
 from gramian.core.arrays import Array, frozen
-from gramian.core.blocks import for_rows, summarise_rows
-from gramian.core.jit import kernel
+from gramian.core.blocks import summarise_rows
+from gramian.core.jit import REORDER, kernel
 from gramian.core.products import typical_row
-from gramian.core.simd import fma, load, splat, store
+from gramian.core.simd import fma, load, store
+from gramian.core.tiles import Strided, aligned_zeros, strided
 
-WIDTH = 4  # vectors that are multiplied at once
-ROWS = 8  # and rows
-LEAST_CELLS = 2**18  # below this, compiling would not pay
-MOST_VECTORS = 24  # for more, BLAS is quicker
-
-
-def suits(X: object) -> bool:
-    return (
-        isinstance(X, np.ndarray)
-        and X.size >= LEAST_CELLS
-        and X.flags.c_contiguous
-        and X.shape[0] >= ROWS
-    )
+WIDTH = 8  # vectors that are multiplied at once
+ROWS = 6  # and rows
+RUNS = 18  # of memory, that are read side by side
+LEAST_CELLS = 2**17  # below this, compiling would not pay
+MOST_VECTORS = 32  # for more, BLAS is quicker
+NO_PANELS, NO_SCORES, NO_WEIGHTS = np.empty((0, 0, 0)), np.empty((0, 0)), frozen(np.empty(0))
 
 
-@kernel()
-def _add_sums(X: Array, shift: Array, weights: Array, sums: Array, squares: Array) -> None:
-    for i in range(len(X)):
-        row, weight = X[i], weights[i]
-        for j in range(len(row)):
-            sums[j] += weight * (row[j] - shift[j])
-            squares[j] += weight * (row[j] - shift[j]) ** 2
+def suits(X: Array, n_vectors: int = 1) -> bool:
+    return X.size >= LEAST_CELLS and 0 < n_vectors <= MOST_VECTORS
 
 
-def means_and_squares(X: Array, weights: Array | None) -> tuple[Array, Array]:
-    """Each column's mean, and its sum of squares about that."""
+def block_width(count: int) -> int:
+    """How many vectors Lanczos should multiply at once, to find `count` of them."""
+    return WIDTH * (1 + count // 64)
+
+
+@kernel(REORDER)
+def _add_sums(X: Array, is_transposed: bool, shift: Array, w: Array, out: Array) -> None:
+    sums, squares = out[0], out[1]
+    if is_transposed:
+        for j in range(len(X)):
+            total = square = 0.0
+            for i in range(len(w)):
+                total += w[i] * (X[j, i] - shift[j])
+                square += w[i] * (X[j, i] - shift[j]) ** 2
+            sums[j], squares[j] = total, square
+        return
+    for i in range(0, len(X), 2):  # two rows at a time halve the traffic on the sums
+        other = min(i + 1, len(X) - 1)
+        x, y, u, v = X[i], X[other], w[i], w[other] * (other > i)
+        for j in range(len(x)):
+            a, b = x[j] - shift[j], y[j] - shift[j]
+            sums[j] += u * a + v * b
+            squares[j] += u * a * a + v * b * b
+
+
+def means_and_squares(X: Array, weights: Array | None, centred: bool) -> tuple[Array, Array]:
+    """Each column's mean, and its sum of squares about that. Unless `centred`, the mean is 0."""
     (n, d), w = X.shape, frozen(np.ones(len(X)) if weights is None else weights)
-    mean, total = typical_row(X, weights), w.sum()
+    mean, total = typical_row(X, weights) if centred else np.zeros(d), w.sum()
 
-    def work(rows: slice) -> Array:
-        out = np.zeros((2, d))
-        _add_sums(frozen(X[rows], X.dtype), frozen(mean), w[rows], out[0], out[1])
+    def by_rows(rows: slice) -> Array:
+        _add_sums(frozen(X[rows], X.dtype), False, frozen(mean), w[rows], out := np.zeros((2, d)))
+        return out
+
+    def by_columns(part: slice) -> Array:
+        out = np.zeros((2, part.stop - part.start))
+        _add_sums(frozen(X.T[part], X.dtype), True, frozen(mean[part]), w, out)
         return out
 
     for _ in range(2):
-        sums, squares = summarise_rows(work, n, 0.1 * d)
+        if X.strides[0] >= X.strides[1]:
+            sums, squares = summarise_rows(by_rows, n, 0.3 * d)
+        else:
+            sums, squares = summarise_rows(by_columns, d, 0.3 * n, lambda *both: np.hstack(both))
+        if not centred:
+            return mean, squares
         mean, drift = mean + sums / total, sums**2 / total
-        if not np.any(drift > 0.98 * squares):  # or else the shift was too far from the mean
+        if not (drift > 0.98 * squares).any():  # or else the shift was too far from the mean
             break
     return mean, np.maximum(squares - drift, 0)
 
 
-@kernel(inline="always")
-def _times_panel(X: Array, i: int, v: Array) -> tuple[Any, ...]:
-    """The products of ROWS rows from i on with one panel of vectors."""
-    x0, x1, x2, x3 = X[i], X[i + 1], X[i + 2], X[i + 3]
-    x4, x5, x6, x7 = X[i + 4], X[i + 5], X[i + 6], X[i + 7]
-    a = b = c = e = f = g = h = k = splat(0.0, WIDTH)
-    for j in range(len(x0)):
-        u = load(v, j * WIDTH, WIDTH)
-        a, b, c, e = fma(u, x0[j], a), fma(u, x1[j], b), fma(u, x2[j], c), fma(u, x3[j], e)
-        f, g, h, k = fma(u, x4[j], f), fma(u, x5[j], g), fma(u, x6[j], h), fma(u, x7[j], k)
-    return a, b, c, e, f, g, h, k
-
-
-def _panels(V: Array) -> Array:
-    """The vectors in groups of WIDTH, side by side, with zeros to fill the last group."""
-    padded = np.zeros((len(V) + -len(V) % WIDTH, V.shape[1]))
-    padded[: len(V)] = V
-    return frozen(padded.reshape(-1, WIDTH, V.shape[1]).transpose(0, 2, 1))
+@kernel()
+def _add_product(
+    A: Array, start: int, down: int, across: int, m: int, n: int, B: Array, C: Array
+) -> None:
+    """C += AB in each panel, where A[i, j] lies at start + i·down + j·across for i < m, j < n."""
+    run = n if across <= down else RUNS
+    for p in range(min(len(B), len(C))):
+        for first in range(0, n, run):
+            for i in range(0, m, ROWS):
+                b, c = p * B.shape[1] * WIDTH, (p * C.shape[1] + i) * WIDTH
+                s0, s1 = load(C, c, WIDTH), load(C, c + WIDTH, WIDTH)
+                s2, s3 = load(C, c + 2 * WIDTH, WIDTH), load(C, c + 3 * WIDTH, WIDTH)
+                s4, s5 = load(C, c + 4 * WIDTH, WIDTH), load(C, c + 5 * WIDTH, WIDTH)
+                last = m - 1 - i  # it stands in for the rows beyond it
+                r1, r2, r3 = min(1, last) * down, min(2, last) * down, min(3, last) * down
+                r4, r5 = min(4, last) * down, min(5, last) * down
+                for j in range(first, min(first + run, n)):
+                    v, at = load(B, b + j * WIDTH, WIDTH), start + i * down + j * across
+                    s0, s1 = fma(v, A[np.uintp(at)], s0), fma(v, A[np.uintp(at + r1)], s1)
+                    s2, s3 = fma(v, A[np.uintp(at + r2)], s2), fma(v, A[np.uintp(at + r3)], s3)
+                    s4, s5 = fma(v, A[np.uintp(at + r4)], s4), fma(v, A[np.uintp(at + r5)], s5)
+                for r, s in enumerate((s0, s1, s2, s3, s4, s5)):
+                    store(C, c + r * WIDTH, s)
 
 
 @kernel()
-def _fill_scores(X: Array, mean: Array, V: Array, out: Array) -> None:
-    (n, d), T = X.shape, np.empty((ROWS, len(V) * WIDTH))
-    tile = np.zeros((ROWS, d))
-    for start in range(0, n, ROWS):
-        count = min(ROWS, n - start)
-        for r in range(count):
-            row, centred = X[start + r], tile[r]
-            for j in range(d):
-                centred[j] = row[j] - mean[j]
+def _sweep(A: Strided, V: Array, T: Array, w: Array, out: Array, t: Array) -> None:
+    values, down, across, n, d = A
+    height = t.shape[1]
+    for first in range(0, n, height):
+        m = min(height, n - first)
         for p in range(len(V)):
-            for r, t in enumerate(_times_panel(tile, 0, V[p])):
-                store(T, (r * len(V) + p) * WIDTH, t)
-        for r in range(count):
-            for c in range(out.shape[1]):
-                out[start + r, c] = T[r, c]
+            start = load(V, ((p + 1) * V.shape[1] - 1) * WIDTH, WIDTH)
+            for i in range(height):
+                store(t, (p * height + i) * WIDTH, start)
+        _add_product(values, first * down, down, across, m, d, V, t)
+        for c in range(T.shape[1]):
+            for i in range(m):
+                at, place = np.uintp(first + i), (c // WIDTH, i, c % WIDTH)
+                if len(V):
+                    T[at, c] = t[place]
+                else:
+                    t[place] = T[at, c]
+        for p in range(len(t) if len(w) else 0):
+            for i in range(m):
+                at = (p * height + i) * WIDTH
+                store(t, at, load(t, at, WIDTH) * w[first + i])
+        _add_product(values, first * down, across, down, d, m, t, out)
 
 
-def scores(X: Array, mean: Array, V: Array) -> Array:
-    """(X − mean)Vᵀ, summed in float64 and given in the float type of X."""
-    out, panels, mean = np.empty((len(X), len(V)), X.dtype), _panels(V), frozen(mean)
-    for_rows(
-        lambda rows: _fill_scores(frozen(X[rows], X.dtype), mean, panels, out[rows]),
-        len(X),
-        0.03 * panels.size,
-    )
-    return out
+def blank_panels(n_vectors: int, length: int) -> Array:
+    return aligned_zeros(-(-n_vectors // WIDTH), length + -length % ROWS, WIDTH)
 
 
-@kernel()
-def _add_products(X: Array, V: Array, offsets: Array, weights: Array, T: Array, out: Array) -> None:
-    """T = XV − offsets and out += Xᵀ diag(weights) T, in panels of WIDTH columns and ROWS rows."""
-    (n, d), scaled = X.shape, np.empty((ROWS, WIDTH))
-    for start in range(0, n, ROWS):
-        i = min(start, n - ROWS)  # the last group overlaps the one before
-        x0, x1, x2, x3 = X[i], X[i + 1], X[i + 2], X[i + 3]
-        x4, x5, x6, x7 = X[i + 4], X[i + 5], X[i + 6], X[i + 7]
-        for p in range(len(V)):
-            sums = out[p]
-            for r, t in enumerate(_times_panel(X, i, V[p])):
-                score = t - load(offsets, p * WIDTH, WIDTH)
-                store(T, ((i + r) * len(V) + p) * WIDTH, score)
-                store(scaled, r * WIDTH, score * (weights[i + r] * (i + r >= start)))
-            a, b = load(scaled, 0, WIDTH), load(scaled, WIDTH, WIDTH)
-            c, e = load(scaled, 2 * WIDTH, WIDTH), load(scaled, 3 * WIDTH, WIDTH)
-            f, g = load(scaled, 4 * WIDTH, WIDTH), load(scaled, 5 * WIDTH, WIDTH)
-            h, k = load(scaled, 6 * WIDTH, WIDTH), load(scaled, 7 * WIDTH, WIDTH)
-            for j in range(d):
-                u = fma(a, x0[j], fma(b, x1[j], fma(c, x2[j], e * x3[j])))
-                w = fma(f, x4[j], fma(g, x5[j], fma(h, x6[j], k * x7[j])))
-                store(sums, j * WIDTH, load(sums, j * WIDTH, WIDTH) + (u + w))
+def to_panels(V: Array, offsets: Array | float) -> Array:
+    """The vectors side by side in groups of WIDTH, with −offsets in the last place."""
+    panels = blank_panels(len(V), V.shape[1] + 1)
+    for p, panel in enumerate(panels):
+        panel[: V.shape[1], : len(V) - p * WIDTH] = V[p * WIDTH : (p + 1) * WIDTH].T
+    panels[:, -1].flat[: len(V)] = -offsets
+    return panels
 
 
-def there_and_back(X: Array, mean: Array, weights: Array | None, V: Array) -> tuple[Array, Array]:
-    """T = (X − mean)Vᵀ and Tᵀ diag(weights) (X − mean), for a mean not far beyond the spread."""
-    (n, d), k = X.shape, len(V)
-    panels = _panels(V)
-    offsets, T = frozen((mean @ panels).ravel()), np.empty((n, len(panels) * WIDTH))
-    w = frozen(np.ones(n) if weights is None else weights)
+def from_panels(panels: Array, n_vectors: int, length: int) -> Array:
+    return panels[:, :length].transpose(0, 2, 1).reshape(-1, length)[:n_vectors]
 
-    def work(groups: slice) -> Array:
-        rows = slice(groups.start * ROWS, n if groups.stop == n // ROWS else groups.stop * ROWS)
-        out = np.zeros(panels.shape)
-        _add_products(frozen(X[rows], X.dtype), panels, offsets, w[rows], T[rows], out)
-        return out
 
-    sums = summarise_rows(work, n // ROWS, 0.02 * ROWS * panels.size)
-    return T[:, :k], sums.transpose(0, 2, 1).reshape(-1, d)[:k] - np.outer(w @ T[:, :k], mean)
+def sweep(
+    A: Array,
+    V: Array = NO_PANELS,
+    T: Array = NO_SCORES,
+    weights: Array | None = None,
+    out: Array = NO_PANELS,
+) -> None:
+    """Take the scores t from the panels V, as AVᵀ − offsets, or else from T. Add Aᵀ diag(weights) t
+    to the panels `out`, or else write t to T, which is float64 in C order."""
+    height = RUNS if A.shape[1] > 100 and A.strides[0] >= A.strides[1] else 16 * ROWS
+    room = aligned_zeros(max(len(V), len(out)), height, WIDTH)
+    _sweep(strided(A), V, T, NO_WEIGHTS if weights is None else frozen(weights), out, room)

@@ -1,55 +1,92 @@
-"""Products of X − mean with many axes at once.
+"""Products of X − mean with any number of axes, on threads and with no copy of X.
 
-Those in `core.products` suit a few vectors. Here the other factor can be as large as a tile of X or
-larger, so tiles grow with it, and a wide X is cut into blocks of columns.
+Each reads a tall matrix A by blocks of rows. For a wide X that is its transpose, so the shift is
+carried as a broadcast matrix, which turns with it.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import reduce
+from operator import iadd
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from gramian.core.arrays import Array
 from gramian.core.blocks import for_rows, summarise_rows
-from gramian.core.products import back_project, project
 from gramian.decomposition.axes import passes
 
-ALL = slice(None)
 TILE_ELEMENTS = 2**16
-WIDEST_FOR_PASSES = 2048  # a few centred rows must stay in cache
+FEWEST_NANOSECONDS = 3e5  # of work that is shared among threads
+FEW_PRODUCTS = 4e6  # which are not worth threads
 
 
-def without(V: Array, basis: Array) -> Array:
-    """The rows of V, less their parts along the orthonormal rows of `basis`."""
-    if len(V) * basis.size < 6e6:
-        return V - (V @ basis.T) @ basis
-    size, cost = V.shape[1], 0.02 * len(V) * len(basis)
-    along = summarise_rows(lambda part: V[:, part] @ basis[:, part].T, size, cost)
-    out = np.empty(V.shape)
-    for_rows(lambda part: np.subtract(V[:, part], along @ basis[:, part], out[:, part]), size, cost)
+def _is_small(X: Array, n_vectors: int) -> bool:
+    return X.size < passes.LEAST_CELLS and X.size * n_vectors < FEW_PRODUCTS
+
+
+def _oriented(X: Array, mean: Array | None, turn: bool) -> tuple[Array, Array | None]:
+    shift = None if mean is None else np.broadcast_to(mean, X.shape)
+    return (X.T, None if shift is None else shift.T) if turn else (X, shift)
+
+
+def _tiles(A: Array, shift: Array | None, rows: slice, k: int) -> Iterator[tuple[slice, Array]]:
+    """Shifted parts of A that fit in cache, but are long enough to repay reading k vectors."""
+    if shift is None and passes.suits(A, k):
+        yield rows, A[rows]
+        return
+    step = max(TILE_ELEMENTS // A.shape[1], min(8 * k, 512), passes.RUNS)
+    for start in range(rows.start, rows.stop, step):
+        part = slice(start, min(start + step, rows.stop))
+        yield part, np.asarray(A[part], np.float64) if shift is None else A[part] - shift[part]
+
+
+def _nanoseconds(A: Array, k: int) -> float:
+    return A.shape[1] * (0.1 + 0.04 * max(k, passes.WIDTH))
+
+
+def _sum_blocks(work: Callable[[slice], Array], A: Array, k: int) -> Array:
+    """Each block has sums of its own to clear and merge, so blocks are fewer than usual."""
+    cost = _nanoseconds(A, k)
+    cost = min(cost, max(cost / 4, FEWEST_NANOSECONDS / len(A)))
+    return summarise_rows(work, len(A), cost, np.ndarray.__iadd__)
+
+
+def _there(A: Array, shift: Array | None, V: Array, offsets: Array | float, out: Array) -> Array:
+    """(A − shift)Vᵀ − offsets."""
+    panels = passes.to_panels(V, offsets) if passes.suits(A, len(V)) else None
+
+    @np.errstate(invalid="ignore")
+    def fill(rows: slice) -> None:
+        for part, tile in _tiles(A, shift, rows, len(V)):
+            if panels is None:
+                np.subtract(tile @ V.T, offsets, out=out[part])
+            elif out.dtype == np.float64:
+                passes.sweep(tile, panels, out[part])
+            else:
+                passes.sweep(tile, panels, T := np.empty(out[part].shape))
+                out[part] = T
+
+    for_rows(fill, len(A), _nanoseconds(A, len(V)))
     return out
 
 
-def times(V: Array, matrix: Array) -> Array:
-    """V @ matrix, on threads."""
-    if len(V) * matrix.size < 4e6:
-        return V @ matrix
-    return project(V, None, matrix) if len(V) >= 64 else project(matrix.T, None, V.T).T
+def _back(A: Array, shift: Array | None, U: Array) -> Array:
+    """U(A − shift)."""
+    k, d = len(U), A.shape[1]
 
+    @np.errstate(invalid="ignore")
+    def by_blas(rows: slice) -> Array:
+        return reduce(iadd, (U[:, part] @ tile for part, tile in _tiles(A, shift, rows, k)))
 
-def _cut(block: slice, across: int, n_vectors: int) -> Iterator[slice]:
-    """Parts of a block that fit in cache, but are long enough to repay reading the vectors."""
-    step = max(TILE_ELEMENTS // across, min(8 * n_vectors, 512), 8)
-    return (slice(at, min(at + step, block.stop)) for at in range(block.start, block.stop, step))
+    def in_panels(rows: slice) -> Array:
+        out = passes.blank_panels(k, d)
+        for part, tile in _tiles(A, shift, rows, k):
+            passes.sweep(tile, T=U.T[part].astype(np.float64, "C"), out=out)
+        return out
 
-
-def _tile(X: Array, shift: Array | None, rows: slice, columns: slice) -> Array:
-    tile = X[rows, columns]
-    return tile.astype(np.float64, copy=False) if shift is None else tile - shift[columns]
-
-
-def _nanoseconds(across: int, n_vectors: int) -> float:
-    return across * (0.4 + 0.02 * n_vectors)
+    if passes.suits(A, k):
+        return passes.from_panels(_sum_blocks(in_panels, A, k), k, d)
+    return _sum_blocks(by_blas, A, k)
 
 
 def scores(
@@ -57,78 +94,64 @@ def scores(
 ) -> Array:
     """(X − mean)Vᵀ, summed in float64. NaN and infinity pass through without a warning.
 
-    A mean that is `near` the origin is taken off after the product, which saves copying X.
+    A mean that is `near` the origin is taken off after the product, which saves shifting X.
     """
     (n, d), k = X.shape, len(V)
-    few = 0 < k <= passes.MOST_VECTORS and d <= WIDEST_FOR_PASSES
-    if few and mean is not None and X.dtype == dtype and passes.suits(X):
-        return passes.scores(X, mean, V)
-    shift, offsets = (None, V @ mean) if near and mean is not None else (mean, np.zeros(k))
-
-    @np.errstate(invalid="ignore")
-    def sum_columns(block: slice) -> Array:
-        total = np.zeros((n, k))
-        for part in _cut(block, n, k):
-            total += _tile(X, shift, ALL, part) @ V[:, part].T
-        return total
-
-    if n < d and n <= 1024:
-        return (summarise_rows(sum_columns, d, _nanoseconds(n, k)) - offsets).astype(dtype)
-    out, columns = np.empty((n, k), dtype), np.ascontiguousarray(V.T)
-
-    @np.errstate(invalid="ignore")
-    def fill_rows(block: slice) -> None:
-        for part in _cut(block, d, k):
-            if near:
-                np.subtract(_tile(X, shift, part, ALL) @ columns, offsets, out=out[part])
-            else:
-                np.matmul(_tile(X, shift, part, ALL), columns, out=out[part])
-
-    for_rows(fill_rows, n, _nanoseconds(d, k))
-    return out
+    mean, offsets = (None, V @ mean) if near and mean is not None else (mean, 0.0)
+    if _is_small(X, k):
+        with np.errstate(invalid="ignore"):
+            T = (X if mean is None else X - mean) @ V.T
+        return (T - offsets if near else T).astype(dtype, copy=False)
+    if n < 256 and d > max(n, k):
+        return (_back(*_oriented(X, mean, True), V).T - offsets).astype(dtype, "C")
+    return _there(*_oriented(X, mean, False), V, offsets, np.empty((n, k), dtype))
 
 
 def loadings(X: Array, mean: Array | None, U: Array) -> Array:
     """U(X − mean)."""
     (n, d), k = X.shape, len(U)
-    if n >= d:
-        return back_project(X, mean, U.T).T
-    out = np.empty((k, d))
+    if _is_small(X, k):
+        return U @ (X if mean is None else X - mean)
+    if n < d:
+        return _there(*_oriented(X, mean, True), U, 0.0, np.empty((d, k))).T
+    return _back(*_oriented(X, mean, False), U)
 
-    def fill_columns(block: slice) -> None:
-        for part in _cut(block, n, k):
-            np.matmul(U, _tile(X, mean, ALL, part), out=out[:, part])
 
-    for_rows(fill_columns, d, _nanoseconds(n, k))
+def there_and_back(
+    X: Array, mean: Array | None, turn: bool, V: Array, offsets: Array | float, w: Array | None
+) -> Array:
+    """(VAᵀ − offsets) diag(w) A in one pass, where A is X − mean or, if `turn`, its transpose."""
+    (A, shift), panels = _oriented(X, mean, turn), passes.to_panels(V, offsets)
+
+    def work(rows: slice) -> Array:
+        out = passes.blank_panels(*V.shape)
+        for part, tile in _tiles(A, shift, rows, 1):
+            passes.sweep(tile, panels, weights=None if w is None else w[part], out=out)
+        return out
+
+    return passes.from_panels(_sum_blocks(work, A, 2 * max(len(V), passes.WIDTH)), *V.shape)
+
+
+def times(V: Array, matrix: Array) -> Array:
+    """V @ matrix, on threads that share out its longest side."""
+    (k, inner), size = V.shape, matrix.shape[1]
+    if k <= 2 * passes.WIDTH and passes.suits(matrix, k) and inner >= size:
+        return scores(matrix.T, None, V).T
+    if k * matrix.size < FEW_PRODUCTS:
+        return V @ matrix
+    if inner > 4 * max(k, size):
+        return summarise_rows(lambda part: V[:, part] @ matrix[part], inner, 0.01 * k * size)
+    out = np.empty((k, size))
+    if k > size:
+        for_rows(lambda part: np.matmul(V[part], matrix, out[part]), k, 0.01 * matrix.size)
+    else:
+        for_rows(lambda part: np.matmul(V, matrix[:, part], out[:, part]), size, 0.01 * V.size)
     return out
 
 
-def through_rows(
-    X: Array, mean: Array | None, offsets: Array, weights: Array | None, V: Array
-) -> Array:
-    """(V(X − mean)ᵀ − offsets) diag(weights) (X − mean), reading X once."""
-    (n, d), k = X.shape, len(V)
-
-    def work(block: slice) -> Array:
-        total = np.zeros((k, d))
-        for part in _cut(block, d, k // 2):
-            tile = _tile(X, mean, part, ALL)
-            T = V @ tile.T - offsets[:, None]
-            total += (T if weights is None else T * weights[part]) @ tile
-        return total
-
-    return summarise_rows(work, n, _nanoseconds(d, 2 * k))
-
-
-def through_columns(X: Array, mean: Array | None, U: Array) -> Array:
-    """U(X − mean)(X − mean)ᵀ, reading X once."""
-    (n, d), k = X.shape, len(U)
-
-    def work(block: slice) -> Array:
-        total = np.zeros((k, n))
-        for part in _cut(block, n, k):
-            tile = _tile(X, mean, ALL, part)
-            total += (U @ tile) @ tile.T
-        return total
-
-    return summarise_rows(work, d, _nanoseconds(n, 2 * k))
+def without(V: Array, basis: Array) -> Array:
+    """The rows of V, less their parts along the orthonormal rows of `basis`."""
+    if len(V) * basis.size < FEW_PRODUCTS:
+        return V - (V @ basis.T) @ basis
+    along = times(times(V, basis.T), basis)
+    return np.subtract(V, along, out=along)

@@ -14,7 +14,8 @@ from gramian.core.parts import Part, Parts
 from gramian.core.products import column_means
 from gramian.core.summary import SMALL_QR, Summary, Tally
 from gramian.decomposition.axes import passes, sparse
-from gramian.decomposition.axes.centred import Centred, Summarised, column_squares
+from gramian.decomposition.axes.centred import Centred, Summarised
+from gramian.decomposition.axes.products import times
 
 SAFE_SQUARES = 1e100  # sums of squares get squared again, so they must stay far from the limits
 
@@ -77,18 +78,14 @@ def _first_pass(X: Any, weights: Array | None, with_scatter: bool, centred: bool
             found = moments(X, weights, centre=centred)
             mean, scatter = found.mean, found.scatter
             squares = np.maximum(scatter.diagonal(), 0)
-        elif centred and passes.suits(X):
-            mean, squares = passes.means_and_squares(X, weights)
-        else:
+        elif issparse(X):
             mean = column_means(X, weights) if centred else np.zeros(X.shape[1])
-            if issparse(X):
-                squares = sparse.column_squares(X, mean, weights)
-            elif not centred and weights is None and X.dtype == np.float64:
-                squares = np.einsum("ij,ij->j", X, X)
-            else:
-                squares = column_squares(X, mean, weights, centred)
+            squares = sparse.column_squares(X, mean, weights)
+        else:
+            mean, squares = passes.means_and_squares(X, weights, centred)
+        total = float(squares.sum())
     kind = sparse.SparseCentred if issparse(X) else Centred
-    return kind(X, weights, mean, np.sqrt(squares), scatter, resolution, centred)
+    return kind(X, weights, mean, np.sqrt(squares), total, scatter, resolution, centred)
 
 
 def centre(
@@ -102,9 +99,8 @@ def centre(
         weights = weights / weights.max()
     with_scatter = with_scatter and not issparse(X) and X.shape[0] >= X.shape[1]
     data = _first_pass(X, weights, with_scatter, centred)
-    with np.errstate(over="ignore"):
-        if 1 / SAFE_SQUARES < data.total < SAFE_SQUARES:
-            return data
+    if 1 / SAFE_SQUARES < data.total < SAFE_SQUARES:
+        return data
     _require_complete(X)
     reach = X.max(axis=0) / 2 - X.min(axis=0) / 2 if centred else abs(X)
     exponent = math.frexp(float(reach.max()))[1]
@@ -138,12 +134,10 @@ def from_summary(summary: Summary) -> tuple[Centred, Sample]:
     """The summary's factor, which has the singular values and axes of the rows behind it."""
     R = summary.R if len(summary.R) else np.zeros((1, len(summary.mean)))
     data = centre(R, None, centred=False)
-    scatter = data.X.T @ data.X if len(R) >= R.shape[1] else None
+    scatter = times(data.X.T, data.X) if len(R) >= R.shape[1] else None
     resolution = 2 * summary.rounding + EPS * math.sqrt(summary.merges)
-    factor = Summarised(
-        data.X, None, data.mean, data.norms, scatter, resolution, False, data.unit, summary=summary
-    )
-    return factor, Sample.of_tally(summary.tally)
+    parts = data.X, None, data.mean, data.norms, data.total, scatter, resolution, False, data.unit
+    return Summarised(*parts, summary=summary), Sample.of_tally(summary.tally)
 
 
 def read(parts: Parts, *, with_scatter: bool = False) -> tuple[Centred, Sample]:

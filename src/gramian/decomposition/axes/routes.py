@@ -7,19 +7,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.linalg
 
-from gramian.core.arrays import EPS, Array
+from gramian.core.arrays import EPS, Array, frozen
 from gramian.core.certificate import Certificate
+from gramian.core.jit import kernel
 from gramian.core.memory import require_memory
 from gramian.core.moments import r_factor
-from gramian.core.threads import interruptible
 from gramian.decomposition.axes import evidence
-from gramian.decomposition.axes.centred import Centred, passes_worth_a_gram
+from gramian.decomposition.axes.centred import GRAM_ERROR, Centred, passes_worth_a_gram
 from gramian.decomposition.axes.counts import count_for_share
 from gramian.decomposition.axes.evidence import TOLERANCE, WEAK, certificate
 from gramian.decomposition.axes.factor import (
-    GRAM_ERROR,
     careful_factor,
     careful_svd,
     cholesky_factor,
@@ -27,8 +25,13 @@ from gramian.decomposition.axes.factor import (
     quick_svd,
     rotation,
 )
-from gramian.decomposition.axes.krylov import leading_eigenpairs, suits_lanczos
-from gramian.decomposition.axes.passes import WIDTH as QUICK_WIDTH
+from gramian.decomposition.axes.krylov import (
+    Eigenpairs,
+    Operator,
+    leading_eigenpairs,
+    suits_lanczos,
+    top_eigenpairs,
+)
 from gramian.decomposition.axes.products import times, without
 from gramian.decomposition.axes.reading import centre
 
@@ -38,7 +41,6 @@ SIGN_TIE = 1e-6  # loadings this near in size count as equal
 GRAM_NULL = 1e-13  # a Gram matrix cannot tell an eigenvalue this far below its largest from 0
 POLISHES = 2
 FEW_COLUMNS = 128
-GRAM_COLUMNS_PER_QUICK_PASS, FEWEST_QUICK_PASSES = 20, 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,10 +56,7 @@ class Axes:
 def needs_scatter(shape: tuple[int, ...], wanted: Wanted | str) -> bool:
     """Whether AᵀA is sure to be needed, so that the first pass over the data should form it."""
     n, d = shape
-    if not suits_lanczos(d, wanted):
-        return n >= d
-    is_quick = _quick_steps(shape) >= 2 * int(wanted)
-    return n >= d and not (is_quick or passes_worth_a_gram(d, int(wanted)))
+    return n >= d and not (suits_lanczos(d, wanted) and passes_worth_a_gram(shape, int(wanted)))
 
 
 def _count(squares: Array, wanted: Wanted) -> int:
@@ -78,22 +77,18 @@ def _null_axes(data: Centred, V: Array, count: int) -> Array:
     return axes
 
 
-def _is_null(data: Centred, sigma: Array, V: Array) -> Array:
-    """Whether rounding explains each of the values, which are in falling order."""
-    null = sigma <= data.null_level(V)
-    if null.sum() > 1 and len(coarse := np.flatnonzero(null & (sigma > data.arithmetic_noise(V)))):
-        # The rounding of one column can hide only one axis, so the weakest have first claim on it.
-        unclaimed = np.abs(r_factor((V[coarse[::-1]] * data.column_noise).T).diagonal())[::-1]
-        null[coarse] = sigma[coarse] <= data.arithmetic_noise(V[coarse]) + unclaimed
-    return null
-
-
 def _tidy(data: Centred, sigma: Array, V: Array, count: int) -> tuple[Array, Array]:
     """`count` axes, where those that only rounding sets apart from null are null, and come last."""
+    arithmetic, level = data.noise(V)
     real = (-sigma).argsort(kind="stable")
-    real = real[~_is_null(data, sigma[real], V[real])][:count]
-    sigma, V = sigma[real], V[real]
-    if missing := count - len(real):
+    if np.count_nonzero(null := sigma <= level):
+        # The rounding of one column can hide only one axis, so the weakest have first claim on it.
+        if len(coarse := real[(null & (sigma > arithmetic))[real]][::-1]) > 1:
+            unclaimed = np.abs(r_factor((V[coarse] * data.column_noise).T).diagonal())
+            null[coarse] = sigma[coarse] <= arithmetic[coarse] + unclaimed
+        real = real[~null[real]]
+    sigma, V = sigma[real[:count]], V.take(real[:count], 0)
+    if missing := count - len(sigma):
         return np.append(sigma, np.zeros(missing)), np.vstack([V, _null_axes(data, V, missing)])
     return sigma, V
 
@@ -103,99 +98,68 @@ def _eigenpairs(G: Array, wanted: Wanted) -> tuple[Array, Array]:
     # Householder's reduction keeps the small eigenvalues best if the large entries come first.
     order = (-G.diagonal()).argsort(kind="stable")[: np.count_nonzero(G.diagonal() > 0)]
     graded, size = G.take(order, 0).take(order, 1), len(order)
-    if isinstance(wanted, int) and 0 < 8 * wanted < size and 128 < size < 1000:
-        top = (size - wanted, size - 1)
-        values, vectors = scipy.linalg.eigh(graded, subset_by_index=top, check_finite=False)
-    else:
-        values, vectors = interruptible(lambda: np.linalg.eigh(graded), 8 * size**3)
+    values, vectors = top_eigenpairs(graded, wanted if isinstance(wanted, int) else size)
     V = np.zeros((len(values), len(G)))
-    V[:, order] = vectors.T[::-1]
-    return np.maximum(values[::-1], 0), V
-
-
-def _from_left(data: Centred, sigma: Array, U: Array) -> tuple[Array, Array]:
-    """The axes that go with eigenvectors of AAᵀ."""
-    real = sigma**2 > GRAM_NULL * sigma[:1] ** 2
-    return sigma[real], data.loadings(U[real] / sigma[real, None])
+    V[:, order] = vectors
+    return np.maximum(values, 0.0), V
 
 
 def _certified(data: Centred, sigma: Array, V: Array, route: str, errors: evidence.Errors) -> Axes:
     """Axes from a Gram matrix. Where its rounding could hide a stronger one, the data are asked."""
-    found = certificate(**errors)
-    if found.ok and np.count_nonzero(sigma) < data.largest_rank:
-        scale = data.total
-        if route == "covariance" and GRAM_ERROR * scale > TOLERANCE * sigma[-1] ** 2:
-            scale = evidence.uncovered(V) ** 2 @ data.norms**2
-        if GRAM_ERROR * scale > TOLERANCE * sigma[-1] ** 2:
-            omitted = evidence.omitted_variance(data, sigma, V)
-            found = certificate(**errors, omitted_variance=omitted)
+    found, hidden = certificate(**errors), TOLERANCE / GRAM_ERROR * sigma[-1] ** 2
+    scale = data.total
+    if scale > hidden and route == "covariance":  # which is blurred only by the columns left out
+        scale = evidence.uncovered(V)[0] ** 2 @ data.norms**2
+    if scale > hidden and found.ok and np.count_nonzero(sigma) < data.largest_rank:
+        found = certificate(**errors, omitted_variance=evidence.omitted_variance(data, sigma, V))
     return Axes(sigma, V, route, found)
 
 
-def _from_gram(data: Centred, values: Array, vectors: Array, count: int, route: str) -> Axes:
-    sigma = np.sqrt(np.maximum(values, 0))
-    if data.is_wide:
-        sigma, vectors = _from_left(data, sigma, vectors)
-    sigma, V = _tidy(data, sigma, vectors, count)
-    if data.is_wide or not data.has_gram:
-        errors = evidence.errors_on_data(data, sigma, V)
-    else:
-        errors = evidence.errors_on_scatter(data, sigma, V, remeasure=False)
-    return _certified(data, sigma, V, route, errors)
+def _from_scatter(data: Centred, values: Array, V: Array, count: int) -> Axes:
+    sigma, V = _tidy(data, np.sqrt(values), V, count)
+    errors = evidence.errors_on_scatter(data, sigma, V, remeasure=False)
+    return _certified(data, sigma, V, "covariance", errors)
 
 
-def _lanczos(data: Centred, count: int, seed: int) -> Axes:
+def _from_pairs(
+    data: Centred, pairs: Eigenpairs, left: bool, count: int, route: str
+) -> Iterator[Axes]:
+    """The axes that go with eigenpairs of AᵀA or, if `left`, of AAᵀ."""
+    real = np.count_nonzero(pairs.values > GRAM_NULL * pairs.values[:1])
+    pairs = Eigenpairs(*(part[:real] for part in pairs))
+    found = np.sqrt(pairs.values)
+    V = data.loadings(pairs.vectors / found[:, None]) if left else pairs.vectors
+    sigma, V = _tidy(data, found, V * (data.norms > 0), count)
+    if real and (left or real == count) and np.array_equal(sigma[:real], found):
+        errors = evidence.errors_on_images(data, sigma, V, pairs, left)
+        yield _certified(data, sigma, V, route, errors)
+    yield _certified(data, sigma, V, route, evidence.errors_on_data(data, sigma, V))
+
+
+def _lanczos(data: Centred, count: int, seed: int) -> Iterator[Axes]:
     """Multiply through the data until that has cost as much as the Gram matrix, and then form it.
 
     So whatever the spectrum, this takes at most about twice as long as the better of the two.
     """
-    size = min(data.X.shape)
-    passes = data.passes_worth_a_gram(count)
+    width, passes = data.block_width(count), data.passes_worth_a_gram(count)
+    most = 2 * min(data.X.shape) // width
 
-    def apply(V: Array) -> Array:
-        nonlocal passes
-        passes -= 1
-        return data.gram_times(V) if passes >= 0 else times(V, data.gram.T)
+    def solve(apply: Operator, left: bool, steps: float) -> Iterator[Axes]:
+        pairs = leading_eigenpairs(
+            apply,
+            data.X.shape[0 if left else 1],
+            count,
+            width=width,
+            tolerance=TOLERANCE / (10 if left else 2),
+            max_steps=int(min(max(steps, count / width + 1), most)),
+            rng=np.random.default_rng(seed),
+        )
+        return _from_pairs(data, pairs, left, count, "lanczos")
 
-    width = data.block_width(count)
-    values, vectors = leading_eigenpairs(
-        apply,
-        size,
-        count,
-        width=width,
-        tolerance=TOLERANCE / 10,
-        max_steps=2 * size // width,
-        rng=np.random.default_rng(seed),
-    )
-    if not data.is_wide:
-        vectors[:, data.norms == 0] = 0
-    return _from_gram(data, values, vectors, count, "lanczos")
-
-
-def _quick_steps(shape: tuple[int, ...]) -> int:
-    """How many quick passes to try: about as many as Lanczos on the Gram matrix would cost."""
-    steps = int(min(shape) / GRAM_COLUMNS_PER_QUICK_PASS / (1 - 0.7 * min(shape) / max(shape)))
-    return steps if steps >= FEWEST_QUICK_PASSES else 0
-
-
-def _quick_lanczos(data: Centred, count: int, steps: int, seed: int) -> Axes:
-    """Lanczos on AᵀA or AAᵀ, whichever reads the table in its own order and once a step."""
-    by_rows = data.has_quick_passes(count)
-    values, V = leading_eigenpairs(
-        (lambda V: data.there_and_back(V)[1]) if by_rows else data.back_and_there,
-        data.X.shape[1 if by_rows else 0],
-        count,
-        width=QUICK_WIDTH,
-        tolerance=TOLERANCE / (2 if by_rows else 10),
-        max_steps=steps,
-        rng=np.random.default_rng(seed),
-    )
-    sigma = np.sqrt(np.maximum(values, 0))
-    if not by_rows:
-        sigma, V = _from_left(data, sigma, V)
-    V[:, data.norms == 0] = 0
-    sigma, V = _tidy(data, sigma, V, count)
-    return _certified(data, sigma, V, "lanczos", evidence.errors_on_data(data, sigma, V))
+    if passes:
+        yield from solve(data.gram_times, data.passes_are_left, passes)
+    if passes < most:
+        yield from solve(lambda V: times(V, data.gram.T), data.is_wide, most)
 
 
 def _refined(data: Centred, values: Array, V: Array, wanted: Wanted) -> Axes:
@@ -236,16 +200,16 @@ def _from_factor(data: Centred, R: Array, wanted: Wanted) -> Iterator[Axes]:
 def _candidates(data: Centred, wanted: Wanted, seed: int | None) -> Iterator[Axes]:
     size = min(data.X.shape)
     if seed is not None and suits_lanczos(size, wanted):
-        steps = 0 if data.has_gram else _quick_steps(data.X.shape)
-        count = int(wanted)
-        if steps >= 2 * count and (data.has_quick_passes(count) or data.has_quick_columns(count)):
-            yield _quick_lanczos(data, count, steps, seed)
-        yield _lanczos(data, count, seed)
+        yield from _lanczos(data, int(wanted), seed)
     require_memory(40.0 * size**2, f"Finding so many axes of {size:,}", "Ask for a small number.")
     values, vectors = _eigenpairs(data.gram, wanted)
-    count, name = _count(values, wanted), "gram" if data.is_wide else "covariance"
-    yield _from_gram(data, values[:count], vectors[:count], count, name)
-    if not data.is_wide:
+    count = _count(values, wanted)
+    if data.is_wide:
+        U = vectors[:count]
+        pairs = Eigenpairs(values[:count], U, times(U, data.gram.T))
+        yield from _from_pairs(data, pairs, True, count, "gram")
+    else:
+        yield _from_scatter(data, values[:count], vectors[:count], count)
         if (R := cholesky_factor(data, TOLERANCE / 2)) is not None:
             yield from _from_factor(data, R, wanted)
         if len(values) < np.count_nonzero(data.norms):
@@ -254,11 +218,20 @@ def _candidates(data: Centred, wanted: Wanted, seed: int | None) -> Iterator[Axe
     yield from _from_factor(data, careful_factor(data), wanted)
 
 
+@kernel()
+def _fill_signs(V: Array, signs: Array) -> None:
+    for i in range(len(V)):
+        largest, first = 0.0, 0
+        for j in range(V.shape[1]):
+            largest = max(largest, abs(V[i, j]))
+        while abs(V[i, first]) < (1 - SIGN_TIE) * largest:
+            first += 1
+        signs[i] = np.sign(V[i, first])
+
+
 def fix_signs(V: Array) -> Array:
     """Make each axis's largest loading positive (of ties, the first), and give the signs used."""
-    size = np.abs(V)
-    first = (size >= (1 - SIGN_TIE) * size.max(axis=1, keepdims=True)).argmax(axis=1)
-    signs = np.sign(V[np.arange(len(V)), first])
+    _fill_signs(frozen(V), signs := np.empty(len(V)))
     V *= signs[:, None]
     V += 0.0  # turns −0 into 0
     return signs

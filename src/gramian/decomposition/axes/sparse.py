@@ -81,9 +81,15 @@ class SparseCentred(Centred):
         """Sparse products are cheap, and narrow blocks need the fewest of them."""
         return WIDTH * (1 + count // 40)
 
+    @property
+    def passes_are_left(self) -> bool:
+        return self.is_wide
+
     def gram_times(self, V: Array) -> Array:
         return self.scores(self.loadings(V)) if self.is_wide else self.loadings(self.scores(V))
 
     def passes_worth_a_gram(self, count: int) -> float:
+        if self.has_gram:
+            return 0
         size, cells = min(self.X.shape), self.X.nnz + 4 * sum(self.X.shape)
         return np.inf if size**2 > 4 * cells else self.X.nnz / max(self.X.shape) / 4
