@@ -10,8 +10,9 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn import svm
 from sklearn.model_selection import GridSearchCV
+from threadpoolctl import threadpool_limits
 
-from gramian import CertificateWarning, StructuredSVM
+from gramian import Batches, CertificateWarning, StructuredSVM
 
 EXAMPLE = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "label_sequences.py"))
 
@@ -114,3 +115,56 @@ def test_the_example_gains_from_the_sequence(capsys):
     verdict, alone, chain = capsys.readouterr().out.splitlines()
     assert verdict.startswith("ok")
     assert int(chain.split("%")[0][-3:]) > int(alone.split("%")[0][-3:]) + 10
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda m, X, y: m.predict(X * np.nan), "NaN at row 0"),
+        (lambda m, X, y: m.fit(X + 1j, y), "real numbers"),
+        (lambda m, X, y: m.fit(X * 1e200, y), "overflow"),
+        (lambda m, X, y: m.fit(X[:3], {0, 1, 2}), "y must be a sequence"),
+        (lambda m, X, y: m.fit(dict(enumerate(X)), y), "X must be a sequence"),
+        (lambda m, X, y: m.fit(None, y), "X must be a sequence"),
+        (lambda m, X, y: m.fit(Batches(lambda: [(X, y)]), y), "in memory"),
+        (lambda m, X, y: m.fit([], []), "at least one"),
+        (lambda m, X, y: m.score(X, y[:5]), "y has 5"),
+        (lambda m, X, y: m.score(X, None), "requires y"),
+        (lambda m, X, y: m.verify(X[:, :3], y), "one length"),
+    ],
+)
+def test_bad_input_is_named_and_leaves_the_model_as_it_was(classes, call, message):
+    X, y = (part[:12] for part in classes)
+    model = multiclass().fit(X, y)
+    before = model.predict(X)
+    with pytest.raises((ValueError, TypeError), match=message):
+        call(model, X, y)
+    assert model.predict(X) == before
+
+
+def test_a_frame_must_keep_its_columns(classes):
+    frame = pd.DataFrame(classes[0], columns=list("abcd"))
+    with pytest.raises(ValueError, match="same order"):
+        multiclass().fit(frame, classes[1]).predict(frame[list("dcba")])
+
+
+def test_features_may_be_written_into_one_buffer(classes):
+    buffer = sparse.csr_array(np.ones((1, 12)))
+
+    def reusing(x, y):
+        buffer.data[:] = joint_feature(x, y)
+        return buffer
+
+    coef = multiclass(tol=1e-9).fit(*classes).coef_
+    assert_allclose(
+        multiclass(joint_feature=reusing, tol=1e-9).fit(*classes).coef_, coef, atol=1e-4
+    )
+
+
+def test_row_order_threads_and_read_only_input_change_nothing(classes):
+    X, y = classes
+    X.flags.writeable = y.flags.writeable = False
+    coef = multiclass(tol=1e-10).fit(X, y).coef_
+    assert_allclose(multiclass(tol=1e-10).fit(X[::-1], y[::-1]).coef_, coef, atol=1e-4)
+    with threadpool_limits(1):
+        assert np.array_equal(multiclass(tol=1e-10).fit(X, y).coef_, coef)

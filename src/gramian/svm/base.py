@@ -15,7 +15,7 @@ from gramian.estimator import Estimator, check_choice, check_features, check_num
 from gramian.kernels import Kernel, Linear
 from gramian.svm.dual import MEASURE, Effort, certify
 from gramian.svm.machine import Machine
-from gramian.svm.parameters import KERNELS, choose_gamma
+from gramian.svm.parameters import KERNELS, choose_gamma, named_kernel
 from gramian.svm.schemes import Scheme
 from gramian.svm.solver import step_limit
 from gramian.svm.task import Task
@@ -130,8 +130,7 @@ class KernelMachine(Estimator):
         """A `Kernel`, the user's function, or None for a precomputed matrix."""
         if callable(self.kernel):
             return self.kernel
-        make = KERNELS.get(self.kernel)
-        return make and make(gamma, self.degree, self.coef0)
+        return named_kernel(self.kernel, gamma, self.degree, self.coef0)
 
     @contextmanager
     def _effort(self, task: Task) -> Iterator[Effort]:
@@ -172,7 +171,7 @@ class KernelMachine(Estimator):
         slack[slack <= self.certificate_.tolerance] = 0
         self.slack_ = task.table(slack).take(self.support_, 1)
         if machine.coef is None:
-            square = task.duals.total(found.a * (task.duals.target - residual))
+            square = task.duals.total(found.a * (task.duals.target - task.level - residual))
         else:
             square = np.square(machine.coef).sum(1)
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -196,7 +195,7 @@ class KernelMachine(Estimator):
         machine = self._machine()
 
         def checked(rows: slice, values: Array) -> Array:
-            if not np.isfinite(values).all():
+            if np.count_nonzero(np.isfinite(values)) < values.size:
                 raise ValueError(OVERFLOW)
             return finish(machine.scheme, values)
 
@@ -212,4 +211,4 @@ class KernelMachine(Estimator):
                 return Certificate(MEASURE, np.inf, tolerance, advice)
         convex = kernel.positive_definite if isinstance(kernel, Kernel) else True
         residual = task.beyond_tube(residual)
-        return certify(task.smooth(), task.split(a), residual, tolerance, convex, ADVICE)
+        return certify(task.smooth, task.split(a), residual, tolerance, convex, ADVICE)

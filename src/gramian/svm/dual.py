@@ -9,6 +9,7 @@ g ≥ b wherever a can fall, and the fitted function is f = Σ aᵢ k(xᵢ, ·) 
 from collections.abc import Sequence
 from concurrent.futures import CancelledError
 from dataclasses import dataclass
+from functools import cached_property
 from threading import Event
 from typing import NamedTuple
 
@@ -39,12 +40,14 @@ class Duals:
     def __len__(self) -> int:
         return len(self.starts) - 1
 
-    @property
+    @cached_property
     def sizes(self) -> Array:
         return self.starts[1:] - self.starts[:-1]
 
     def part(self, first: int, stop: int) -> "Duals":
         """The programmes from `first` up to `stop`."""
+        if stop - first == len(self):
+            return self
         t = slice(self.starts[first], self.starts[stop])
         starts = self.starts[first : stop + 1] - t.start
         return Duals(starts, self.points[t], self.target[t], self.lower[t], self.upper[t])
@@ -104,8 +107,10 @@ class Solution:
 
     @classmethod
     def join(cls, parts: Sequence["Solution"]) -> "Solution":
+        if len(parts) == 1:
+            return parts[0]
         columns = zip(*((part.a, part.gradient, part.steps) for part in parts), strict=True)
-        return parts[0] if len(parts) == 1 else cls(*map(np.concatenate, columns))
+        return cls(*map(np.concatenate, columns))
 
     def part(self, duals: Duals, first: int, stop: int) -> "Solution":
         """That of `duals.part(first, stop)`."""

@@ -55,7 +55,10 @@ class Machine:
     def __post_init__(self) -> None:
         (k, slots), n = self.scheme.function.shape, len(self.support)
         shapes = self.dual_coef.shape, self.intercept.shape, self.n_support.shape
-        if shapes != ((slots, n), (self.scheme.n_functions,), (k,)) or self.n_support.sum() != n:
+        if (
+            shapes != ((slots, n), (self.scheme.n_functions,), (k,))
+            or sum(self.n_support.tolist()) != n
+        ):
             raise ValueError("The shapes of the fitted attributes no longer agree: fit again.")
 
     def apply(self, X: Any, finish: Callable[[slice, Array], Array]) -> Array:

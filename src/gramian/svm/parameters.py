@@ -1,13 +1,13 @@
-"""From scikit-learn's parameters to a kernel and to each row's penalty."""
+"""From scikit-learn's parameters to a kernel."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
 
 from gramian.core.arrays import Array
-from gramian.core.blocks import for_rows
 from gramian.core.products import column_means
 from gramian.core.sparse import shift_filled
 from gramian.core.tiles import shifted_tiles
@@ -24,6 +24,12 @@ KERNELS: dict[str, Callable[[float, int, float], Kernel]] = {
 }
 
 
+@lru_cache(maxsize=64)
+def named_kernel(name: str, gamma: float, degree: int, coef0: float) -> Kernel | None:
+    """Remembered, since making a kernel costs a tenth of predicting one row."""
+    return None if name == "precomputed" else KERNELS[name](gamma, degree, coef0)
+
+
 def scatter(X: Any, weights: Array) -> tuple[Array, Array]:
     """The weighted mean row, and each row's squared distance from it; 0 if it has no weight."""
     if issparse(X):
@@ -31,13 +37,11 @@ def scatter(X: Any, weights: Array) -> tuple[Array, Array]:
         S, rest = shift_filled(X, mean, weights)
         squares = S.multiply(S).sum(1) - 2 * (S @ rest) + rest @ rest
         return mean, np.where(weights > 0, np.maximum(squares, 0), 0)
-    mean, squares = column_means(X, weights), np.empty(len(X))
-
-    def measure(rows: slice) -> None:
-        for part, tile in shifted_tiles(X, rows, mean):
-            squares[part] = np.einsum("ij,ij->i", tile, tile)
-
-    for_rows(measure, len(X), X.shape[1])
+    rows, shift, squares = slice(0, len(X)), X[weights.argmax()].astype(float), np.empty(len(X))
+    moved = sum(weights[part].dot(tile) for part, tile in shifted_tiles(X, rows, shift))
+    mean = shift + moved / weights.sum()
+    for part, tile in shifted_tiles(X, rows, mean):
+        np.vecdot(tile, tile, out=squares[part])
     return mean, np.where(weights > 0, squares, 0)
 
 
@@ -49,9 +53,9 @@ def choose_gamma(gamma: Any, X: Any, weights: Array) -> float:
         return 1 / X.shape[1]
     with np.errstate(all="ignore"):
         mean, squares = scatter(X, weights)
-        total = weights / weights.sum() @ squares + (
-            len(mean) * mean.var() if gamma == "scale" else 0
-        )
+        total = (weights / weights.sum()).dot(squares)
+        if gamma == "scale":
+            total += len(mean) * mean.var()
     if not total and not as_dense(X[weights > 0].max(0) - X[weights > 0].min(0)).any():
         return 1.0
     if not 1e-290 < total < 1e290:

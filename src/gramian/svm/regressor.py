@@ -2,7 +2,6 @@
 
 from typing import Any, Self
 
-import numpy as np
 from sklearn.base import RegressorMixin
 
 from gramian.core.arrays import EPS, Array
@@ -77,7 +76,5 @@ class SVR(RegressorMixin, KernelMachine):
         return Task.regression(check_targets(y, len(weights)), costs, epsilon)
 
     def _tolerance(self, task: Task) -> float:
-        deviations = abs(task.duals.target - task.level)
-        spread = np.median(deviations[deviations > 0]) if deviations.any() else 1.0
-        unit = min(spread, max(1, spread / WIDEST))
+        unit = min(task.spread, max(1, task.spread / WIDEST))
         return float(max(self.tol * unit, 4 * EPS * abs(task.level)))

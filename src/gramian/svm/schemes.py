@@ -50,6 +50,8 @@ class Pairs(Scheme):
         self._positive = (self.sign > 0)[:, :, None]
 
     def combine(self, sums: Array) -> Array:
+        if len(sums) == 2:
+            return sums[0] + sums[1]
         return sums[self._sides[0]] + sums[self._sides[1]]
 
     def votes(self, values: Array) -> Array:

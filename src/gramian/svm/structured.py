@@ -1,17 +1,23 @@
 """The support vector machine for outputs with structure: sequences, trees, rankings."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping, Set
+from numbers import Real
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
+from sklearn.utils.validation import validate_data
 
 from gramian.core.arrays import Array, frozen
 from gramian.core.certificate import Certificate
 from gramian.core.errors import require_finite
 from gramian.estimator import Estimator, certified_fit, check_number, check_weights
+from gramian.estimator.batches import is_delivered
+from gramian.estimator.inputs import require_given, require_rows
 from gramian.piecewise.gap import gap_certificate
 from gramian.piecewise.planes import Oracle, cut_planes, objective_at
+
+LARGEST = 1e100  # C times a feature, whose square is summed
 
 
 class _Task(NamedTuple):
@@ -20,21 +26,31 @@ class _Task(NamedTuple):
     n_features: int
 
 
-def _examples(values: Any) -> list[Any]:
+def _examples(name: str, values: Any) -> list[Any]:
     """The items of a sequence, or the rows of a table."""
+    if is_delivered(values):
+        raise TypeError("StructuredSVM needs all examples in memory, not in Dask or Batches.")
+    if not isinstance(values, Iterable) or isinstance(values, str | bytes | Mapping | Set):
+        raise TypeError(f"{name} must be a sequence of examples, not {type(values).__name__}.")
     if sparse.issparse(values):
         return list(sparse.csr_array(values))
     return list(values.to_numpy() if hasattr(values, "columns") else values)
 
 
 def _entries(vector: Any) -> tuple[int, Array, Array]:
-    """The length of a dense or sparse vector, and where and what its non-zero entries are."""
+    """The length of a dense or sparse vector, and copies of its non-zero entries and places."""
     if sparse.issparse(vector):
-        row = vector.reshape(1, -1).tocsr()
-        return row.shape[1], row.indices, row.data
-    values = np.asarray(vector, np.float64).ravel()
-    where = values.nonzero()[0]
-    return len(values), where, values[where]
+        row = vector.reshape(1, -1).tocsr(copy=True)
+        length, where, values = row.shape[1], row.indices, row.data
+    else:
+        dense = np.asarray(vector).ravel()
+        if dense.dtype == object and vector is not None:  # as from a frame of mixed columns
+            dense = dense.astype(np.float64)
+        where = dense.nonzero()[0]
+        length, values = len(dense), dense[where]
+    if not length or values.dtype.kind not in "biuf":
+        raise ValueError(f"joint_feature must return a vector of real numbers, not {vector!r}.")
+    return length, where, values
 
 
 class StructuredSVM(Estimator):
@@ -78,28 +94,51 @@ class StructuredSVM(Estimator):
 
     @certified_fit
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        found = cut_planes(*self._task(X, y, sample_weight), self.tol, self.max_iter)
+        found = cut_planes(*self._task(X, y, sample_weight, fitting=True), self.tol, self.max_iter)
         self.coef_, self.n_iter_, self.certificate_ = found.w, found.rounds, found.certificate
         return self
 
     def predict(self, X: Any) -> list[Any]:
         self._require_fitted()
-        return [self.decode(frozen(self.coef_), x, None) for x in _examples(X)]
+        X = self._inputs(X, fitting=False)
+        outputs = [self.decode(frozen(self.coef_), x, None) for x in X]
+        if X:  # a decoder answers even when its scores are NaN
+            self._features(X, outputs, len(self.coef_))
+        return outputs
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Minus the mean loss, so that greater is better."""
-        losses = [self.loss(*pair) for pair in zip(_examples(y), self.predict(X), strict=True)]
+        outputs = self.predict(X)
+        losses = self._losses(self._truths(y, len(outputs)), outputs)
         return -float(np.average(losses, weights=check_weights(sample_weight, len(losses))))
 
     def verify(self, X: Any, y: Any = None, sample_weight: Any = None) -> Certificate:
         """The gap between the objective at `coef_` and a lower bound that is proved afresh."""
         self._require_fitted()
-        task = self._task(X, y, sample_weight)
+        task = self._task(X, y, sample_weight, fitting=False)
         found = cut_planes(*task, self.tol / 10, 2 * self.max_iter)
         if np.isinf(found.certificate.value):
             return found.certificate
         objective = objective_at(self.coef_, task.costs, *task.oracle(self.coef_))
         return gap_certificate(objective - found.lower_bound, objective, self.tol)
+
+    def _inputs(self, X: Any, *, fitting: bool) -> list[Any]:
+        """Only a frame's columns are checked: other examples may be of any length."""
+        examples = _examples("X", X)
+        if fitting:
+            for name in ("feature_names_in_", "n_features_in_"):
+                vars(self).pop(name, None)
+        if hasattr(X, "columns"):
+            validate_data(self, X, reset=fitting, skip_check_array=True)
+        return examples
+
+    @staticmethod
+    def _truths(y: Any, n_examples: int) -> list[Any]:
+        require_given(y)
+        require_rows("y", truths := _examples("y", y), n_examples)
+        if not truths:
+            raise ValueError("StructuredSVM needs at least one example.")
+        return truths
 
     def _features(self, X: list[Any], y: list[Any], width: int | None = None) -> Any:
         lengths, where, values = zip(*map(_entries, map(self.joint_feature, X, y)), strict=True)
@@ -111,35 +150,36 @@ class StructuredSVM(Estimator):
         return features
 
     def _losses(self, truths: list[Any], outputs: list[Any]) -> Array:
-        losses = np.array(list(map(self.loss, truths, outputs)), np.float64)
-        if losses.ndim != 1 or not ((losses >= 0) & (losses < np.inf)).all():
-            raise ValueError("loss must return one finite number that is at least 0.")
-        return losses
+        losses = list(map(self.loss, truths, outputs))
+        for loss in losses:
+            if not (isinstance(loss, Real | np.bool_) and 0 <= loss < np.inf):
+                raise ValueError(f"loss must return one finite number of at least 0, not {loss!r}.")
+        return np.array(losses, np.float64)
 
-    def _task(self, X: Any, y: Any, sample_weight: Any) -> _Task:
+    def _task(self, X: Any, y: Any, sample_weight: Any, *, fitting: bool) -> _Task:
         for name in ("joint_feature", "loss", "decode"):
             if not callable(getattr(self, name)):
                 raise ValueError(f"{name} must be a function, not {getattr(self, name)!r}.")
         check_number("tol", self.tol, above=0)
         check_number("max_iter", self.max_iter, at_least=1, integer=True)
-        if y is None:
-            raise ValueError("This estimator requires y to be passed, but the target y is None.")
-        X, y = _examples(X), _examples(y)
-        if len(X) != len(y) or not X:
-            raise ValueError(
-                f"X and y need the same number of examples, not {len(X)} and {len(y)}."
-            )
+        X = self._inputs(X, fitting=fitting)
+        y = self._truths(y, len(X))
         weights = check_weights(sample_weight, len(X))
         weights = np.ones(len(X)) if weights is None else weights
         kept = np.flatnonzero(weights)
         X, y = [X[i] for i in kept], [y[i] for i in kept]
         if self._losses(y, y).any():
             raise ValueError("loss must be 0 for an output and itself.")
-        truths = self._features(X, y)
+        truths = self._features(X, y, None if fitting else len(self.coef_))
 
         def oracle(w: Array) -> tuple[Any, Array]:
             w = frozen(w)
             outputs = [self.decode(w, x, truth) for x, truth in zip(X, y, strict=True)]
             return truths - self._features(X, outputs, len(w)), self._losses(y, outputs)
 
-        return _Task(oracle, check_number("C", self.C, above=0) * weights[kept], truths.shape[1])
+        C, largest = check_number("C", self.C, above=0), float(abs(truths.data).max(initial=1))
+        if not max(float(C) * float(weights.max()), 1.0) * largest < LARGEST:
+            raise ValueError(
+                "The objective would overflow float64: rescale the features or lower C."
+            )
+        return _Task(oracle, C * weights[kept], truths.shape[1])

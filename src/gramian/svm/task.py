@@ -1,6 +1,7 @@
 """What is to be learned, apart from the kernel: the programmes that the targets and costs pose."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -25,7 +26,7 @@ class Task:
 
     @classmethod
     def classification(cls, scheme: Scheme, labels: Array, costs: Array) -> Self:
-        rows = np.flatnonzero(costs)
+        rows = costs.nonzero()[0]
         function = scheme.function[labels[rows]].ravel()
         order = function.astype(np.min_scalar_type(scheme.n_functions)).argsort(kind="stable")
         index, slots = np.divmod(order, scheme.function.shape[1])
@@ -38,11 +39,11 @@ class Task:
 
     @classmethod
     def regression(cls, y: Array, costs: Array, epsilon: float) -> Self:
-        rows = np.flatnonzero(costs)
+        rows = costs.nonzero()[0]
         duals = Duals(
             np.array([0, len(rows)]), rows, y[rows].astype(float), -costs[rows], costs[rows]
         )
-        return cls(scheme_of(1), np.zeros(len(y), np.intp), duals, np.zeros_like(rows), epsilon)
+        return cls(scheme_of(1), np.zeros(len(y), np.intp), duals, 0 * rows, epsilon)
 
     def on(self, rows: Array) -> Self:
         """The same task with all other rows deleted. Every class must keep a row."""
@@ -60,34 +61,42 @@ class Task:
             self, duals=replace(duals, lower=duals.lower * factor, upper=duals.upper * factor)
         )
 
-    @property
+    @cached_property
     def level(self) -> float:
         """A typical target of a regression. As Σa = 0, taking it away moves only the intercept."""
         target, middle = self.duals.target, len(self.slots) // 2
         return float(np.partition(target, middle)[middle]) if len(self.scheme.sign) == 1 else 0.0
 
+    @cached_property
+    def spread(self) -> float:
+        """The median distance from `level` of the targets that are not on it."""
+        away = abs(self.duals.target - self.level)
+        away = np.sort(away[away > 0])
+        return float(away[len(away) // 2] + away[(len(away) - 1) // 2]) / 2 if len(away) else 1.0
+
+    @cached_property
     def smooth(self) -> Duals:
-        """The programmes without the kink at a = 0 that a tube makes: a part for each sign of a."""
-        if not self.epsilon:
-            return self.duals
+        """The programmes about `level`, with a part for each sign of a if a tube makes a kink."""
         duals, zero = self.duals, np.zeros(len(self.slots))
+        if not self.epsilon:
+            return replace(duals, target=duals.target - self.level) if self.level else duals
         return Duals(
             2 * duals.starts,
-            np.tile(duals.points, 2),
-            self.beyond_tube(duals.target),
-            np.append(zero, duals.lower),
-            np.append(duals.upper, zero),
+            np.concatenate([duals.points, duals.points]),
+            self.beyond_tube(duals.target - self.level),
+            np.concatenate([zero, duals.lower]),
+            np.concatenate([duals.upper, zero]),
         )
 
     def beyond_tube(self, residual: Array) -> Array:
         """The residuals of the variables of `smooth`."""
         if not self.epsilon:
             return residual
-        return np.append(residual - self.epsilon, residual + self.epsilon)
+        return np.concatenate([residual - self.epsilon, residual + self.epsilon])
 
     def split(self, a: Array) -> Array:
         """The values of the variables of `smooth`."""
-        return np.append(np.maximum(a, 0), np.minimum(a, 0)) if self.epsilon else a
+        return np.concatenate([np.maximum(a, 0), np.minimum(a, 0)]) if self.epsilon else a
 
     def table(self, values: Array) -> Array:
         """A value for each variable, arranged by slot and row."""
@@ -97,4 +106,4 @@ class Task:
 
     def own(self, rows: slice | Array, values: Array) -> Array:
         """Of the values of all functions at `rows`, those in each row's slots."""
-        return np.take_along_axis(values, self.scheme.function[self.labels[rows]].T, 0)
+        return values[self.scheme.function[self.labels[rows]].T, np.arange(values.shape[1])]

@@ -1,7 +1,7 @@
 """From a kernel, its points and a task to a machine, by the dual or by explicit features."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -83,7 +83,7 @@ class Space:
 
     def machine(self, task: Task, a: Array, intercept: Array, coef: Array | None = None) -> Machine:
         table = task.table(a)
-        support = np.flatnonzero(table.any(0))
+        support = table.any(0).nonzero()[0]
         support = support[task.labels[support].argsort(kind="stable")]
         counts = np.bincount(task.labels[support], minlength=len(task.scheme.function))
         vectors = np.empty((0, 0)) if self.kernel is None else self.X[support]
@@ -106,9 +106,7 @@ def _solve_dual(
     gram: Gram, task: Task, effort: Effort, start: Solution | None
 ) -> tuple[Solution, Array, Array, Array]:
     """The solver's result, and from it the task's variables, the intercepts and the residuals."""
-    duals, level, n = task.smooth(), task.level, len(task.slots)
-    if level:
-        duals = replace(duals, target=task.beyond_tube(task.duals.target - level))
+    duals, level, n = task.smooth, task.level, len(task.slots)
     found = solve(gram, duals, effort, start)
     with np.errstate(all="ignore"):
         bias = np.add(*duals.extremes(found.a, found.gradient)) / 2
@@ -147,11 +145,13 @@ def _train_explicit(space: Space, task: Task, effort: Effort) -> Trained:
     """SMO for as long as it might win, and then an interior point for what it left unsolved."""
     with np.errstate(all="ignore"):
         points = features(space.kernel, space.X)
-    duals, smooth, d = task.duals, task.smooth(), points.shape[1]
+    duals, smooth, d = task.duals, task.smooth, points.shape[1]
     a, coef, intercept = np.zeros(len(task.slots)), np.zeros((len(duals), d)), np.zeros(len(duals))
     steps, unsolved = np.zeros(len(duals), np.intp), np.ones(len(duals), bool)
     if trial := min(_trial_steps(smooth, d), effort.max_steps):
-        origin = column_means(points, task.table(np.ones(len(a)))[0])
+        counted = np.zeros(points.shape[0])
+        counted[duals.points] = 1
+        origin = column_means(points, None if counted.all() else counted)
         centred, rest = shift_filled(points, origin) if issparse(points) else (points - origin, 0)
         shifted = Space(Linear(), centred)
         brief = effort._replace(max_steps=trial, hard=False)
