@@ -1,6 +1,7 @@
 """The methods of `ndarray`, in terms of NumPy's functions, and the casts that are refused."""
 
 from collections.abc import Callable, Iterator
+from operator import attrgetter
 from typing import Any, NoReturn
 
 import numpy as np
@@ -18,6 +19,13 @@ def _method(function: Callable) -> Callable:
     return lambda self, *args, **options: function(self, *args, **options)
 
 
+def _missing(name: str) -> property:
+    def refuse(_: Any) -> NoReturn:
+        raise NotDifferentiableError(f"ndarray.{name} has no derivative rule.")
+
+    return property(refuse)
+
+
 def _refused(cast: str, advice: str) -> Callable[..., NoReturn]:
     def refuse(*_: Any) -> NoReturn:
         raise NotDifferentiableError(f"{cast} would drop the derivative. {advice}")
@@ -33,9 +41,9 @@ class ArrayMethods:
 
     dtype = np.dtype(float)
     __pandas_priority__ = 5000  # so that `series * x` is left to x
-    shape = property(lambda self: self.value.shape)
-    ndim = property(lambda self: self.value.ndim)
-    size = property(lambda self: self.value.size)
+    shape = property(attrgetter("value.shape"))
+    ndim = property(attrgetter("value.ndim"))
+    size = property(attrgetter("value.size"))
     T = property(np.transpose)
     mT = property(np.matrix_transpose)
     real = property(np.real)
@@ -73,14 +81,6 @@ class ArrayMethods:
     def __format__(self, spec: str) -> str:
         return format(self.value, spec)
 
-    def __getattr__(self, name: str) -> Any:
-        # NumPy applies a ufunc to an array of objects by calling the method of that name.
-        if isinstance(vars(np).get(name), np.ufunc):
-            return lambda *others: getattr(np, name)(self, *others)
-        if not name.startswith("_") and name not in ("base", "flags") and hasattr(np.ndarray, name):
-            raise NotDifferentiableError(f"ndarray.{name} has no derivative rule.")
-        raise AttributeError(f"A traced array has no attribute {name!r}.")
-
     def reshape(self: Any, *shape: Any, order: Any = "C") -> Any:
         return np.reshape(self, shape[0] if len(shape) == 1 else shape, order=order)
 
@@ -111,5 +111,11 @@ class ArrayMethods:
         self[...] = np.sort(self, *args, **options)
 
 
-for _name in _SAME_AS_FUNCTION:
-    setattr(ArrayMethods, _name, _method(getattr(np, _name)))
+# NumPy applies a ufunc to an array of objects by calling the method of that name. All these are set
+# here because a `__getattr__` would slow every other look-up on a tracer.
+for _name, _function in list(vars(np).items()):
+    if _name in _SAME_AS_FUNCTION or isinstance(_function, np.ufunc):
+        setattr(ArrayMethods, _name, _method(_function))
+for _name in set(dir(np.ndarray)) - set(dir(ArrayMethods)) - {"base", "flags"}:
+    if not _name.startswith("_"):
+        setattr(ArrayMethods, _name, _missing(_name))

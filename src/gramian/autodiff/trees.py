@@ -58,6 +58,8 @@ def leaves(tree: Any) -> list[Any]:
 def rebuild(tree: Any, new_leaves: Iterable[Any]) -> Any:
     """A tree of the same form with other leaves."""
     remaining = iter(new_leaves)
+    if type(tree) in _ARRAYS:
+        return next(remaining)
     return map_leaves(lambda _: next(remaining), tree)
 
 
