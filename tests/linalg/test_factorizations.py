@@ -191,3 +191,11 @@ def test_more_terms_than_the_rank(A, k):
     best = la.low_rank(sparse.csr_array(A), k)
     assert_allclose(best.matrix, A * (k > 0), atol=1e-12)
     assert_allclose(best.operator_error, np.linalg.norm(A) * (k == 0), atol=1e-12)
+
+
+def test_every_eigenvalue_twice(rng):
+    P = np.linalg.qr(rng.normal(size=(20, 20)))[0]
+    A = P @ np.kron(np.eye(2), rng.normal(size=(10, 10))) @ P.T
+    found = la.diagonalize(A)
+    assert [space.geometric_multiplicity for space in found.eigenspaces] == [2] * 10
+    assert np.allclose(found.power(2), A @ A, rtol=0, atol=1e-11)

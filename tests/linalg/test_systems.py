@@ -135,3 +135,20 @@ def test_a_computed_right_side_is_reachable():
     A = np.outer([0.1, 0.7, 0.3], [0.9, 0.7])
     assert solve(A, A @ [7, -8.99]).verdict == "many"
     assert solve(A, A @ [1, 1] + [0, 0, 1e-11]).verdict == "none"
+
+
+@pytest.mark.parametrize("rows", [50, 120])
+@pytest.mark.parametrize("digits_lost", [1, 4, 5, 7, 9, 12])
+def test_larger_systems_lose_only_what_their_condition_costs(rows, digits_lost, rng):
+    U, V = (np.linalg.qr(rng.normal(size=(m, 50)))[0] for m in (rows, 50))
+    A, x = U * np.logspace(0, -digits_lost, 50) @ V, rng.normal(size=50)
+    found = least_squares(A, A @ x)
+    assert (found.verdict, found.consistent) == ("one", True)
+    assert np.abs(found.x - x).max() < 10.0 ** (digits_lost - 14)
+    assert least_squares(A, A @ x + rng.normal(size=rows)).consistent == (rows == 50)
+    assert least_squares(np.c_[A[:, 1:], A[:, 1] + A[:, 2]], A @ x).rank == 49
+
+
+def test_a_tiny_unknown_of_a_larger_system_keeps_its_digits(rng):
+    A, x = np.eye(60) + np.triu(rng.normal(size=(60, 60)), 1) / 60, np.logspace(0, -30, 60)
+    assert np.abs(solve(A, A @ x).x / x - 1).max() < 1e-12

@@ -8,12 +8,15 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
+from scipy.linalg import blas
 
 from gramian.core import progress
 from gramian.core.arrays import Array
+from gramian.linalg.triangular import substitute
 
 TOLERANCE = 1e-12
+_ONE_BY_ONE = 32
 _FEW_STATES = 200
 _DENSE_STATES = 2000  # up to here, dense elimination takes under a second
 _MOST_DENSE_STATES = 10_000
@@ -27,6 +30,10 @@ Wide = tuple[Array, Array]  # mantissas and exponents of two
 
 def balance(moves: Any) -> tuple[Array, float]:
     """π, and the error left where the chain had to be iterated instead."""
+    if not sparse.issparse(moves):
+        if solved := _eliminate(moves):
+            return _normalised(*solved), 0.0
+        moves = sparse.csr_array(moves)
     core, rounds = _reduce(moves, _CHEAP_FILL * moves.nnz, least_share=0.02)
     n = core.shape[0]
     pi, error = _iterate(core) if n > _DENSE_STATES else (np.ones(n), math.inf)
@@ -43,12 +50,18 @@ def balance(moves: Any) -> tuple[Array, float]:
             np.r_[mantissas, found[0]][places],
             np.r_[exponents, found[1]][places],
         )
-    pi = np.ldexp(mantissas, exponents - exponents.max())
-    return pi / pi.sum(), error
+    return _normalised(mantissas, exponents), error
 
 
 def without_diagonal(A: Any) -> Any:
-    return sparse.csr_array(A - sparse.diags_array(A.diagonal()))
+    if sparse.issparse(A):
+        return sparse.csr_array(A - sparse.diags_array(A.diagonal()))
+    return A * ~np.eye(len(A), dtype=bool)
+
+
+def _normalised(mantissas: Array, exponents: Array) -> Array:
+    pi = np.ldexp(mantissas, exponents - exponents.max())
+    return pi / pi.sum()
 
 
 def _sums(factors: Array, exponents: Array, starts: Array) -> Wide:
@@ -94,11 +107,13 @@ def _removable_states(moves: Any, rng: np.random.Generator) -> Array:
 def _eliminate(moves: Array) -> Wide | None:
     """π of a dense chain by LU of its generator, or None if a needed move underflows."""
     n, G = len(moves), -moves
-    try:
-        _factor(G[:-1, :-1], moves[:-1, -1].copy())
-        G[-1, :-1] = -linalg.solve_triangular(G[:-1, :-1], moves[-1, :-1], trans="T")
-    except ValueError:  # a pivot of zero, or an overflow
+    _factor(G, np.zeros(n))
+    if not np.isfinite(G).all():  # a pivot of zero, or an overflow
         return None
+    np.fill_diagonal(G, 1)
+    plain = substitute(G.T, np.eye(1, n, n - 1)[0])
+    if plain.min() > 1e-100 and plain.max() < 1e100:
+        return np.frexp(plain)
     mantissas, exponents = np.frexp(np.ones(n))
     for k in reversed(range(n - 1)):
         sources = k + 1 + np.flatnonzero(G[k + 1 :, k])
@@ -110,17 +125,25 @@ def _eliminate(moves: Array) -> Wide | None:
 
 
 def _factor(G: Array, exits: Array) -> None:
-    """LU in place of a matrix whose row sums are `exits`, from its off-diagonal entries (≤ 0)."""
-    if len(G) <= 1:
-        G[:] = exits
+    """LU in place of a matrix whose row sums are `exits`, from its off-diagonal entries (≤ 0).
+
+    All products are SciPy's, so that NumPy's threads stay asleep.
+    """
+    if len(G) <= _ONE_BY_ONE:
+        work = np.column_stack([G, -exits])
+        for k, row in enumerate(work):
+            row[k] = -row[k + 1 :].sum()
+            shares = work[k + 1 :, k, None]
+            shares /= row[k]
+            work[k + 1 :, k + 1 :] -= shares * row[k + 1 :]
+        G[:] = work[:, :-1]
         return
     a, b = slice(len(G) // 2), slice(len(G) // 2, None)
     _factor(G[a, a], exits[a] - G[a, b].sum(axis=1))
-    right = np.column_stack([G[a, b], exits[a]])
-    right = linalg.solve_triangular(G[a, a], right, lower=True, unit_diagonal=True)
-    G[a, b], G[b, a] = right[:, :-1], linalg.solve_triangular(G[a, a], G[b, a].T, trans="T").T
-    G[b, b] -= G[b, a] @ G[a, b]
-    _factor(G[b, b], exits[b] - G[b, a] @ right[:, -1])
+    right = blas.dtrsm(1.0, G[a, a], np.column_stack([G[a, b], exits[a]]), lower=True, diag=True)
+    G[a, b], G[b, a] = right[:, :-1], blas.dtrsm(1.0, G[a, a], G[b, a], side=1)
+    G[b, b] -= blas.dgemm(1.0, G[b, a], G[a, b])
+    _factor(G[b, b], blas.dgemv(-1.0, G[b, a], right[:, -1], 1.0, exits[b]))
 
 
 def _iterate(moves: Any) -> tuple[Array, float]:

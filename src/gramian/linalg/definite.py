@@ -10,6 +10,7 @@ from scipy import linalg
 from gramian.core.arrays import Array
 from gramian.linalg.inputs import as_matrix, as_vectors, precision, require_noise
 from gramian.linalg.scaling import largest, lengths, nonzero, rounding_level, unit_of
+from gramian.linalg.triangular import exceeds, substitute
 
 
 class NotPositiveDefinite(np.linalg.LinAlgError):
@@ -48,17 +49,17 @@ class Cholesky:
 
     def whiten(self, b: ArrayLike) -> Array:
         """L⁻¹b, whose squared length is bᴴA⁻¹b."""
-        return linalg.solve_triangular(self.L, as_vectors(b, len(self.L), "b"), lower=True)
+        return substitute(self.L, as_vectors(b, len(self.L), "b"), lower=True)
 
     def solve(self, b: ArrayLike) -> Array:
         """A⁻¹b."""
-        return linalg.solve_triangular(self.L, self.whiten(b), lower=True, trans="C")
+        return substitute(self.L, self.whiten(b), lower=True, adjoint=True)
 
 
 def cholesky(A: ArrayLike) -> Cholesky:
     """Factor a symmetric (Hermitian) matrix, or raise `NotPositiveDefinite` at the failed pivot."""
     S = as_hermitian(A)
-    L, failed = linalg.get_lapack_funcs("potrf", (S,))(S, lower=True)
+    L, failed = linalg.get_lapack_funcs("potrf", (S,))(S.conj().T, lower=True)
     if not failed:
         return Cholesky(L)
     k = failed - 1
@@ -129,11 +130,11 @@ def definiteness(A: ArrayLike) -> str:
     if S[diagonal == 0].any() or diagonal.min() < 0 < diagonal.max():
         return "indefinite"
     sign, word = (-1, "negative") if diagonal.min() < 0 else (1, "positive")
-    values = np.linalg.eigvalsh(sign * _without_units(S)[0])
-    cut = rounding_level(len(S), precision(A)) * np.linalg.norm(values)
-    if values[0] < -cut:
-        return "indefinite"
-    return f"{word} definite" if values[0] > cut else f"{word} semidefinite"
+    C = sign * _without_units(S)[0]
+    cut = rounding_level(len(S), precision(A)) * float(lengths(C.ravel()))
+    if exceeds(C, cut) or (least := np.linalg.eigvalsh(C)[0]) > cut:
+        return f"{word} definite"
+    return "indefinite" if least < -cut else f"{word} semidefinite"
 
 
 def asymmetry(A: Array) -> Array:
@@ -146,7 +147,7 @@ def asymmetry(A: Array) -> Array:
 def as_hermitian(A: ArrayLike, name: str = "A") -> Array:
     """(A + Aᴴ) / 2, if the two agree to half their digits, as a computed inverse's do."""
     S = as_matrix(A, name, square=True)
-    if linalg.ishermitian(S):
+    if (S == S.conj().T).all():
         return S
     gaps = asymmetry(S)
     if gaps.max() > math.sqrt(precision(A)):

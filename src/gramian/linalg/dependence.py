@@ -1,12 +1,13 @@
 """The one rank decision, and the linear relations among columns that follow from it."""
 
+import math
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import linalg
 
-from gramian.core.arrays import Array
+from gramian.core.arrays import EPS, Array
 from gramian.linalg.inputs import as_matrix, precision, require_noise
 from gramian.linalg.scaling import (
     equilibrate,
@@ -16,6 +17,9 @@ from gramian.linalg.scaling import (
     rounding_level,
     unit_of,
 )
+from gramian.linalg.triangular import exceeds, one_thread, substitute
+
+_GRAM_PAYS = 16  # from this many rows and columns
 
 
 class Dependence:
@@ -28,10 +32,29 @@ class Dependence:
         self, A: Array, rows: Array, columns: Array, level: float, noise: float = 0.0
     ) -> None:
         self.rows, self.columns, self.level = rows, columns, level
-        self.B = A / columns / rows[:, None]
-        self.s = np.linalg.svd(self.B, compute_uv=False)
-        self.cut = max(noise, level * float(lengths(self.s)))
-        self.rank = int(np.sum(self.s > self.cut))
+        self.B = A / columns
+        self.B /= rows[:, None]
+        self.size = float(lengths(self.B.ravel("K")))
+        self.cut = max(noise, level * self.size)
+        self._proven = self._is_clearly_full()
+        self.rank = min(A.shape) if self._proven else int(np.sum(self.s > self.cut))
+
+    def _is_clearly_full(self) -> bool:
+        """A proof of full rank from the Gram matrix, which costs a fraction of the SVD."""
+        if min(self.B.shape) < _GRAM_PAYS or not 1e-100 < self.size < 1e100:
+            return False
+        tall = self.B if len(self.B) >= self.B.shape[1] else self.B.T
+        return exceeds(tall.conj().T @ tall, self.cut**2 + len(tall) * EPS * self.size**2)
+
+    def tilts_by(self, angle: float) -> bool:
+        """Whether `tilt` is at least this. A Gram matrix that proves full rank also bounds it."""
+        if self._proven and angle * math.sqrt(EPS) * self.size > self.cut:
+            return False
+        return self.tilt >= angle
+
+    @cached_property
+    def s(self) -> Array:
+        return np.linalg.svd(self.B, compute_uv=False)
 
     @classmethod
     def of_matrix(cls, A: Array, precision: float, noise: float | None = None) -> "Dependence":
@@ -57,7 +80,8 @@ class Dependence:
         """The same decision for Aᴴ."""
         other = object.__new__(Dependence)
         other.rows, other.columns, other.B = self.columns, self.rows, self.B.conj().T
-        other.level, other.s, other.cut, other.rank = self.level, self.s, self.cut, self.rank
+        for name in ("level", "size", "cut", "rank", "s", "_proven"):
+            setattr(other, name, getattr(self, name))
         return other
 
     @property
@@ -81,12 +105,14 @@ class Dependence:
         n = self.B.shape[1]
         if self.rank in (0, n):
             return np.arange(self.rank)
-        order = linalg.qr(self._Vh * np.geomspace(16, 1, n), mode="r", pivoting=True)[1]
+        favoured = self._Vh * 16 ** (np.arange(n)[::-1] / (n - 1))
+        with one_thread(favoured.size):
+            order = linalg.qr(favoured, mode="r", pivoting=True, check_finite=False)[1]
         return np.sort(order[: self.rank])
 
-    @property
+    @cached_property
     def free(self) -> Array:
-        return np.setdiff1d(np.arange(self.B.shape[1]), self.pivots)
+        return np.delete(np.arange(self.B.shape[1]), self.pivots)
 
     @cached_property
     def relations(self) -> Array:
@@ -101,8 +127,8 @@ class Dependence:
             return W
         Q, R = np.linalg.qr(self.B[:, self.pivots])
         targets = Q.conj().T @ self.B[:, free]
-        weights = linalg.solve_triangular(R, targets)
-        errors = self.cut * lengths(linalg.solve_triangular(R, np.eye(self.rank)), axis=1)
+        weights = substitute(R, targets)
+        errors = self.cut * lengths(substitute(R, np.eye(self.rank)), axis=1)
         doubtful = np.abs(weights) <= errors[:, None]
         for j in np.flatnonzero((doubtful & (weights != 0)).any(axis=0)):
             kept = ~doubtful[:, j]

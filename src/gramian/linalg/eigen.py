@@ -3,6 +3,8 @@
 import math
 import operator
 from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -87,24 +89,36 @@ def diagonalize(A: ArrayLike) -> Diagonalization:
     level = rounding_level(len(matrix), precision(A))
     hermitian = bool(asymmetry(matrix).max() <= level)
     groups = (_hermitian_groups if hermitian else _general_groups)(matrix, level)
-    groups.sort(key=lambda group: (-group[0].mean().real, -group[0].mean().imag))
+    groups.sort(key=lambda group: (-group.value.real, -group.value.imag))
     spaces = tuple(
-        Eigenspace(values.mean().item(), len(values), Subspace.from_basis(_signed(basis), tilt))
-        for values, basis, tilt in groups
+        Eigenspace(value, len(repeats), Subspace.from_basis(basis, tilt))
+        for value, repeats, basis, tilt in groups
     )
-    values = np.concatenate([group[0] for group in groups])
+    values = np.concatenate([group.repeats for group in groups])
     return Diagonalization(values, spaces, hermitian, matrix)
 
 
-_Group = tuple[Array, Array, float]  # eigenvalues that count as one, their basis, and its tilt
+class _Group(NamedTuple):
+    """Eigenvalues that count as one, with their eigenvectors and the angle these may be off by."""
+
+    value: complex
+    repeats: Array
+    basis: Array
+    tilt: float
 
 
 def _hermitian_groups(A: Array, level: float) -> list[_Group]:
     values, vectors = np.linalg.eigh(A)
-    values, vectors = values[::-1], vectors[:, ::-1]
+    values, vectors = values[::-1], _signed(vectors[:, ::-1])
     error = level * float(lengths(values))
-    groups = np.split(np.arange(len(A)), 1 + np.flatnonzero(-np.diff(values) > error))
-    return [(values[g], vectors[:, g], _tilt(values, g, error)) for g in groups]
+    listed = [math.inf, *values.tolist(), -math.inf]
+    edges = [i for i in range(len(A) + 1) if listed[i] - listed[i + 1] > error]
+    groups = []
+    for start, stop in pairwise(edges):
+        value = sum(listed[start + 1 : stop + 1]) / (stop - start)
+        tilt = error / min(listed[start] - value, value - listed[stop + 1])
+        groups.append(_Group(value, values[start:stop], vectors[:, start:stop], tilt))
+    return groups
 
 
 def _general_groups(A: Array, level: float) -> list[_Group]:
@@ -113,32 +127,45 @@ def _general_groups(A: Array, level: float) -> list[_Group]:
     B = B / unit
     size = float(np.linalg.norm(B))
     error = 4 * level * size
-    values, left, right = linalg.eig(B, left=True)
+    values, left, right = linalg.eig(B, left=True, check_finite=False)
     with np.errstate(divide="ignore", over="ignore"):
         reach = error / np.abs(np.sum(left.conj() * right, axis=0))  # first-order movement
-    groups = []
-    for members in _inseparable(B, values, reach, error):
-        value, basis = values[members].mean(), right[:, members]
+    gaps, vectors, groups = np.abs(values[:, None] - values), _signed(units[:, None] * right), []
+    for members in _inseparable(B, values, gaps, reach, error):
+        value, basis = complex(values[members].sum()) / len(members), vectors[:, members]
         if np.isrealobj(A) and abs(value.imag) <= error:
             value, basis = value.real, basis.real
         if len(members) > 1:
             spread = min(float(largest(values[members] - value)), math.sqrt(level) * size)
-            _, s, Vh = np.linalg.svd(B - value * np.eye(len(B)))
-            nullity = min(max(int(np.sum(s <= error + spread)), 1), len(members))
-            basis = Vh[-nullity:].conj().T
+            basis = _eigenvectors(B, value, right[:, members], error + spread)
+            basis = _signed(units[:, None] * basis)
+        distances = np.abs(values - value)
+        distances[members] = np.inf
         moved = min(reach[members].max(), math.sqrt(level) * size)
-        tilt = _tilt(values, members, moved) + level
-        groups.append((np.full(len(members), unit * value), units[:, None] * basis, tilt))
+        tilt = level + (moved and moved / max(distances.min(), moved))
+        groups.append(_Group(unit * value, np.full(len(members), unit * value), basis, tilt))
     return groups
 
 
-def _inseparable(B: Array, values: Array, reach: Array, error: float) -> list[Array]:
+def _eigenvectors(B: Array, value: complex, guesses: Array, error: float) -> Array:
+    """An orthonormal basis for the null space of B − value · I, of at most as many columns."""
+    count = guesses.shape[1]
+    if np.isrealobj(B) and not isinstance(value, complex):
+        guesses = np.hstack([guesses.real, guesses.imag])
+    Q = np.linalg.svd(guesses, full_matrices=False)[0][:, :count]
+    if np.linalg.norm(B @ Q - value * Q, 2) <= error:
+        return Q  # an SVD of B for each repeated eigenvalue would take time n⁴ in all
+    _, s, Vh = np.linalg.svd(B - value * np.eye(len(B)))
+    return Vh[-min(max(int(np.sum(s <= error)), 1), count) :].conj().T
+
+
+def _inseparable(B: Array, values: Array, gaps: Array, reach: Array, error: float) -> list[list]:
     """Join neighbours whose midpoint is an eigenvalue of some matrix within `error` of B."""
-    gaps = np.abs(values[:, None] - values)
+    close = np.triu(gaps <= len(B) * (reach[:, None] + reach), 1)
     groups, T = DisjointSet(range(len(B))), None
-    tree = minimum_spanning_tree(np.triu(1 + gaps / (error or 1), 1))
+    tree = minimum_spanning_tree(np.triu(1 + gaps / (error or 1), 1)) if close.any() else close
     for i, j in zip(*tree.nonzero(), strict=True):
-        if gaps[i, j] > len(B) * (reach[i] + reach[j]):
+        if not (close[i, j] or close[j, i]):
             continue
         if gaps[i, j] > error:
             T = linalg.schur(B, output="complex")[0] if T is None else T
@@ -146,12 +173,7 @@ def _inseparable(B: Array, values: Array, reach: Array, error: float) -> list[Ar
             if linalg.lapack.ztrcon(shifted)[0] * np.linalg.norm(shifted, 1) > error:
                 continue
         groups.merge(i, j)
-    return [np.array(sorted(group)) for group in groups.subsets()]
-
-
-def _tilt(values: Array, members: Array, error: float) -> float:
-    gap = np.abs(np.delete(values, members) - values[members].mean()).min(initial=np.inf)
-    return error / max(gap, error) if error else 0.0
+    return [sorted(group) for group in groups.subsets()]
 
 
 def _signed(basis: Array) -> Array:

@@ -5,15 +5,15 @@ from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import linalg
 
 from gramian.core.arrays import Array
 from gramian.linalg.definite import cholesky
 from gramian.linalg.dependence import Dependence
 from gramian.linalg.inputs import as_matrix, as_numbers, as_vectors, precision
-from gramian.linalg.scaling import lengths
+from gramian.linalg.scaling import largest, lengths
 from gramian.linalg.subspace import Subspace
 from gramian.linalg.systems import least_squares
+from gramian.linalg.triangular import substitute
 
 
 class InnerProduct:
@@ -68,7 +68,7 @@ class InnerProduct:
         """The inverse of `to_euclidean`. It carries the unit circle to this product's."""
         if self._L is None:
             return as_numbers(z, "z")
-        return linalg.solve_triangular(self._L, as_vectors(z, len(self._L), "z"), "C", lower=True)
+        return substitute(self._L, as_vectors(z, len(self._L), "z"), lower=True, adjoint=True)
 
 
 def _pair(u: ArrayLike, v: ArrayLike) -> tuple[Array, Array]:
@@ -143,7 +143,8 @@ def orthonormalize(
         )
     euclidean, R = _METHODS[method](B)
     Q = inner.from_euclidean(euclidean)
-    return Frame(Q, R, float(np.linalg.norm(np.eye(len(R)) - inner(Q, Q), 2)))
+    Z = inner.to_euclidean(Q)
+    return Frame(Q, R, float(largest(np.linalg.eigvalsh(np.eye(len(R)) - Z.conj().T @ Z))))
 
 
 def unit_ball(p: float, n_points: int = 360) -> Array:

@@ -9,15 +9,19 @@ from scipy import sparse
 from gramian.core.arrays import EPS, Array
 from gramian.core.errors import require_finite
 
+_COARSER = {code: float(np.finfo(code).eps) for code in "efF"}  # than float64
 
-def as_numbers(values: ArrayLike, name: str, *, real: bool = False) -> Array:
-    """A finite copy of `values`, so that no result changes when the caller's array does."""
+
+def as_numbers(
+    values: ArrayLike, name: str, *, real: bool = False, copy: bool | None = True
+) -> Array:
+    """Finite `values`, by default copied so that no result changes when the caller's array does."""
     if sparse.issparse(values):
         raise TypeError(f"{name} must be dense here: pass {name}.toarray().")
     is_complex = np.iscomplexobj(values)
     if real and is_complex:
         raise ValueError(f"{name} must be real, not complex.")
-    array = np.array(values, dtype=np.complex128 if is_complex else np.float64)
+    array = np.array(values, dtype=np.complex128 if is_complex else np.float64, copy=copy)
     if not np.isfinite(array).all():
         require_finite(np.atleast_1d(array), name)
     return array
@@ -53,8 +57,7 @@ def as_vectors(v: ArrayLike, size: int, name: str, *, several: bool = True) -> A
 
 def precision(*arrays: ArrayLike) -> float:
     """The relative rounding error of the coarsest of the arrays, as they were given."""
-    types = [np.asarray(array).dtype for array in arrays]
-    return max([EPS, *(float(np.finfo(t).eps) for t in types if t.kind in "fc")])
+    return max(_COARSER.get(np.asarray(array).dtype.char, EPS) for array in arrays)
 
 
 def require_noise(noise: float) -> float:

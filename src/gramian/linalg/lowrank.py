@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, aslinearoperator, svds
 
 from gramian.core.arrays import EPS, Array
-from gramian.core.threads import interruptible
+from gramian.core.threads import interruptible, serial_blas
 from gramian.linalg.inputs import as_dense_or_sparse, precision
 from gramian.linalg.scaling import largest, lengths, rounding_level, unit_of
 
@@ -68,7 +68,8 @@ def low_rank(A: Any, k: int) -> LowRank:
         U, s, Vh = interruptible(lambda: np.linalg.svd(dense, full_matrices=False))
         lost = float(lengths(s[k:]))
     else:
-        U, s, Vh = _leading_triplets(matrix, k, level * total)
+        with serial_blas():  # ARPACK and the products use different pools of threads
+            U, s, Vh = _leading_triplets(matrix, k, level * total)
         lost = _frobenius_error(matrix, U[:, :k] * s[:k], Vh[:k], total)
     following = float(s[k]) if k < shorter else 0.0
     tied = k > 0 and following > level * total and s[k - 1] - following <= level * total

@@ -42,12 +42,12 @@ def stationary_distribution(P: Any) -> Stationary:
             f"Each row of P must sum to 1, but row {worst} sums to {sums[worst]:.9g}. "
             "If it is the columns that do, pass P.T."
         )
-    moves = without_diagonal(matrix)
+    moves, pi = without_diagonal(matrix), np.zeros(len(sums))
     recurrent = _closed_class(moves)
-    pi = np.zeros(len(sums))
-    pi[recurrent], unsettled = balance(moves[recurrent][:, recurrent])
+    closed = moves if len(recurrent) == len(pi) else moves[recurrent][:, recurrent]
+    pi[recurrent], unsettled = balance(closed)
     outflow = pi * moves.sum(axis=1)
-    imbalance = np.abs(pi @ moves - outflow).sum() / nonzero(outflow.sum())
+    imbalance = np.abs((pi[:, None] * moves).sum(axis=0) - outflow).sum() / nonzero(outflow.sum())
     advice = "The chain mixes too slowly to iterate, and is too large or too lopsided to eliminate."
     error = max(float(imbalance), unsettled)
     return Stationary(pi, Certificate("relative imbalance of flow", error, TOLERANCE, advice))
@@ -67,7 +67,7 @@ def pagerank(links: Any, damping: float = 0.85, *, teleport: ArrayLike | None = 
     if jump.min() < 0 or not jump.any():
         raise ValueError("teleport must hold weights of 0 or more, not all 0.")
     jump /= jump.sum()
-    shares, arriving = damping / nonzero(matrix.sum(axis=1)), matrix.T.tocsr()
+    shares, arriving = damping / nonzero(matrix.sum(axis=1)), matrix.T
     pi = jump
     for step in range(min(math.ceil(-math.log(EPS) / (1 - damping)), _MOST_STEPS)):
         followed = arriving @ (pi * shares)
@@ -82,15 +82,21 @@ def pagerank(links: Any, damping: float = 0.85, *, teleport: ArrayLike | None = 
 
 
 def _nonnegative(A: Any, name: str) -> Any:
-    matrix = sparse.csr_array(as_dense_or_sparse(A, name, square=True))
-    if np.iscomplexobj(matrix.data) or (matrix.data < 0).any():
+    """A checked copy, which is sparse unless it is small or mostly filled."""
+    matrix = as_dense_or_sparse(A, name, square=True)
+    entries = matrix.data if sparse.issparse(matrix) else matrix
+    if np.iscomplexobj(entries) or (entries < 0).any():
         raise ValueError(f"The entries of {name} must be real, and 0 or more.")
-    return matrix
+    if matrix.shape[0] ** 2 > max(20 * np.count_nonzero(entries), 10_000):
+        return sparse.csr_array(matrix)
+    return matrix.toarray() if sparse.issparse(matrix) else matrix
 
 
 def _closed_class(moves: Any) -> Array:
     """The states of the one class that cannot be left."""
-    count, labels = connected_components(moves, connection="strong")
+    if not sparse.issparse(moves) and moves[0, 1:].all() and moves[1:, 0].all():
+        return np.arange(len(moves))
+    count, labels = connected_components(sparse.csr_array(moves), connection="strong")
     source, target = (labels[states] for states in moves.nonzero())
     closed = np.setdiff1d(np.arange(count), source[source != target])
     if len(closed) > 1:

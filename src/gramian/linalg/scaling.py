@@ -3,9 +3,10 @@
 import math
 
 import numpy as np
-from scipy import linalg
 
 from gramian.core.arrays import EPS, Array
+
+_TINY = 1e-280  # a sum of squares above this has lost nothing to underflow
 
 
 def rounding_level(size: int, precision: float = EPS) -> float:
@@ -19,11 +20,19 @@ def largest(A: Array, axis: int | None = None) -> Array:
 
 def unit_of(magnitude: Array) -> Array:
     """The power of two at or just below each magnitude, which divides without rounding; 1 for 0."""
-    return np.where(magnitude > 0, np.ldexp(0.5, np.frexp(magnitude)[1]), 1.0)
+    return np.ldexp(0.5, np.frexp(magnitude + (magnitude == 0))[1])
 
 
 def lengths(A: Array, axis: int = 0) -> Array:
     """Euclidean lengths along `axis`, whose squares may overflow or underflow."""
+    if A.dtype == float:
+        # Unlike `square` and `dot`, einsum and vdot overflow without a warning.
+        if A.ndim == 1 and _TINY < (square := np.vdot(A, A)) < math.inf:
+            return np.sqrt(square)
+        if A.ndim == 2:
+            squares = np.einsum(A, [0, 1], A, [0, 1], [1 - axis % 2])
+            if squares.min(initial=1) > _TINY and squares.max(initial=1) < math.inf:
+                return np.sqrt(squares)
     unit = unit_of(largest(A, axis))
     return unit * np.linalg.norm(A / np.expand_dims(unit, axis), axis=axis)
 
@@ -35,9 +44,13 @@ def nonzero(divisor: Array) -> Array:
 
 def equilibrate(A: Array, rows: Array) -> tuple[Array, Array]:
     """Units for rows and columns that give each a largest entry near 1, starting from `rows`."""
-    columns = unit_of(largest(A / rows[:, None], axis=0))
-    rows = unit_of(largest(A / columns, axis=1))
-    return rows, columns * unit_of(lengths(A / columns / rows[:, None]))
+    sizes = np.abs(A)
+    sizes /= rows[:, None]
+    columns = unit_of(sizes.max(axis=0, initial=0.0))
+    np.divide(np.abs(A, out=sizes), columns, out=sizes)
+    rows = unit_of(sizes.max(axis=1, initial=0.0))
+    sizes /= rows[:, None]
+    return rows, columns * unit_of(lengths(sizes))
 
 
 def geometric_rows(A: Array) -> Array:
@@ -53,19 +66,7 @@ def geometric_rows(A: Array) -> Array:
     means = logs.sum(axis=1) / counts
     laplacian = np.diag(pattern.sum(axis=0)) - pattern.T @ (pattern / counts[:, None])
     cut = rounding_level(len(pattern) ** 2)
-    short = linalg.lstsq(laplacian, logs.sum(axis=0) - means @ pattern, cond=cut)[0]
+    short = np.linalg.lstsq(laplacian, logs.sum(axis=0) - means @ pattern, rcond=cut)[0]
     exponents = short if wide else means - pattern @ short / counts
     limit = np.finfo(float).maxexp // 4
     return np.exp2(np.round(exponents - exponents.mean()).clip(-limit, limit))
-
-
-def graded_qr(A: Array) -> tuple[Array, Array, Array]:
-    """Q, R and `order` with A[:, order] = QR, accurate row by row however their sizes differ.
-
-    Householder QR has that property once rows are sorted by size and columns are pivoted.
-    """
-    by_size = np.argsort(-largest(A, axis=1), kind="stable")
-    sorted_Q, R, order = linalg.qr(A[by_size], mode="economic", pivoting=True, check_finite=False)
-    Q = np.empty_like(sorted_Q)
-    Q[by_size] = sorted_Q
-    return Q, R, order

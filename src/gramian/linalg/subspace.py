@@ -4,12 +4,12 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import linalg
 
 from gramian.core.arrays import EPS, Array
 from gramian.linalg.dependence import Dependence
 from gramian.linalg.inputs import as_matrix, as_vectors, precision
-from gramian.linalg.scaling import graded_qr, lengths, rounding_level
+from gramian.linalg.scaling import lengths, rounding_level
+from gramian.linalg.triangular import graded_qr, substitute
 
 
 class Subspace:
@@ -28,7 +28,11 @@ class Subspace:
         self._given = found = Dependence.of_vectors(vectors, precision(columns))
         self.basis = vectors[:, found.pivots]
         self._error = found.cut  # the angle by which each basis vector may be off
-        self._tilt = found.tilt  # and by which the subspace as a whole may be
+
+    @cached_property
+    def _tilt(self) -> float:
+        """The angle by which the subspace as a whole may be off."""
+        return self._given.tilt if self._given else self._error
 
     @classmethod
     def span(cls, *vectors: ArrayLike) -> "Subspace":
@@ -43,7 +47,7 @@ class Subspace:
         """The span of columns known to be independent, and right to within the angle `tilt`."""
         space = object.__new__(cls)
         space.basis, space._given = basis, None
-        space._error = space._tilt = rounding_level(len(basis), tilt)
+        space._error = rounding_level(len(basis), tilt)
         return space
 
     @property
@@ -124,7 +128,7 @@ class Subspace:
 
     def _unit_coordinates(self, v: Array) -> Array:
         Q, R, order = self._qr
-        return linalg.solve_triangular(R, Q.conj().T @ as_vectors(v, len(Q), "v"))[order.argsort()]
+        return substitute(R, Q.conj().T @ as_vectors(v, len(Q), "v"))[order.argsort()]
 
     def _holds(self, v: Array, error: float) -> bool:
         """Whether errors in the basis, and a relative `error` in v, explain v's distance."""

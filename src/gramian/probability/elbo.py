@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import linalg, optimize, special, stats
+from scipy import optimize, special, stats
 
 from gramian.core import progress
 from gramian.core.arrays import Array
 from gramian.core.certificate import Certificate
 from gramian.linalg.scaling import lengths
+from gramian.linalg.triangular import substitute
 from gramian.probability.gaussian import Gaussian
 from gramian.probability.target import LogDensity, Target
 
@@ -84,7 +85,7 @@ def variational(
         guess = target.approximation()
         mean, F = guess.mean, guess.factor
         if mean_field:
-            F = np.diag(1 / lengths(linalg.solve_triangular(F, np.eye(d), lower=True)))
+            F = np.diag(1 / lengths(substitute(F, np.eye(d), lower=True)))
         for _ in range(_ROUNDS):
             mean, F, slope = _improve(target, mean, F, z, entries)
             if slope <= _TOLERANCE:

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import linalg
 
 from gramian.autodiff import hessian
 from gramian.core.arrays import EPS, Array
 from gramian.core.certificate import Certificate
 from gramian.linalg.scaling import lengths
+from gramian.linalg.triangular import substitute
 from gramian.optimize import Box, check_kkt, maximize
 from gramian.probability.gaussian import Gaussian
 from gramian.probability.kinks import kink_strengths, shrink
@@ -173,7 +173,7 @@ def _falls_away(target: Target, x: Array, free: Array, F: Array) -> bool:
     """
     f, bounds, height = _holding(target, x, free), target.bounds, target.at(x)
     path = (x - bounds.constrain(target.start))[free]
-    steps = [*F.T, path / lengths(linalg.solve_triangular(F, path, lower=True))]
+    steps = [*F.T, path / lengths(substitute(F, path, lower=True))]
     probes = (x[free] + sign * step for step in steps for sign in (1, -1))
     inside = (p for p in probes if np.all((bounds.lower[free] < p) & (p < bounds.upper[free])))
     return not any(f(p) >= height - _LEAST_FALL for p in inside)

@@ -8,7 +8,8 @@ import numpy as np
 from scipy import linalg
 
 from gramian.core.arrays import EPS, Array
-from gramian.linalg.scaling import graded_qr, lengths, nonzero, rounding_level
+from gramian.linalg.scaling import lengths, nonzero, rounding_level
+from gramian.linalg.triangular import graded_qr
 
 _SLACK = 10  # deviations of a direction too thin for a covariance matrix to resolve
 
@@ -35,22 +36,19 @@ class Factor:
 
     @cached_property
     def _reduced(self) -> _Reduced:
-        B = self.raw / self._units
-        cut = self.level * math.sqrt(np.count_nonzero(self.std))
-        if self._is_triangular:
+        wide = self.raw.shape[1] > len(self.raw)
+        F = np.transpose(np.linalg.qr(self.raw.T, mode="r")) if wide else self.raw
+        B, cut = F / self._units, self.level * math.sqrt(np.count_nonzero(self.std))
+        if _is_triangular(B):
             inverse, singular = linalg.lapack.dtrtri(B, lower=True)
             if not singular and np.abs(inverse).max() * len(B) * cut < 1:
-                return _Reduced(self.raw, inverse / self._units.T)
+                return _Reduced(F, inverse / self._units.T)
         U, s, Vt = np.linalg.svd(B, full_matrices=False)
         rank = int(np.sum(s > cut))
         U, s, Vt = U[:, :rank], s[:rank], Vt[:rank]
         if rank == B.shape[1]:
-            return _Reduced(self.raw, Vt.T / s @ U.T / self._units.T * (self.std > 0))
-        return _Reduced(self.raw @ Vt.T, (U / s / self._units).T * (self.std > 0))
-
-    @property
-    def _is_triangular(self) -> bool:
-        return self.raw.shape[0] == self.raw.shape[1] and not np.triu(self.raw, 1).any()
+            return _Reduced(F, Vt.T / s @ U.T / self._units.T * (self.std > 0))
+        return _Reduced(F @ Vt.T, (U / s / self._units).T * (self.std > 0))
 
     @property
     def F(self) -> Array:
@@ -70,6 +68,8 @@ class Factor:
         """½ log det FᵀF: how F magnifies volume, within the subspace that it reaches."""
         if self.singular:
             return float(np.log(np.abs(graded_qr(self.F)[1].diagonal())).sum())
+        if _is_triangular(self.F):
+            return float(np.log(np.abs(self.F.diagonal())).sum())
         return float(np.linalg.slogdet(self.F / self._units)[1] + np.log(self._units).sum())
 
     def reaches(self, x: Array, mean: Array) -> Array:
@@ -88,3 +88,7 @@ class Factor:
         spread += lengths(varies * stored / nonzero(self.std), axis=-1)
         allowed = stored + np.multiply.outer(spread, self.std)
         return np.all(missed <= allowed, axis=-1)
+
+
+def _is_triangular(F: Array) -> bool:
+    return F.shape[0] == F.shape[1] and not linalg.bandwidth(F)[1]

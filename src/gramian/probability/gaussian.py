@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import linalg, special
+from scipy import special
 
 from gramian.autodiff import stop_gradient
 from gramian.core.arrays import Array
 from gramian.linalg import square_root
 from gramian.linalg.inputs import as_matrix, as_numbers, precision
-from gramian.linalg.scaling import graded_qr, lengths, nonzero, rounding_level
+from gramian.linalg.scaling import lengths, nonzero, rounding_level
+from gramian.linalg.triangular import graded_qr, gram_root, substitute
 from gramian.probability.factor import Factor
 from gramian.probability.inputs import as_points, require_level
 
@@ -61,10 +62,12 @@ class Gaussian:
         data = as_matrix(np.reshape(X, (-1, 1)) if np.ndim(X) == 1 else X, "X", real=True)
         if not data.size:
             raise ValueError("X has no observations.")
-        shifted = data - data[0]
-        offset = shifted.mean(axis=0)
-        F = np.transpose(np.linalg.qr(shifted - offset, mode="r")) / math.sqrt(len(data))
-        mean = data[0] + offset
+        first = data[0].copy()
+        data -= first
+        data -= (offset := np.einsum("ij->j", data) / len(data))
+        R = gram_root(data, condition=30)
+        F = np.transpose(np.linalg.qr(data, mode="r") if R is None else R) / math.sqrt(len(data))
+        mean = first + offset
         # The data were rounded at their own size, not at that of their spread.
         given = precision(X)
         scale = np.hypot(lengths(F, axis=1), mean * given / rounding_level(len(mean), given))
@@ -129,7 +132,9 @@ class Gaussian:
 
     def sample(self, n: int, rng: Any = None) -> Array:
         F = self._root.raw
-        return self.mean + np.random.default_rng(rng).standard_normal((n, F.shape[1])) @ F.T
+        draws = np.random.default_rng(rng).standard_normal((n, F.shape[1])) @ F.T
+        draws += self.mean
+        return draws
 
     def interval(self, level: float = 0.95) -> tuple[Array, Array]:
         """For each variable alone, the central interval with this probability."""
@@ -159,7 +164,7 @@ class Gaussian:
     def conditional(self, indices: Indices, values: ArrayLike) -> "Gaussian":
         """The other variables, in their order, given that these have these values."""
         known = self._select(indices)
-        rest = np.setdiff1d(np.arange(self.dim), known)
+        rest = np.delete(np.arange(self.dim), known)
         if not len(rest):
             raise ValueError("Conditioning on every variable leaves none.")
         return self._given(known, _vector(values, "values", len(known))).marginal(rest)
@@ -232,7 +237,7 @@ class Gaussian:
         """Observe with standard noise: least squares for z, with its prior as further rows."""
         F = self.factor
         Q, R, order = graded_qr(np.vstack([A @ F, np.eye(self.rank)]))
-        shrunk = linalg.solve_triangular(R, F[:, order].T, trans="T").T
+        shrunk = substitute(R, F[:, order].T, adjoint=True).T
         return Gaussian._of(self.mean + shrunk @ (residual @ Q[: len(A)]), Factor(shrunk))
 
     def _given(self, known: Array, values: Array) -> "Gaussian":
@@ -244,9 +249,7 @@ class Gaussian:
         shown = seen.whitener @ seen.raw  # orthonormal rows, but for rounding
         Q, R = np.linalg.qr(shown.T, mode="complete")
         k = len(shown)
-        z = Q[:, :k] @ linalg.solve_triangular(
-            R[:k], seen.whitener @ (values - self.mean[known]), "T"
-        )
+        z = Q[:, :k] @ substitute(R[:k], seen.whitener @ (values - self.mean[known]), adjoint=True)
         return Gaussian._of(self.mean + F @ z, Factor(F @ Q[:, k:], self.std))
 
     def _squared_distance(self, x: ArrayLike) -> Any:

@@ -10,7 +10,7 @@ from gramian.linalg.inputs import as_numbers
 
 def as_points(x: ArrayLike, name: str) -> Any:
     """Finite real numbers, or the values being differentiated as they are."""
-    return x if isinstance(x, Tracer) else as_numbers(x, name, real=True)
+    return x if isinstance(x, Tracer) else as_numbers(x, name, real=True, copy=None)
 
 
 def require_level(level: float) -> float:

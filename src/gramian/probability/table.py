@@ -47,8 +47,9 @@ class Table:
             raise ValueError("from_samples needs one or more columns of the same length.")
         found = {name: _coded(name, column) for name, column in columns.items()}
         outcomes = {name: _distinct(name, values) for name, (values, _) in found.items()}
-        counts = np.zeros(_shape(outcomes))
-        np.add.at(counts, tuple(codes for _, codes in found.values()), 1)
+        shape = _shape(outcomes)
+        cells = np.ravel_multi_index([codes for _, codes in found.values()], shape)
+        counts = np.bincount(cells.ravel(), minlength=math.prod(shape)).reshape(shape)
         return cls.from_weights(counts, **outcomes)
 
     @classmethod
@@ -237,7 +238,8 @@ def _column(outcomes: tuple[Any, ...]) -> Array:
 
 def _coded(name: str, column: ArrayLike) -> tuple[Array, Array]:
     try:
-        return np.unique(column, return_inverse=True)
+        outcomes = np.unique(column)
+        return outcomes, np.searchsorted(outcomes, column)
     except TypeError:
         raise ValueError(f"{name} has missing values, or values of mixed kinds.") from None
 

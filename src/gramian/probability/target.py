@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import linalg, special
+from scipy import special
 
 from gramian.autodiff import hessian, value_and_grad
 from gramian.core.arrays import Array
 from gramian.linalg import cholesky, definiteness
 from gramian.linalg.inputs import as_numbers
+from gramian.linalg.triangular import substitute
 from gramian.optimize import maximize
 from gramian.probability.gaussian import Gaussian
 
@@ -148,4 +149,4 @@ def inverse_root(information: Array) -> Array | None:
         return None
     # Factoring in reverse order makes F lower triangular.
     L = cholesky(symmetric[::-1, ::-1]).L
-    return linalg.solve_triangular(L, np.eye(len(L)), lower=True).T[::-1, ::-1]
+    return substitute(L, np.eye(len(L)), lower=True).T[::-1, ::-1]
