@@ -38,3 +38,15 @@ def test_parameters_that_only_matter_as_a_product(start):
     result = least_squares(lambda b: (b[0] * b[1] - 6) * T, start)
     assert result
     assert result.x.prod() == pytest.approx(6)
+
+
+def test_fewer_residuals_than_variables():
+    result = least_squares(lambda b: b[0] * b[1] + b[2] - 6, [1, 1, 1])
+    assert result
+    assert result.value == pytest.approx(0, abs=1e-25)
+
+
+def test_a_step_out_of_the_domain_is_taken_back():
+    result = least_squares(lambda b: np.log(b[0] * (1 + T)) - np.log(1e-6 * (1 + T)), [1e3])
+    assert result
+    assert_allclose(result.x, 1e-6)

@@ -76,7 +76,7 @@ def test_awkward_minima_pass(f, x):
         ("curvature", Known(lambda x: (x[0] - 1) ** 3, [1 + 1e-15])),
         ("curvature", Known(lambda x: x[0] ** 2 - x[1] ** 4, [0, 0])),
         ("curvature", Known(lambda x: x[0], [1, 0], eq=[on_circle])),
-        ("curvature", Known(lambda x: 1e16 * (x[0] - x[1]) ** 2 + (np.sum(x) - 2) ** 2, [5, 5])),
+        ("stationarity", Known(lambda x: 1e16 * (x[0] - x[1]) ** 2 + (np.sum(x) - 2) ** 2, [5, 5])),
         ("stationarity", Known(lambda x: (x[0] - 1) ** 3, [1 + 1e-8])),
         ("stationarity", Known(lambda x: (x[0] - 1e8) ** 2 + (x[1] - 1) ** 2, [1e8, 1.01])),
         ("stationarity", Known(lambda x: (x[0] - 2) ** 2, [1], ineq=[lambda x: 1 - x])),
@@ -118,3 +118,20 @@ def test_worked_multiplier_active_set_and_residuals():
     assert_allclose(kkt.residuals(), 0, atol=1e-15)
     assert_allclose(kkt.residuals([1, -2]), (2, 0, 2, 3))
     assert check_kkt(lambda x: x @ x, [0, 0.25], ineq=constraints).residuals().primal == 0.75
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_fit_whose_hessian_loses_every_digit(seed):
+    """The columns' condition number is 10¹⁰, so the Hessian's is 10²⁰."""
+    rng = np.random.default_rng(seed)
+    U, V = (np.linalg.qr(rng.normal(size=shape))[0] for shape in ((12, 5), (4, 4)))
+    X, best = U[:, :4] * [1, 1e-3, 1e-8, 1e-10] @ V.T, V @ [1, 1, 1, 1]
+    y = X @ best + 1e-12 * U[:, 4]
+
+    def squares(w):
+        return np.sum((X @ w - y) ** 2)
+
+    assert not check_kkt(squares, best + 0.03 * V[:, 3])
+    result = minimize(squares, np.zeros(4))
+    assert result
+    assert_allclose(result.x, best, atol=1e-3)

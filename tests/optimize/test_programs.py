@@ -76,3 +76,16 @@ def test_bad_programmes_are_refused():
         linear_program([1, 1, 1], ineq=(A, B))
     with pytest.raises(ValueError, match="NaN"):
         linear_program([1, 1], eq=([1, np.nan], 1))
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+def test_programmes_too_large_to_make_dense(form):
+    """Neighbours share a budget of 1, and the even ones are worth more."""
+    n = 300
+    ineq, worth = (form(np.eye(n - 1, n) + np.eye(n - 1, n, 1)), np.ones(n - 1)), [3, 1] * (n // 2)
+    for result in (
+        linear_program(np.negative(worth), ineq=ineq, within=Box(0)),
+        quadratic_program(np.eye(n), np.negative(worth), ineq=ineq, within=Box(0)),
+    ):
+        assert result
+        assert_allclose(result.x, [1, 0] * (n // 2), atol=1e-12)

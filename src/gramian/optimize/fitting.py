@@ -11,7 +11,7 @@ from gramian.core.arrays import EPS, Array
 from gramian.optimize.kkt import TOLERANCE
 from gramian.optimize.methods.automatic import NEWTON_STEPS, Automatic
 from gramian.optimize.methods.newton import refine
-from gramian.optimize.problem import Function, arrayed
+from gramian.optimize.problem import Function, arrayed, finite
 from gramian.optimize.result import Result
 from gramian.optimize.run import Method, Run
 from gramian.optimize.solve import minimize
@@ -35,35 +35,43 @@ def least_squares(
 
 @dataclass(frozen=True)
 class _GaussNewton(Method):
-    """SciPy's trust-region fit in units of the start, finished by Newton steps."""
+    """MINPACK's Levenberg–Marquardt fit in units of the start, finished by Newton steps."""
 
     residuals: Function
 
     def solve(self, run: Run) -> None:
         shaped, size = run.problem.shaped, np.sqrt(run.value) or 1.0
+        start = run.x
+        slopes = autodiff.jacobian(self.residuals)
+        first = finite(slopes(shaped(start))).reshape(-1, start.size)
+        lengths = np.linalg.norm(first / size, axis=0)
+        units = np.where(start != 0, np.abs(start), 1 / np.where(lengths > 0, lengths, 1))
+        # MINPACK wants at least as many residuals as variables.
+        padding = np.zeros((max(start.size - len(first), 0), start.size))
 
-        def slopes(x: Array) -> Array:
-            J = np.reshape(autodiff.jacobian(self.residuals)(shaped(x)), (-1, x.size)) / size
-            return np.nan_to_num(J, posinf=0, neginf=0)
+        def values(z: Array) -> Array:
+            return np.append(self.residuals(shaped(z * units)), padding[:, 0]) / size
 
         def jacobian(z: Array) -> Array:
-            # SciPy asks for a Jacobian exactly at the points that it accepts.
-            if not np.array_equal(x := z * units, run.x):
+            # It is asked for exactly at the points that MINPACK accepts.
+            if ((x := z * units) != run.x).any():
                 run.visit(x, run.problem.value(x))
-            return slopes(x) * units
+            J = first if run.x is start else finite(slopes(shaped(x))).reshape(first.shape)
+            return np.concatenate([J * (units / size), padding])
 
-        lengths = np.linalg.norm(slopes(run.x), axis=0)
-        units = np.where(run.x != 0, np.abs(run.x), 1 / np.where(lengths > 0, lengths, 1))
         if lengths.any():
-            optimize.least_squares(
-                lambda z: np.ravel(self.residuals(shaped(z * units))) / size,
-                run.x / units,
-                jacobian,
-                ftol=10 * EPS,
-                xtol=1e-10,
-                gtol=None,
-                max_nfev=5000,
+            # With MINPACK's own first radius, of 100, a poor start more often leaves its basin.
+            options = {"ftol": 10 * EPS, "xtol": 1e-10, "maxfev": 5000, "full_output": True}
+            fit = optimize.leastsq(
+                values,
+                start / units,
+                Dfun=jacobian,
+                diag=np.ones(start.size),
+                factor=0.1,
+                **options,
             )
+            if ((x := fit[0] * units) != run.x).any():
+                run.visit(x, run.problem.value(x))
         refine(run, NEWTON_STEPS)
         if not run.kkt():
             Automatic().solve(run)

@@ -76,7 +76,7 @@ class KKT:
         if lam.shape != self.multipliers.shape:
             raise ValueError(f"Expected {len(self.multipliers)} multipliers, not {lam.shape}.")
         parts = (
-            problem.gradient(x) + lam @ problem.jacobian(x),
+            problem.slope(x, lam),
             problem.violations(x),
             np.minimum(lam, 0)[problem.is_ineq],
             (lam * problem.constraints(x))[problem.is_ineq],
@@ -206,7 +206,7 @@ def _bracket(problem: Problem, model: LocalModel) -> tuple[float, bool]:
     level: list[float] = []
     for steps in 2.0 ** np.arange(60):
         y = model.x + model.restoring + 2 * steps * model.evident
-        slope = (problem.gradient(y) + model.multipliers @ problem.jacobian(y)) @ direction
+        slope = problem.slope(y, model.multipliers) @ direction
         # A single zero may be an inflection.
         level = [*level, steps] if slope == 0 else []
         if slope > 0:

@@ -5,21 +5,43 @@ from scipy.linalg import eigh_tridiagonal
 from scipy.sparse.linalg import LinearOperator, minres
 
 from gramian.core.arrays import Array
-from gramian.optimize.model import FLAT, ROUNDING, LocalModel, dense_model, natural_units
+from gramian.optimize.model import (
+    FLAT,
+    LEAST,
+    ROUNDING,
+    LocalModel,
+    dense_model,
+    differentiate,
+    natural_units,
+    remeasured,
+)
 from gramian.optimize.probes import MAX_DIRECTIONS
-from gramian.optimize.problem import Function, Problem
+from gramian.optimize.problem import Function, Problem, finite
 
 MAX_DENSE_VARIABLES = 500
 LANCZOS_STEPS = 30
 
 
-def local_model(problem: Problem, x: Array, changes: int = 20) -> LocalModel | None:
-    """The model at x, dense where that is affordable; None where a derivative is not finite.
+def _is_dense(problem: Problem) -> bool:
+    return problem.constrained or problem.start.size <= MAX_DENSE_VARIABLES
 
-    The set of binding constraints is guessed, and then corrected at most `changes` times.
-    """
-    if problem.constrained or x.size <= MAX_DENSE_VARIABLES:
-        return dense_model(problem, x, changes)
+
+def slopes_and_stiffness(problem: Problem, x: Array) -> tuple[float, Array, Array, Array]:
+    """f, its gradient, the Jacobian and a model's `stiffness`, with zero for what is not finite."""
+    if _is_dense(problem) and (at := differentiate(problem, x)):
+        return at.value, at.g, at.A, at.sizes.diagonal()
+    (value, g), stiffness = problem.value_and_gradient(x), np.zeros(x.size)
+    if not _is_dense(problem):
+        d, curved = _equilibrate(problem.hessian_operator(x), x.size, np.random.default_rng(0))
+        stiffness[curved] = d[curved] ** -2.0
+    return value, finite(g), finite(problem.jacobian(x)), finite(stiffness)
+
+
+def local_model(problem: Problem, x: Array) -> LocalModel | None:
+    """The model at x, dense where that is affordable; None where a derivative is not finite."""
+    if _is_dense(problem):
+        at = differentiate(problem, x)
+        return dense_model(problem, at) if at else None
     value, g = problem.value_and_gradient(x)
     rng = np.random.default_rng(0)
     hessian_times = problem.hessian_operator(x)
@@ -27,13 +49,23 @@ def local_model(problem: Problem, x: Array, changes: int = 20) -> LocalModel | N
     if not all(np.isfinite(part).all() for part in (value, g, d)):
         return None
     H = LinearOperator((x.size,) * 2, lambda v: d * hessian_times(d * v), dtype=float)
-    curvature, direction = _lowest_curvature(H, rng)
+    curvatures, V = _ritz_pairs(H, rng)
+    V, flat = d[:, None] * V, np.abs(curvatures) <= FLAT
     terms = np.max([np.abs(H @ (x / d * rng.choice([-1, 1], x.size))) for _ in range(4)], axis=0)
     step = d * _solve(H, np.where(np.abs(d * g) > ROUNDING * terms, -d * g, 0))
     step *= -1 if g @ step > 0 else 1
     none, stiffness = np.empty((0, x.size)), np.where(curved, d**-2.0, 0)
     units = natural_units(x, g, none, stiffness, np.abs(problem.start))
-    lowest = (d * direction)[None]
+    if flat.any():
+        # A slope along these can be real although each entry of the gradient could be rounding.
+        curvatures[flat], V[:, flat], shaken = remeasured(
+            problem, x, np.zeros(0), units, V[:, flat]
+        )
+        slopes = g @ V[:, flat]
+        clear = np.abs(slopes) > shaken + ROUNDING * np.abs(g) @ np.abs(V[:, flat])
+        lengths = -slopes / np.maximum(np.abs(curvatures[flat]), LEAST * FLAT)
+        step = V[:, flat] @ (lengths * clear) + step
+    down = curvatures < -FLAT
     straight = [np.eye(1, x.size, i) for i in np.flatnonzero(~curved)[:MAX_DIRECTIONS]]
     return LocalModel(
         x=x,
@@ -46,8 +78,8 @@ def local_model(problem: Problem, x: Array, changes: int = 20) -> LocalModel | N
         evident=step,
         # The iteration mixes all variables, and is itself good to some ten digits.
         blur=d * (ROUNDING * np.abs(x / d).max() + 1e-8 * np.abs(step / d).max()),
-        downhill=lowest / np.sqrt(-curvature) if curvature < -FLAT else none,
-        flat=np.vstack([*straight, lowest if abs(curvature) <= FLAT else none]),
+        downhill=(V[:, down] / np.sqrt(-curvatures[down])).T,
+        flat=np.vstack([*straight, V.T[flat]]),
         constraints=np.zeros(0),
         jacobian=none,
         multipliers=np.zeros(0),
@@ -75,8 +107,8 @@ def _solve(H: LinearOperator, b: Array) -> Array:
     return size * (z + left / (1 if np.abs(left).max() <= 1e-4 else FLAT))
 
 
-def _lowest_curvature(H: LinearOperator, rng: np.random.Generator) -> tuple[float, Array]:
-    """The lowest Ritz pair of a few Lanczos steps. Unlike ARPACK's, it needs no convergence."""
+def _ritz_pairs(H: LinearOperator, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Those of a few Lanczos steps, lowest first. Unlike ARPACK's, they need no convergence."""
     v = rng.standard_normal(H.shape[0])
     basis, diagonal, beside = [v / np.linalg.norm(v)], [], []
     for _ in range(LANCZOS_STEPS):
@@ -85,8 +117,8 @@ def _lowest_curvature(H: LinearOperator, rng: np.random.Generator) -> tuple[floa
         for _ in range(2):
             v = v - (Q @ v) @ Q
         beside.append(np.linalg.norm(v))
-        if beside[-1] <= FLAT:
+        if beside[-1] <= ROUNDING:
             break
         basis.append(v / beside[-1])
     values, vectors = eigh_tridiagonal(diagonal, beside[:-1])
-    return values[0], vectors[:, 0] @ Q
+    return values, Q.T @ vectors

@@ -8,16 +8,18 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lu_factor, lu_solve, qr
+from scipy.linalg import lapack, qr
 from scipy.optimize import nnls
 
 from gramian.core.arrays import EPS, Array
-from gramian.optimize.problem import Problem
+from gramian.core.threads import serial_blas
+from gramian.optimize.problem import Problem, finite
 
 # The error of a computed quantity, relative to the sum of the sizes of its terms.
 ROUNDING = 16 * EPS
 # Equilibrated curvatures: none below LEAST is believed, and one within ±FLAT may be zero.
 LEAST, FLAT = 1e-15, 1e-8
+MOST_ACTIVE_SET_CHANGES = 20
 # A constraint this near, relative to the size of its terms, is first taken to be active.
 NEAR = 1e-5
 
@@ -81,15 +83,20 @@ def natural_units(x: Array, g: Array, A: Array, stiffness: Array, start: Array) 
     largest = max(size.max(), start.max()) or 1.0
     height = np.abs(g) @ size + stiffness @ size**2
     own = least_positive(np.array([height / np.abs(g), np.sqrt(height / stiffness)]))
+    rival = np.minimum(own, _rivals(A, size, own, largest)) if len(A) else own
+    rivalled = np.where(size > 0, np.maximum(size, np.minimum(rival, largest)), rival)
+    return np.where(rival < np.inf, rivalled, np.where(size > 0, size, largest))
+
+
+def _rivals(A: Array, size: Array, own: Array, largest: float) -> Array:
+    """The least change in each variable that rivals the other terms of some constraint."""
     rows = np.abs(A[np.count_nonzero(A, axis=1) > 1])
     terms = rows @ size
     rivals = terms[:, None] / rows
     # A constraint among variables that are all but zero says nothing of their units.
     widest = np.where(rivals < np.inf, rivals, 0).max(axis=0, initial=0)
     telling = terms > 1e-12 * rows @ np.minimum(np.where(own < np.inf, own, widest), largest)
-    rival = np.minimum(own, least_positive(rivals[telling]))
-    rivalled = np.where(size > 0, np.maximum(size, np.minimum(rival, largest)), rival)
-    return np.where(rival < np.inf, rivalled, np.where(size > 0, size, largest))
+    return least_positive(rivals[telling])
 
 
 def least_positive(rows: Array) -> Array:
@@ -97,16 +104,50 @@ def least_positive(rows: Array) -> Array:
     return np.where(rows > 0, rows, np.inf).min(axis=0, initial=np.inf)
 
 
-def dense_model(problem: Problem, x: Array, changes: int) -> LocalModel | None:
-    """The model from the whole Hessian, or None where a derivative is not finite."""
-    value, g = problem.value_and_gradient(x)
+@dataclass(frozen=True, eq=False)
+class Derivatives:
+    """f, its gradient g, the constraints c and their Jacobian A at x, with the Hessian H.
+
+    Attributes:
+        H: That of the Lagrangian, for a first guess at the `multipliers`.
+        sizes: The sum of the sizes of the terms of H.
+        near: Which constraints are tight, or nearly.
+    """
+
+    x: Array
+    value: float
+    g: Array
+    c: Array
+    A: Array
+    H: Array
+    sizes: Array
+    units: Array
+    multipliers: Array
+    near: Array
+
+    @property
+    def forces(self) -> Array:
+        """The sum of the sizes of the terms of the Lagrangian's gradient."""
+        return np.abs(self.g) + np.abs(self.multipliers) @ np.abs(self.A)
+
+    @property
+    def noise(self) -> Array:
+        """A bound on the rounding error of that gradient."""
+        return ROUNDING * (self.forces + self.sizes @ np.abs(self.x))
+
+
+def differentiate(problem: Problem, x: Array) -> Derivatives | None:
+    """The derivatives at x, or None where one is not finite."""
+    value, g, H = problem.second_order(x)
     if not np.isfinite(value):
         return None
-    c, A, H = problem.constraints(x), problem.jacobian(x), problem.hessian(x)
+    c, A = problem.constraints(x), problem.jacobian(x)
     if not all(np.isfinite(part).all() for part in (g, c, A, H)):
         return None
-    is_ineq, start = problem.is_ineq, np.abs(problem.start)
-    units = natural_units(x, g, A, np.abs(H.diagonal()), start)
+    is_ineq, start, sizes = problem.is_ineq, np.abs(problem.start), np.abs(H)
+    units = natural_units(x, g, A, sizes.diagonal(), start)
+    if not len(c):
+        return Derivatives(x, value, g, c, A, H, sizes, units, c, is_ineq)
     # The units weigh the multipliers, which bend the Lagrangian, which sets the units.
     for _ in range(4):
         reach = np.abs(A) @ units
@@ -120,52 +161,90 @@ def dense_model(problem: Problem, x: Array, changes: int) -> LocalModel | None:
         units, earlier = natural_units(x, g, A, sizes.diagonal(), start), units
         if np.abs(np.log10(units / earlier)).max() < 1:
             break
-    H = H + bending
-    noise = ROUNDING * (np.abs(g) + np.abs(multipliers) @ np.abs(A) + sizes @ np.abs(x))
+    return Derivatives(x, value, g, c, A, H + bending, sizes, units, multipliers, near)
 
-    def holding(rows: Array) -> LocalModel:
-        kept, Z, restore, balance = _eliminate(A, units, rows)
-        restoring = restore(-c[kept])
-        curvatures, V = _principal_directions(H, sizes, Z, g)
-        force = g + balance(g) @ A[kept] + H @ restoring
-        slopes = V.T @ force
-        doubt = np.abs(V.T) @ (noise + ROUNDING * sizes @ np.abs(restoring))
-        clear = np.abs(slopes) > doubt
-        lengths = -slopes / np.maximum(np.abs(curvatures), LEAST)
-        flat = np.abs(curvatures) <= FLAT
-        tangent = V @ (lengths * (clear | (np.abs(curvatures) > 100 * LEAST)))
-        evident = V @ (lengths * clear)
-        held = A[kept].any(axis=0)
-        if not np.any(clear & (curvatures <= FLAT)):
-            # V mixes the variables, so the rounding error of most can hide one far out on a tail.
-            left = force + H @ evident
-            hidden = ~held & (np.abs(left) > noise + ROUNDING * sizes @ np.abs(evident))
-            evident -= np.where(hidden & (H.diagonal() > 0), left / H.diagonal(), 0)
-        found = np.zeros(len(c))
-        found[kept] = balance(g + H @ (restoring + evident))
-        binding = np.isin(np.arange(len(c)), kept)
-        down = curvatures < -FLAT
-        blur = np.abs(V[:, ~flat]) @ (doubt / np.abs(curvatures))[~flat]
-        return LocalModel(
-            x=x,
-            value=value,
-            gradient=g,
-            units=units,
-            stiffness=sizes.diagonal(),
-            restoring=restoring,
-            tangent=tangent,
-            evident=evident,
-            blur=blur + 100 * ROUNDING * units * A[near | rows].any(axis=0),
-            downhill=(V[:, down] / np.sqrt(-curvatures[down])).T,
-            flat=V.T[flat],
-            constraints=c,
-            jacobian=A,
-            multipliers=found,
-            binding=binding,
-        )
 
-    first_guess = near & (~is_ineq | (multipliers > 0))
-    return _settle_active_set(holding, first_guess, is_ineq, noise, changes)
+@serial_blas()
+def dense_model(problem: Problem, at: Derivatives) -> LocalModel:
+    """Guess which inequalities bind, release those that pull, and hold those the step crosses."""
+    is_ineq, c, A, seen = problem.is_ineq, at.c, at.A, set()
+    rows = at.near & (~is_ineq | (at.multipliers > 0))
+    while True:
+        model = _holding(problem, at, rows)
+        if not is_ineq.any():
+            return model
+        seen.add(rows.tobytes())
+        step = model.restoring + model.evident
+        # A multiplier is real if it moves some entry of the gradient by more than rounding does.
+        force = model.multipliers * np.fmax.reduce(np.abs(A) / at.noise, axis=1, initial=0)
+        pulling = np.where(is_ineq & model.binding & (model.multipliers < 0), force, 0)
+        slack = ROUNDING * np.abs(A) @ (np.abs(at.x) + np.abs(step))
+        crossed = is_ineq & ~rows & (c + A @ step > slack) & A.any(axis=1)
+        if crossed.any():
+            rows[np.where(crossed, np.where(c < 0, -c / (A @ step), 0), np.inf).argmin()] = True
+        elif pulling.min() < -1:
+            rows[pulling.argmin()] = False
+        if rows.tobytes() in seen or len(seen) > MOST_ACTIVE_SET_CHANGES:
+            return model
+
+
+def _holding(problem: Problem, at: Derivatives, rows: Array) -> LocalModel:
+    """The model whose step holds these constraints at zero."""
+    g, c, A, H, sizes, noise = at.g, at.c, at.A, at.H, at.sizes, at.noise
+    kept, Z, restore, balance = _eliminate(A, at.units, rows)
+    restoring = restore(-c[kept])
+    curvatures, V = _principal_directions(H, sizes, Z, g)
+    force = g + balance(g) @ A[kept] + H @ restoring
+    flat, shaken, least = np.abs(curvatures) <= FLAT, np.full(len(curvatures), np.inf), LEAST
+    if (sizes @ np.abs(V[:, flat])).any():
+        again = remeasured(problem, at.x, at.multipliers, at.units, V[:, flat])
+        (curvatures[flat], V[:, flat], shaken[flat]), least = again, LEAST * FLAT
+    slopes, spans = V.T @ force, np.abs(V)
+    doubt = np.fmin(noise @ spans, shaken + ROUNDING * at.forces @ spans)
+    doubt += ROUNDING * np.abs(restoring) @ sizes @ spans
+    clear = np.abs(slopes) > doubt
+    lengths = -slopes / np.maximum(np.abs(curvatures), least)
+    evident = V @ (lengths * clear)
+    if not np.any(clear & (curvatures <= FLAT)):
+        # V mixes the variables, so the rounding error of most can hide one far out on a tail.
+        left = force + H @ evident
+        hidden = ~A[kept].any(axis=0) & (np.abs(left) > noise + ROUNDING * sizes @ np.abs(evident))
+        evident -= np.where(hidden & (H.diagonal() > 0), left / H.diagonal(), 0)
+    multipliers, binding = np.zeros(len(c)), np.zeros(len(c), bool)
+    multipliers[kept], binding[kept] = balance(g + H @ (restoring + evident)), True
+    down = curvatures < -FLAT
+    blur = spans[:, ~flat] @ (doubt / np.abs(curvatures))[~flat]
+    return LocalModel(
+        x=at.x,
+        value=at.value,
+        gradient=g,
+        units=at.units,
+        stiffness=sizes.diagonal(),
+        restoring=restoring,
+        tangent=V @ (lengths * (clear | (np.abs(curvatures) > 100 * LEAST))),
+        evident=evident,
+        blur=blur + 100 * ROUNDING * at.units * A[at.near | rows].any(axis=0),
+        downhill=(V[:, down] / np.sqrt(-curvatures[down])).T,
+        flat=V.T[flat],
+        constraints=c,
+        jacobian=A,
+        multipliers=multipliers,
+        binding=binding,
+    )
+
+
+def remeasured(
+    problem: Problem, x: Array, multipliers: Array, units: Array, V: Array
+) -> tuple[Array, Array, Array]:
+    """Curvatures, principal directions and the error of their slopes, within the flat span of V.
+
+    Forming H squares the condition number of a fit, and the bound on the gradient's rounding is as
+    coarse. Derivatives taken along V keep the digits, and tiny moves of x show the real error.
+    """
+    curvatures, turn = np.linalg.eigh(finite(problem.hessian_along(x, multipliers, V)))
+    V, move = V @ turn, 1e-11 * units * np.random.default_rng(0).uniform(-1, 1, x.size)
+    slopes = np.array([problem.slope(x + k * move, multipliers) for k in range(-2, 4)])
+    return curvatures, V, 4 * np.abs(np.diff(slopes, 2, axis=0) @ V).max(axis=0)
 
 
 def _balance(g: Array, A: Array, is_ineq: Array) -> Array:
@@ -195,22 +274,22 @@ def _eliminate(
     B = A[kept] * units
     lengths = np.abs(B).max(axis=1)
     B /= lengths[:, None]
-    R, order = qr(B.T, mode="r", pivoting=True)
+    R, order = qr(B.T, mode="r", pivoting=True, check_finite=False)
     order = order[: np.count_nonzero(np.abs(R.diagonal()) > 1e3 * EPS * abs(R[0, 0]))]
     kept, B, lengths = kept[order], B[order], lengths[order]
-    basic, free = np.split(qr(B, mode="r", pivoting=True)[1], [len(B)])
-    lu = lu_factor(B[:, basic])
+    basic, free = np.split(qr(B, mode="r", pivoting=True, check_finite=False)[1], [len(B)])
+    lu = lapack.dgetrf(B[:, basic])[:2]
     Z = np.eye(n)[:, free]
-    Z[basic] = -lu_solve(lu, B[:, free])
+    Z[basic] = -np.linalg.solve(B[:, basic], B[:, free])
     Z[np.abs(Z) < ROUNDING] = 0
 
     def restore(r: Array) -> Array:
         d = np.zeros(n)
-        d[basic] = lu_solve(lu, r / lengths, check_finite=False)
+        d[basic] = lapack.dgetrs(*lu, r / lengths)[0]
         return d * units
 
     def balance(g: Array) -> Array:
-        return -lu_solve(lu, (g * units)[basic], trans=1, check_finite=False) / lengths
+        return -lapack.dgetrs(*lu, (g * units)[basic], trans=1)[0] / lengths
 
     return kept, Z * units[:, None], restore, balance
 
@@ -224,28 +303,5 @@ def _principal_directions(H: Array, sizes: Array, Z: Array, g: Array) -> tuple[A
     linear = terms.sum(axis=1) + np.abs(g) @ np.abs(Z)
     diagonal = np.where(terms.diagonal() > EPS**2 * linear, terms.diagonal(), linear)
     Z = Z / np.sqrt(np.where(diagonal > 0, diagonal, 1.0))
-    curvatures, vectors = np.linalg.eigh(np.nan_to_num(Z.T @ H @ Z))
+    curvatures, vectors = np.linalg.eigh(finite(Z.T @ H @ Z))
     return curvatures, Z @ vectors
-
-
-def _settle_active_set(
-    holding: Callable[[Array], LocalModel], rows: Array, is_ineq: Array, noise: Array, changes: int
-) -> LocalModel:
-    """Release inequalities that pull, and hold those that the step would cross."""
-    seen = set()
-    while True:
-        model = holding(rows)
-        seen.add(rows.tobytes())
-        c, A, step = model.constraints, model.jacobian, model.restoring + model.evident
-        rows = rows.copy()
-        # A multiplier is real if it moves some entry of the gradient by more than rounding does.
-        force = model.multipliers * np.nan_to_num(np.abs(A) / noise).max(axis=1)
-        pulling = np.where(is_ineq & model.binding, force, 0)
-        slack = ROUNDING * np.abs(A) @ (np.abs(model.x) + np.abs(step))
-        crossed = is_ineq & ~rows & (c + A @ step > slack) & A.any(axis=1)
-        if crossed.any():
-            rows[np.where(crossed, np.where(c < 0, -c / (A @ step), 0), np.inf).argmin()] = True
-        elif pulling.min(initial=0) < -1:
-            rows[pulling.argmin()] = False
-        if rows.tobytes() in seen or len(seen) > changes:
-            return model

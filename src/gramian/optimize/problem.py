@@ -101,8 +101,28 @@ class Problem:
     def gradient(self, x: Array) -> Array:
         return self.value_and_gradient(x)[1]
 
+    def slope(self, x: Array, multipliers: Array) -> Array:
+        """The gradient of the Lagrangian."""
+        return self.gradient(x) + (multipliers @ self.jacobian(x) if multipliers.any() else 0)
+
+    def second_order(self, x: Array) -> tuple[float, Array, Array]:
+        """The value, the gradient and the Hessian."""
+        try:
+            return _second_order(self._f, self.shaped(x))
+        except np.linalg.LinAlgError:
+            return np.nan, np.full(x.size, np.nan), np.full((x.size, x.size), np.nan)
+
     def hessian(self, x: Array) -> Array:
-        return self._hessian(self._f, x)
+        return self.second_order(x)[2]
+
+    def hessian_along(self, x: Array, multipliers: Array, V: Array) -> Array:
+        """VᵀHV for the Lagrangian's H, without the rounding error of forming H."""
+
+        def along(t: Array) -> Any:
+            y = self.shaped(x + V @ t)
+            return (multipliers @ self.stacked(y) if multipliers.any() else 0) + self._f(y)
+
+        return _second_order(along, np.zeros(V.shape[1]))[2]
 
     def hessian_operator(self, x: Array) -> Callable[[Array], Array]:
         """v ↦ Hv, without forming H."""
@@ -113,7 +133,7 @@ class Problem:
     def constrained(self) -> bool:
         return bool(self._functions)
 
-    @property
+    @cached_property
     def box(self) -> Box | None:
         """The bounds, if they are the only constraints."""
         return self.within if isinstance(self.within, Box) and not self.ineq + self.eq else None
@@ -136,17 +156,17 @@ class Problem:
 
     def jacobian(self, x: Array) -> Array:
         blocks = (autodiff.jacobian(arrayed(c))(self.shaped(x)) for c in self._functions)
-        return np.vstack([np.empty((0, x.size)), *(np.reshape(J, (-1, x.size)) for J in blocks)])
+        return np.concatenate([np.empty((0, x.size)), *(J.reshape(-1, x.size) for J in blocks)])
 
     def constraint_hessian(self, x: Array, multipliers: Array) -> Array:
         """The Hessian of λᵀc(x)."""
         if not multipliers.any():
             return np.zeros((x.size, x.size))
-        return self._hessian(lambda v: np.sum(multipliers * self.stacked(v)), x)
+        return _second_order(lambda v: multipliers @ self.stacked(v), self.shaped(x))[2]
 
     def stacked(self, x: Any) -> Any:
         """c(x) for a shaped x, in a form that can be differentiated."""
-        return np.concatenate([np.ravel(arrayed(c)(x)) for c in self._functions])
+        return np.concatenate([np.ravel(arrayed(c)(x.copy())) for c in self._functions])
 
     def lagrangian(self, x: Array, multipliers: Array) -> float:
         return self.value(x) + float(multipliers @ self.constraints(x))
@@ -161,11 +181,20 @@ class Problem:
 
     def _f(self, x: Any, *args: Any) -> Any:
         value = self.f(x, *args)
-        return np.sum(value) if np.ndim(value) else value
+        return value if getattr(value, "shape", None) == () else np.sum(value)
 
-    def _hessian(self, function: Function, x: Array) -> Array:
-        H = np.reshape(autodiff.hessian(function)(self.shaped(x)), (x.size, x.size))
-        return H / 2 + H.T / 2
+
+def _second_order(f: Function, x: Any) -> tuple[float, Array, Array]:
+    """The value, the flat gradient and the symmetric Hessian, from one evaluation."""
+    found = []
+
+    def gradient(v: Any) -> Any:
+        both = autodiff.value_and_grad(f)(v)
+        found.extend(autodiff.stop_gradient(both))
+        return both[1]
+
+    H = np.reshape(autodiff.jacobian(gradient)(x), (x.size, x.size))
+    return float(found[0]), np.ravel(found[1]), H / 2 + H.T / 2
 
 
 def arrayed(function: Function) -> Function:
@@ -176,3 +205,8 @@ def arrayed(function: Function) -> Function:
         return np.stack(out) if isinstance(out, list | tuple) else out
 
     return stacked
+
+
+def finite(values: Array) -> Array:
+    """`values` with zero for NaN and infinity."""
+    return np.where(np.isfinite(values), values, 0)

@@ -72,6 +72,8 @@ class Run:
         self.steps, self._stride, self._next_check = 0, 1, 1
         self._path = [(0, self.x, self.value)]
         self._model: tuple[Array, Problem, LocalModel | None] | None = None
+        self._kkt: KKT | None = None
+        self._start_size = max(1, np.abs(problem.start).max())
 
     def visit(self, x: Array, value: float) -> None:
         """Record a step to x. Raises Stop when the path has run away or used up its steps."""
@@ -108,7 +110,7 @@ class Run:
 
     @property
     def _growth(self) -> float:
-        return float(np.abs(self.x).max() / max(1, np.abs(self.problem.start).max()))
+        return float(np.abs(self.x).max() / self._start_size)
 
     def _runaway(self) -> Status:
         """What it means that x has gone so far."""
@@ -124,7 +126,9 @@ class Run:
 
     def kkt(self) -> KKT:
         problem, model = self._modelled()
-        return certify(problem, self.x, model, self.tol, np.abs(self.problem.start))
+        if self._kkt is None:
+            self._kkt = certify(problem, self.x, model, self.tol, np.abs(self.problem.start))
+        return self._kkt
 
     def finish(self) -> Result:
         """Run the method, and judge where it ends."""
@@ -163,5 +167,5 @@ class Run:
     def _modelled(self) -> tuple[Problem, LocalModel | None]:
         if self._model is None or self._model[0] is not self.x:
             problem = self.method.smooth_problem(self.problem, self.x)
-            self._model = (self.x, problem, local_model(problem, self.x))
+            self._model, self._kkt = (self.x, problem, local_model(problem, self.x)), None
         return self._model[1:]

@@ -135,7 +135,7 @@ class Polyhedron(ConvexSet):
         # Without this slack, rounding can leave no room between opposite faces.
         slack = 4 * EPS * (np.abs(self.A) @ np.abs(x) + np.abs(self.b))
         excess = (self.A @ x - self.b - slack) / lengths
-        unit = excess.max()
+        unit = excess.max(initial=0)
         if unit <= 0:
             return x
         dual = np.vstack([-self.A.T / lengths, excess / unit])

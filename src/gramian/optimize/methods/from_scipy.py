@@ -10,13 +10,14 @@ import numpy as np
 from scipy import optimize
 
 from gramian.core.arrays import EPS, Array
-from gramian.optimize.krylov import local_model
+from gramian.optimize.krylov import slopes_and_stiffness
 from gramian.optimize.methods.feasibility import restore_feasibility
 from gramian.optimize.methods.newton import refine
 from gramian.optimize.model import least_positive, natural_units
+from gramian.optimize.problem import finite
 from gramian.optimize.run import Method, Run
 
-ROUNDS = 30
+ROUNDS, STEPS_AFTER_STALL = 30, 10
 # After this many rejected steps in a row, a trust radius is far below rounding.
 MAX_REJECTIONS = 40
 
@@ -33,24 +34,25 @@ class Rescaled:
 
     def __init__(self, run: Run) -> None:
         self.run, self.problem, self.origin = run, run.problem, run.x
-        self.level, g = self.problem.value_and_gradient(run.x)
-        g, A = (np.nan_to_num(a, posinf=0, neginf=0) for a in (g, self.problem.jacobian(run.x)))
-        model = local_model(self.problem, run.x, changes=0)
-        stiffness = model.stiffness if model else np.zeros(g.size)
+        self.level, g, A, stiffness = slopes_and_stiffness(self.problem, run.x)
         self.units = natural_units(run.x, g, A, stiffness, np.abs(self.problem.start))
-        if model and not run.x.any():
-            self.units = _units_at_origin(model.constraints, A, g, stiffness, self.level)
-        elif model and np.all(stiffness > 0) and not self.problem.constrained:
+        if not run.x.any():
+            c = self.problem.constraints(run.x)
+            self.units = _units_at_origin(c, A, g, stiffness, self.level)
+        elif np.all(stiffness > 0) and not self.problem.constrained:
             # Equal curvature in every variable, as far as that keeps a step within its size.
             widths = stiffness**-0.5
-            self.units = np.minimum(widths * np.abs(g * widths).max(), self.units)
-            self.units = np.where(self.units > 0, self.units, model.units)
+            even = widths * np.abs(g * widths).max()
+            self.units = np.where(even > 0, np.minimum(even, self.units), self.units)
         self.height = np.abs(g * self.units).max() or 1.0
         self.reach = np.abs(A * self.units).max(axis=1)
         self.reach[self.reach == 0] = 1
+        self._last = run.x, self.level
 
     def point(self, z: Array) -> Array:
         x = self.origin + self.units * z
+        if not self.problem.box:
+            return x
         # Rounding must not carry a point on a bound across it.
         inside = self.problem.clipped(x)
         return np.where(np.abs(inside - x) <= 4 * EPS * (abs(self.origin) + abs(x)), inside, x)
@@ -62,7 +64,8 @@ class Rescaled:
         return optimize.Bounds(*((side - self.origin) / self.units for side in sides))
 
     def objective(self, z: Array) -> tuple[float, Array]:
-        value, g = self.problem.value_and_gradient(self.point(z))
+        value, g = self.problem.value_and_gradient(x := self.point(z))
+        self._last = x, value
         scaled = (value - self.level) / self.height, g * self.units / self.height
         if np.isfinite(scaled[0]) and np.isfinite(scaled[1]).all():
             return scaled
@@ -76,26 +79,27 @@ class Rescaled:
         product = self.problem.hessian_operator(self.point(z))(self.units * v)
         return product * self.units / self.height
 
-    def constraints(self, with_hessians: bool = False) -> list[optimize.NonlinearConstraint]:
-        def block(rows: Array, lower: float) -> optimize.NonlinearConstraint:
+    def constraints(self) -> list[dict[str, Any]]:
+        """In SLSQP's form, where an inequality holds if it is positive, and with Hessians."""
+
+        def block(kind: str, rows: Array) -> dict[str, Any]:
             def values(z: Array) -> Array:
                 c = self.problem.constraints(self.point(z)) / self.reach
-                return np.where(np.isfinite(c), c, 1 + np.abs(z).sum())[rows]
+                return -np.where(np.isfinite(c), c, 1 + np.abs(z).sum())[rows]
 
             def jacobian(z: Array) -> Array:
-                A = self.problem.jacobian(self.point(z)) * self.units / self.reach[:, None]
-                return np.nan_to_num(A[rows], posinf=0, neginf=0)
+                A = self.problem.jacobian(self.point(z))[rows]
+                return finite(A * self.units / -self.reach[rows, None])
 
             def hessian(z: Array, weights: Array) -> Array:
                 multipliers = np.zeros(len(rows))
-                multipliers[rows] = weights / self.reach[rows]
+                multipliers[rows] = -weights / self.reach[rows]
                 return self._scaled(self.problem.constraint_hessian(self.point(z), multipliers))
 
-            exact = {"hess": hessian} if with_hessians else {}
-            return optimize.NonlinearConstraint(values, lower, 0, jacobian, **exact)
+            return {"type": kind, "fun": values, "jac": jacobian, "hess": hessian}
 
-        kinds = ((self.problem.is_ineq, -np.inf), (~self.problem.is_ineq, 0))
-        return [block(rows, lower) for rows, lower in kinds if rows.any()]
+        kinds = {"ineq": self.problem.is_ineq, "eq": ~self.problem.is_ineq}
+        return [block(kind, rows) for kind, rows in kinds.items() if rows.any()]
 
     def minimize(self, method: str, options: dict[str, Any], **arguments: Any) -> None:
         rejections = 0
@@ -103,8 +107,8 @@ class Rescaled:
         def visit(z: Array, *_: Any) -> None:
             nonlocal rejections
             x, distance, rejections = self.point(z), np.abs(z).max(), rejections + 1
-            moved = distance < 1e30 and not np.array_equal(x, self.run.x)
-            if moved and np.isfinite(value := self.problem.value(x)):
+            moved = distance < 1e30 and (x != self.run.x).any()
+            if moved and np.isfinite(value := self._value(x)):
                 self.run.visit(x, value)
                 rejections = 0
             if not distance < 1e8 or rejections > MAX_REJECTIONS:
@@ -117,8 +121,11 @@ class Rescaled:
             arguments |= {"jac": True, "method": method, "callback": visit, "options": options}
             visit(optimize.minimize(self.objective, start, **arguments).x)
 
+    def _value(self, x: Array) -> float:
+        return self._last[1] if (x == self._last[0]).all() else self.problem.value(x)
+
     def _scaled(self, H: Array) -> Array:
-        return np.nan_to_num(H * self.units * self.units[:, None], posinf=0, neginf=0)
+        return finite(H * self.units * self.units[:, None])
 
 
 def _units_at_origin(c: Array, A: Array, g: Array, stiffness: Array, value: float) -> Array:
@@ -132,7 +139,10 @@ def _units_at_origin(c: Array, A: Array, g: Array, stiffness: Array, value: floa
 
 
 class SciPyMethod(Method):
-    """A solver that is restarted in fresh units for as long as that helps."""
+    """A solver that is restarted in fresh units for as long as that helps.
+
+    Newton steps take it off a saddle, and on from where it stalls.
+    """
 
     @abstractmethod
     def descend(self, scaled: Rescaled) -> None: ...
@@ -147,6 +157,8 @@ class SciPyMethod(Method):
                 restore_feasibility(run)
             elif fault == "curvature":
                 refine(run, 1)
+            elif fault not in (None, "tail") and run.value == before:
+                refine(run, STEPS_AFTER_STALL)
             if fault in (None, "tail") or run.value == before:
                 return
 
@@ -194,5 +206,9 @@ class InteriorPoint(SciPyMethod):
     def descend(self, scaled: Rescaled) -> None:
         # With gtol > 0, SciPy stops at the minimum of a barrier that is still high.
         options = {"gtol": 0, "xtol": 1e-12, "barrier_tol": 1e-13, "maxiter": 300}
-        constraints = scaled.constraints(with_hessians=True)
+        upper = {"ineq": np.inf, "eq": 0}
+        constraints = [
+            optimize.NonlinearConstraint(c["fun"], 0, upper[c["type"]], c["jac"], c["hess"])
+            for c in scaled.constraints()
+        ]
         scaled.minimize("trust-constr", options, hess=scaled.hessian, constraints=constraints)

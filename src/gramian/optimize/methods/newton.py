@@ -48,10 +48,13 @@ def refine(run: Run, steps: int) -> None:
             return
         run.stop_if_far()
         merit = _Merit(problem, model)
-        length = np.nan_to_num(np.abs(model.step / model.x)).max()
-        x = merit.search(model.step) if length > 4 * EPS else None
+        moves = np.any(np.abs(model.step) > 4 * EPS * np.abs(model.x))
+        x = merit.search(model.step) if moves else None
+        if x is None and model.convex and run.kkt():
+            return
         gained = x is not None and merit(x) < merit.here - merit.rounding
-        if not gained:
+        converging = x is not None and model.convex and model.length(model.step) < shortest / 100
+        if not (gained or converging):
             escape = Surroundings(problem, model).way_down()
             if escape is not None:
                 x, gained = merit.extend(escape), True
