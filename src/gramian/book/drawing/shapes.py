@@ -158,10 +158,6 @@ class Shapes(Canvas):
         look: Style = {"color": "blue", "width": 1, "opacity": 0.55}
         self._stroke([*self.pixels(mesh), *self.pixels(mesh.swapaxes(0, 1))], look | style)
 
-    def axes3d(self, length: float, names: Sequence[str] = ("$x$", "$y$", "$z$")) -> None:
-        for tip, name in zip(length * np.eye(3), names, strict=True):
-            self.arrow(tip, label=name, color="muted", width=1)
-
     def _reach(self, point: Numbers) -> float:
         """A distance that takes any line from this point across the whole view."""
         ends = [self.x.low, self.x.high, self.y.low, self.y.high]
