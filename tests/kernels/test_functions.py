@@ -61,3 +61,13 @@ def test_shapes_and_parameters_are_checked():
         Polynomial(-1)
     with pytest.raises(ValueError, match="gamma"):
         RBF(-1)
+
+
+@pytest.mark.parametrize("spread", [1, 1e6])
+def test_the_matrix_of_wide_rows_loses_no_digits(spread, rng):
+    X = rng.normal(size=(141, 70))
+    X[::2] += spread
+    X[5] = X[4]
+    want = np.exp(-((X[:, None] - X) ** 2).sum(2) / 100)
+    assert_allclose(RBF(0.01)(X), want, rtol=0, atol=1e-13)
+    assert_allclose(Polynomial(2, 0.1, 1e3)(X[1::2]), (X[1::2] @ X[1::2].T / 10 + 1e3) ** 2)

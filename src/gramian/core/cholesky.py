@@ -12,6 +12,7 @@ from functools import cache, lru_cache, partial
 from typing import Any
 
 import numpy as np
+import scipy
 from numba.extending import get_cython_function_address
 from scipy.linalg import cython_blas, cython_lapack, lapack
 
@@ -21,6 +22,8 @@ from gramian.core.threads import parallel_map
 
 PARALLEL_FLOPS = 1e7
 SMALL_FLOPS = 2e5  # below which SciPy's wrapper is the quicker way in
+_BUILD = scipy.show_config(mode="dicts").get("Build Dependencies", {}).get("blas", {})
+INTEGER = ctypes.c_int64 if _BUILD.get("cython blas ilp64") is True else ctypes.c_int
 
 
 @cache
@@ -41,10 +44,10 @@ def _call(name: str, like: Array, *given: Any) -> None:
     arguments: list[Any] = []
     for x in given:
         if (kind := type(x)) is int or kind is float:
-            arguments.append(_pointer(ctypes.c_int if kind is int else real, x))
+            arguments.append(_pointer(INTEGER if kind is int else real, x))
         elif isinstance(x, np.ndarray):
             stride = max(len(x), x.strides[1] // x.itemsize) if x.ndim == 2 else 1
-            arguments += [x.ctypes.data, _pointer(ctypes.c_int, stride)]
+            arguments += [x.ctypes.data, _pointer(INTEGER, stride)]
         else:
             arguments.append(x)
     _routine(prefix + name, len(arguments))(*arguments)
@@ -68,7 +71,7 @@ def _each(work: Callable[[slice], None], parts: list[slice], flops: float) -> No
 
 
 def _factor_panel(L: Array, columns: slice) -> None:
-    corner, below, failed = L[columns, columns], L[columns.stop :, columns], ctypes.c_int()
+    corner, below, failed = L[columns, columns], L[columns.stop :, columns], INTEGER()
     _call("potrf", L, b"L", len(corner), corner, ctypes.byref(failed))
     if failed.value or not math.isfinite(corner.trace()):
         raise np.linalg.LinAlgError("The matrix is not positive definite.")

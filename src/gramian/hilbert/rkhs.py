@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from gramian.core.arrays import Array
+from gramian.core.cholesky import runs
 from gramian.core.memory import require_memory
 from gramian.hilbert.functionals import Functionals
 from gramian.hilbert.functions import differentiate
 from gramian.hilbert.quadrature import BATCH, means
 from gramian.kernels import Kernel, Periodic
-from gramian.kernels.blockwise import runs
 from gramian.kernels.stationary import Stationary
 
 AVERAGE = -1  # in place of an order of derivative

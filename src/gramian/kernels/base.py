@@ -14,7 +14,7 @@ from scipy.sparse import issparse
 from gramian.core.arrays import Array
 from gramian.core.blocks import for_rows
 from gramian.core.memory import require_memory
-from gramian.kernels.blockwise import BlockGram, tiles_of
+from gramian.kernels.blockwise import BlockGram, symmetric_matrix, tiles_of
 from gramian.kernels.gram import Gram, LazyGram
 from gramian.kernels.tiles import Formula, evaluate, matrix
 from gramian.linalg import definiteness
@@ -42,13 +42,21 @@ class Derivatives(NamedTuple):
 
 
 def as_points(X: Any, centres: Any) -> tuple[Any, Any]:
-    X, centres = (A if issparse(A) else np.asarray(A) for A in (X, centres))
+    X, centres = (
+        A if type(A) is np.ndarray or issparse(A) else np.asarray(A) for A in (X, centres)
+    )
     if X.ndim != 2 or centres.ndim != 2 or X.shape[1] != centres.shape[1]:
         raise ValueError(
             "A kernel takes two matrices with the same number of columns, "
             f"not shapes {X.shape} and {centres.shape}."
         )
     return X, centres
+
+
+def _one_for_each(weights: Array, m: int) -> Array:
+    if weights.shape[1:] != (m,) or not len(weights):
+        raise ValueError(f"Each of the {m} centres needs a weight in every sum.")
+    return weights
 
 
 @dataclass(frozen=True)
@@ -73,13 +81,12 @@ class Kernel(ABC):
         for name in self.tunable:
             if (given := getattr(self, name)) is None:
                 continue
-            value = np.asarray(given, np.float64)
-            most_axes = 1 if name == "length_scale" else 0
-            if value.ndim > most_axes or not (
-                value.size and 0 < value.min() <= value.max() < np.inf
-            ):
+            value = given if type(given) is float else np.asarray(given, np.float64).tolist()
+            several = isinstance(value, list) and name == "length_scale"
+            numbers = value if several and value else [value]
+            if not all(type(x) is float and 0 < x < np.inf for x in numbers):
                 raise ValueError(f"{name} must be a positive, finite number, not {given!r}.")
-            object.__setattr__(self, name, tuple(value.tolist()) if value.ndim else float(value))
+            object.__setattr__(self, name, tuple(value) if several else value)
 
     def __repr__(self) -> str:
         def shown(value: Any) -> str:
@@ -106,7 +113,9 @@ class Kernel(ABC):
         points, others = as_points(X, X if centres is None else centres)
         n, m = points.shape[0], others.shape[0]
         require_memory(8.0 * n * m, f"A kernel matrix of {n:,} × {m:,}", NO_MATRIX)
-        if self.compiled is not None:
+        if (formula := self.compiled) is not None and points is others:
+            K = symmetric_matrix(formula, self._embed(points, points)[0])
+        elif formula is not None:
             K = self.block(points, others)
         else:
             K = np.empty((n, m))
@@ -122,8 +131,9 @@ class Kernel(ABC):
 
     def times(self, X: ArrayLike, centres: ArrayLike, weights: ArrayLike) -> Array:
         """K @ weights for a vector or a matrix of weights, without storing K."""
-        columns = np.asarray(weights).T
-        sums = self.group_sums(X, centres, np.atleast_2d(columns), [columns.shape[-1]])[0]
+        (points, others), columns = as_points(X, centres), np.asarray(weights).T
+        rows = _one_for_each(np.atleast_2d(columns), m := others.shape[0])
+        sums = self._sums(points, others, rows, np.array([0, m]))[0]
         return sums[0] if columns.ndim == 1 else sums.T
 
     def group_sums(
@@ -131,11 +141,10 @@ class Kernel(ABC):
     ) -> Array:
         """S[g, r, i] = Σ weights[r, j]·K[i, j] over the gᵗʰ run of centres, of length sizes[g]."""
         points, others = as_points(X, centres)
-        weights, sizes, m = np.asarray(weights), np.asarray(sizes), others.shape[0]
+        sizes, m = np.asarray(sizes), others.shape[0]
+        weights = _one_for_each(np.asarray(weights), m)
         groups = np.zeros(len(sizes) + 1, np.intp)
         groups[1:] = sizes.cumsum()
-        if weights.shape[1:] != (m,) or not len(weights):
-            raise ValueError(f"Each of the {m} centres needs a weight in every sum.")
         if groups[-1] != m or sizes.min() < 0:
             raise ValueError(f"Groups of sizes {sizes} do not make up {m} centres.")
         return self._sums(points, others, weights, groups)

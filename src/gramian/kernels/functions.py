@@ -11,10 +11,10 @@ from numpy.typing import ArrayLike
 from scipy.sparse import issparse
 
 from gramian.core.arrays import Array
+from gramian.core.cholesky import runs
 from gramian.core.errors import require_finite
 from gramian.core.memory import require_memory
 from gramian.kernels.base import Kernel, as_points
-from gramian.kernels.blockwise import runs
 from gramian.kernels.tiles import POWER, TANH, Formula
 
 

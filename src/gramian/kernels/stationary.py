@@ -9,12 +9,21 @@ import numpy as np
 from scipy import special
 from scipy.sparse import issparse
 
-from gramian.core.arrays import Array
+from gramian.core.arrays import Array, frozen
+from gramian.core.jit import kernel
 from gramian.core.products import typical_row
 from gramian.kernels.base import Derivatives, Kernel
 from gramian.kernels.tiles import GAUSSIAN, MATERN, SQUARE, Formula, matrix
 
 Scales = float | tuple[float, ...]
+
+
+@kernel()
+def _rescale(X: Array, origin: Array, units: Array, out: Array) -> None:
+    """NumPy's broadcasting is slow on few columns."""
+    for i in range(len(X)):
+        for k in range(len(origin)):
+            out[i, k] = (X[i, k] - origin[k]) / units[k]
 
 
 def _squared_distances(X: Array, centres: Array) -> Array:
@@ -42,13 +51,16 @@ class Stationary(Kernel):
     def _embed(self, X: Any, centres: Any) -> tuple[Any, Any]:
         return self._in_own_units(X, centres) if self._embeds else (X, centres)
 
-    def _shifted(self, X: Any, centres: Any) -> tuple[Array, Array]:
-        """Points about a typical centre, so that a change of units costs no digits."""
+    def _about_a_centre(self, X: Any, centres: Any, units: Scales) -> tuple[Array, Array]:
+        """Points about a typical centre, so that the change of units costs no digits."""
         if issparse(X) or issparse(centres):
             raise TypeError(f"{self!r} does not take sparse input: pass X.toarray().")
-        self._require_columns(X.shape[1])
-        origin = typical_row(centres, None) if len(centres) else np.zeros(X.shape[1])
-        return X - origin, centres - origin
+        self._require_columns(d := X.shape[1])
+        origin = typical_row(centres, None) if len(centres) else np.zeros(d)
+        each, out = np.full(d, units), (np.empty(X.shape), np.empty(centres.shape))
+        _rescale(frozen(X), origin, each, out[0])
+        _rescale(frozen(centres), origin, each, out[1])
+        return out
 
     def _require_columns(self, d: int) -> None:
         if (given := len(self.scales) if isinstance(self.scales, tuple) else 1) not in (1, d):
@@ -57,8 +69,7 @@ class Stationary(Kernel):
             )
 
     def _in_own_units(self, X: Any, centres: Any) -> tuple[Array, Array]:
-        (X, centres), scales = self._shifted(X, centres), np.array(self.scales)
-        return X / scales, centres / scales
+        return self._about_a_centre(X, centres, self.scales)
 
     @property
     def _rate(self) -> float:
@@ -255,7 +266,7 @@ class Periodic(Stationary):
             angle = 2 * np.pi / self.period * np.fmod(A, self.period)
             return np.hstack([np.cos(angle) / self.scales, np.sin(angle) / self.scales])
 
-        X, centres = self._shifted(X, centres)
+        X, centres = self._about_a_centre(X, centres, 1.0)
         return wound(X), wound(centres)
 
     def linearise(self, X: Any, centres: Any) -> tuple[Array, Iterator[Derivatives]]:

@@ -66,11 +66,11 @@ def radial(X, Z, scales, nu):
 def kernel_ridge(rng):
     """Right: the fitted values are within 3·tol of the exact ones, relative to y.
 
-    With an intercept y is centred, but counts as no less than 10⁻⁸ of itself. For the sigmoid, which
-    is indefinite, the exact residual is held to that instead. A fit by least squares solves nearly
-    the same data, so it may also err by 100 times what a change of X in its last bit does.
+    With an intercept y is centred, but counts as no less than 10⁻⁸ of itself. For the sigmoid,
+    which is indefinite, the exact residual is held to that instead. Least squares solves nearly the
+    same data, so it may also err by 100 times what a change of X in its last bit does.
     """
-    X, y, given, w = problem(rng, (3, 12), pick(rng, (1, 4), (1, 4), (15, 30)))
+    X, y, given, w = problem(rng, (3, 12), pick(rng, *5 * [(1, 4)], (15, 30), (15, 30), (64, 66)))
     name, degree = pick(rng, "rbf", "rbf", "poly", "poly", "linear", "sigmoid", "matern"), 3
     gamma = pick(rng, 1 / X.shape[1], 10 ** rng.uniform(-3, 2) / spread(X) ** 2)
     options = {"kernel": name, "gamma": gamma, "fit_intercept": rng.random() < 0.5}
@@ -123,10 +123,10 @@ def kernel_ridge(rng):
 
 def gaussian_process(rng):
     """Right: for the fitted kernel, with noise of at least 4nε·k(x, x), the means at the rows are
-    within 3·10⁻⁵ of the exact ones relative to y, and the variances within 3·10⁻⁵ of the prior's.
+    within 3·10⁻⁵ of the exact ones relative to y, and the variances likewise to the prior's.
 
     If it was tuned, no change of one hyperparameter by a factor e^0.2, within its bounds, raises
-    the exact log-likelihood by over twice the tolerance. Bounds not given are 10⁴ of the data's own.
+    the exact log-likelihood by over twice the tolerance. The default's are 10⁴ of the data's own.
     """
     X, y, given, w = problem(rng, (3, 10), pick(rng, (1, 1), (1, 3), (1, 3), (12, 20)))
     d, nu, normalize = X.shape[1], pick(rng, np.inf, np.inf, 0.5, 1.5, 2.5), rng.random() < 0.5

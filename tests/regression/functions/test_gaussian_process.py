@@ -2,11 +2,13 @@ import mpmath as mp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy.optimize import minimize
+from scipy.optimize import lsq_linear, minimize
 from sklearn import gaussian_process as peer
 from sklearn.gaussian_process import kernels as sk
 
-from gramian import CertificateWarning, GaussianProcessRegressor, kernels
+from gramian import CertificateWarning, GaussianProcessRegressor, kernels, load, save
+from gramian.regression.functions.process import likelihood
+from gramian.regression.functions.process.steps import best_step
 
 
 class Doubled(sk.RBF):
@@ -98,6 +100,45 @@ def test_the_default_learns_noise_and_which_column_matters(rng):
     assert noise.variance == pytest.approx(0.01, rel=0.3)
     first, second = signal.parts[1].length_scale / X.std(0)
     assert second > 20 * first
+
+
+@pytest.mark.parametrize("columns", [3, 60])
+def test_the_default_on_few_rows_ignores_units_and_can_be_saved(columns, rng, tmp_path):
+    X, units = rng.normal(size=(20, columns)), 10 ** rng.uniform(-5, 5, columns)
+    y = np.sin(X.mean(1)) + rng.normal(0, 0.05, 20)
+    save(GaussianProcessRegressor().fit(X * units, y), tmp_path / "model")
+    model = load(tmp_path / "model")
+    want = GaussianProcessRegressor().fit(X, y).predict(X / 2)
+    assert_allclose(model.predict(X * units / 2), want, atol=1e-5)
+    assert model.verify(X * units, y)
+
+
+def test_a_wide_table_is_tuned_to_a_peak_of_its_own_likelihood(rng):
+    X = rng.normal(size=(20, 2)) @ rng.normal(size=(2, 90)) + 1e6
+    y, kernel = np.sin(X[:, 0]), 1.0 * sk.RBF(10)
+    theta = GaussianProcessRegressor(kernel, alpha=0.01).fit(X, y).kernel_.theta
+    theirs = peer.GaussianProcessRegressor(kernel, alpha=0.01).fit(X - 1e6, y)
+    assert theirs.log_marginal_likelihood(theta) > theirs.log_marginal_likelihood() - 1e-5
+
+
+def test_a_step_is_the_best_in_its_box(rng):
+    for p in range(1, 25):
+        A = rng.normal(size=(p + 2, p)) * 10 ** rng.uniform(-2, 2, p)
+        b, low, high = 5 * rng.normal(size=p + 2), -rng.integers(2, size=p), rng.random(p)
+        want = lsq_linear(A, b, (low, high), "bvls", tol=1e-15).x
+        assert_allclose(best_step(b @ A, A.T @ A, low, high)[0], want, atol=1e-6)
+
+
+def test_slopes_over_several_panels_agree_with_scikit_learn(rng, monkeypatch):
+    (X, y), kernel = table(rng, 140), 2 * sk.Matern([1, 3]) + sk.WhiteKernel(0.1)
+    models = [
+        make(kernel, optimizer=None)
+        for make in (GaussianProcessRegressor, peer.GaussianProcessRegressor)
+    ]
+    want = models[1].fit(X, y).log_marginal_likelihood(kernel.theta, True)[1]
+    for limit in (0, 200):
+        monkeypatch.setattr(likelihood, "KEEP_UP_TO", limit)
+        assert_allclose(models[0].fit(X, y).log_marginal_likelihood(kernel.theta, True)[1], want)
 
 
 def test_bounds_and_fixed_values_hold(rng):

@@ -133,3 +133,23 @@ def test_a_polynomial_kernel_on_large_columns_is_solved_exactly(rng):
     assert model.verify(X[:15], y)
     model.coef_ *= 1.001
     assert not model.verify(X[:15], y)
+
+
+@pytest.mark.parametrize("fit_intercept", [False, True])
+def test_thousands_of_monomials_of_unlike_sizes_are_solved_exactly(fit_intercept, rng):
+    X, y = rng.normal(size=(13, 30)) * np.geomspace(1e-3, 1e6, 30), rng.normal(size=10)
+    X[:, -1] += 1e8
+    with mp.workdps(150):  # a huge constant in the kernel is a free intercept
+        K = mp.matrix(X) * mp.matrix(X[:10]).T / 30 + 1
+        K = K.apply(lambda entry: entry**3 + mp.mpf(10) ** 90 * fit_intercept)
+        want = np.array(K * mp.lu_solve(K[:10, :] + mp.eye(10), mp.matrix(y)), float).ravel()
+    model = KernelRidge(kernel="poly", fit_intercept=fit_intercept).fit(X[:10], y)
+    assert_allclose(model.predict(X), want, atol=1e-6 * np.abs(want).max())
+    assert model.verify(X[:10], y)
+
+
+@pytest.mark.parametrize("kernel", ["poly", "rbf"])
+def test_a_fit_that_leans_on_the_rounding_of_its_matrix_is_not_certified(kernel, rng):
+    X = 1e6 + rng.random((8, 1))
+    with pytest.warns(CertificateWarning, match="alpha"):
+        KernelRidge(1e-12, kernel=kernel).fit(X, rng.normal(size=8))

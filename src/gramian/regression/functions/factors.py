@@ -7,10 +7,9 @@ from typing import Any, Self
 import numpy as np
 
 from gramian.core.arrays import EPS, Array
-from gramian.core.cholesky import Triangle
+from gramian.core.cholesky import Triangle, runs
 from gramian.core.threads import fold
 from gramian.kernels import Landmarks
-from gramian.kernels.blockwise import runs
 
 ROWS = 1024  # whose features are in hand at once, on each thread
 

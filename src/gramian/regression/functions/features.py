@@ -7,13 +7,12 @@ import numpy as np
 
 from gramian.core.arrays import EPS, Array
 from gramian.core.certificate import Certificate
-from gramian.core.cholesky import Triangle
+from gramian.core.cholesky import Triangle, runs
 from gramian.core.memory import fits_in_memory
 from gramian.core.moments import triangular_factor
 from gramian.core.products import column_means, project
 from gramian.core.threads import interruptible
 from gramian.kernels import Kernel, Linear, Polynomial
-from gramian.kernels.blockwise import runs
 from gramian.kernels.sparse import as_dense
 from gramian.linalg.scaling import lengths
 from gramian.linalg.triangular import graded_qr

@@ -44,7 +44,7 @@ class KernelRidge(PenalisedRegressor):
         kernel: A name that scikit-learn knows, a function of two rows, or a `Kernel`.
         fit_intercept: Whether to fit an unpenalised b.
         alphas: The candidates for "loo"; by default they span the kernel's eigenvalues.
-        tol: The largest relative residual that counts as solved.
+        tol: The largest relative residual, or error of a fit on monomials, that counts as solved.
         max_iter: The most steps of conjugate gradients.
 
     Attributes:

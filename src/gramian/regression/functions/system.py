@@ -19,12 +19,14 @@ from gramian.core.certificate import Certificate
 from gramian.core.memory import fits_in_memory, require_memory
 from gramian.core.threads import interruptible
 from gramian.kernels import Kernel, Landmarks
+from gramian.kernels.gram import WIDE
+from gramian.kernels.sparse import breadth
 from gramian.linalg.scaling import largest, nonzero, unit_of
 from gramian.regression.functions.factors import LowRank, factor_exactly, noise_floor
 
 Inverse = Callable[[Array], Array]
 
-STORED_UP_TO = 400  # rows, for which K is computed only once
+STORED_UP_TO = 400, 2500  # rows, for cheap and for dear kernels
 SINGLE_FROM = 2500  # rows, from which a float32 factor pays for its refinement
 LANDMARKS_FROM = 5000
 LARGEST_FACTOR = 1.2e9  # bytes
@@ -60,7 +62,9 @@ class System:
 
     @cached_property
     def _matrix(self) -> Array | None:
-        return self.kernel(self.X, self.X) if len(self.Y) <= STORED_UP_TO else None
+        """K, if it is small, or dearer to compute again than to store."""
+        dear = self.kernel.compiled is None or breadth(self.X) >= WIDE
+        return self.kernel(self.X, self.X) if len(self.Y) <= STORED_UP_TO[dear] else None
 
     @cached_property
     def diagonal(self) -> Array:

@@ -7,11 +7,10 @@ import numpy as np
 
 from gramian.core.arrays import Array
 from gramian.core.certificate import Certificate
-from gramian.core.cholesky import Triangle
+from gramian.core.cholesky import Triangle, runs
 from gramian.core.memory import require_memory
 from gramian.core.threads import parallel_map
 from gramian.kernels import Kernel, Landmarks
-from gramian.kernels.blockwise import runs
 from gramian.linalg.scaling import lengths, nonzero
 from gramian.regression.functions.factors import LowRank
 from gramian.regression.functions.process.likelihood import Likelihood
@@ -51,7 +50,7 @@ class Posterior:
 
         def fill(rows: slice) -> None:
             K = self.kernel.block(X[rows], self.centres)
-            lost, kept = (np.einsum("ij,ij->j", A, A) for A in self._parts(K))
+            lost, kept = (np.vecdot(A.T, A.T) for A in self._parts(K))
             mean[rows] = K @ self.weights
             variance[rows] += np.maximum(self.kernel.diagonal(X[rows]) - lost, 0) + kept
 

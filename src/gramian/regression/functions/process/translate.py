@@ -50,41 +50,46 @@ class _Foreign(ours.Custom):
 
 
 def translate(kernel: Any, n_columns: int) -> ours.Kernel:
-    if isinstance(kernel, ours.Kernel):
-        return kernel
-    if not isinstance(kernel, theirs.Kernel):
-        raise TypeError(
-            "kernel must come from gramian.kernels or sklearn.gaussian_process.kernels, not "
-            f"{kernel!r}. Wrap a function in gramian.kernels.Custom."
-        )
-
-    def options(**names: str) -> dict[str, Any]:
-        """Our parameters from those that they name, and which of them are fixed."""
-        fixed = [a for a, b in names.items() if isinstance(getattr(kernel, f"{b}_bounds"), str)]
-        return {"fixed": tuple(fixed), **{a: getattr(kernel, b) for a, b in names.items()}}
-
-    kind, scale = type(kernel), {"length_scale": "length_scale"}  # a subclass may compute anything
-    if kind in (theirs.Sum, theirs.Product):
+    kind = type(kernel)  # a subclass may compute anything
+    if kind is theirs.Sum or kind is theirs.Product:
         combination = ours.Sum if kind is theirs.Sum else ours.Product
         return combination.of(translate(kernel.k1, n_columns), translate(kernel.k2, n_columns))
+    if kind is theirs.ConstantKernel:
+        return ours.Constant(**_options(kernel, variance="constant_value"))
+    if kind is theirs.WhiteKernel:
+        return ours.White(**_options(kernel, variance="noise_level"))
+    scale = {"length_scale": "length_scale"}
+    if kind is theirs.RBF or (kind is theirs.Matern and kernel.nu == np.inf):
+        return ours.RBF(**_options(kernel, **scale))
+    if kind is theirs.Matern and kernel.nu <= 30:
+        return ours.Matern(nu=kernel.nu, **_options(kernel, **scale))
+    if kind is theirs.RationalQuadratic:
+        return ours.RationalQuadratic(**_options(kernel, alpha="alpha", **scale))
+    if kind is theirs.ExpSineSquared and n_columns == 1:
+        return ours.Periodic(**_options(kernel, period="periodicity", **scale))
+    if kind is theirs.DotProduct:
+        fixed = _options(kernel, sigma="sigma_0")["fixed"]
+        return _Bias(max(abs(kernel.sigma_0), 1e-150), fixed=fixed) + ours.Linear()
     if kind is theirs.Exponentiation and kernel.exponent >= 1 and kernel.exponent % 1 == 0:
         return translate(kernel.kernel, n_columns) ** int(kernel.exponent)
-    if kind is theirs.ConstantKernel:
-        return ours.Constant(**options(variance="constant_value"))
-    if kind is theirs.WhiteKernel:
-        return ours.White(**options(variance="noise_level"))
-    if kind is theirs.RBF or (kind is theirs.Matern and kernel.nu == np.inf):
-        return ours.RBF(**options(**scale))
-    if kind is theirs.Matern and kernel.nu <= 30:
-        return ours.Matern(nu=kernel.nu, **options(**scale))
-    if kind is theirs.RationalQuadratic:
-        return ours.RationalQuadratic(**options(alpha="alpha", **scale))
-    if kind is theirs.ExpSineSquared and n_columns == 1:
-        return ours.Periodic(**options(period="periodicity", **scale))
-    if kind is theirs.DotProduct:
-        fixed = options(sigma="sigma_0")["fixed"]
-        return _Bias(max(abs(kernel.sigma_0), 1e-150), fixed=fixed) + ours.Linear()
-    return _Foreign(kernel)
+    if isinstance(kernel, ours.Kernel):
+        return kernel
+    if isinstance(kernel, theirs.Kernel):
+        return _Foreign(kernel)
+    raise TypeError(
+        "kernel must come from gramian.kernels or sklearn.gaussian_process.kernels, not "
+        f"{kernel!r}. Wrap a function in gramian.kernels.Custom."
+    )
+
+
+def _options(kernel: Any, **names: str) -> dict[str, Any]:
+    """Our parameters from those that they name, and which of them are fixed."""
+    options: dict[str, Any] = {"fixed": ()}
+    for name, their_name in names.items():
+        options[name] = getattr(kernel, their_name)
+        if isinstance(getattr(kernel, f"{their_name}_bounds"), str):
+            options["fixed"] += (name,)
+    return options
 
 
 def bounds_of(kernel: Any, natural: Array) -> Array:
