@@ -17,9 +17,6 @@ from gramian import (
     enet_path,
     lasso_path,
 )
-from gramian.core.parts import Part, Stream
-from gramian.regression.lasso.problem import Penalty
-from gramian.regression.lasso.tall import Tall, joint_moments, merge_moments
 
 TIGHT = {"tol": 1e-13, "max_iter": 100_000}
 SHAPES = {"tall": (120, 15, 1.0), "wide": (40, 300, 1.0), "thin": (500, 900, 0.02)}
@@ -160,14 +157,44 @@ def test_groups_reach_the_splitter(rng):
     assert_allclose(found.mse_path_, want.mse_path_)
 
 
-def test_moments_of_a_stream_give_the_same_fit(rng):
-    X, y = table(rng, 200, 10)
-    stream = Stream(lambda: (Part(X[s], y[s]) for s in np.s_[:1, 1:150, 150:]), 10)
-    joint = stream.summarise(lambda part: joint_moments(part.X, part.y), merge_moments)
-    path = Tall(joint).solve(np.array([0.1]), Penalty(np.ones(10)), 100)
-    want = Lasso(0.1).fit(X, y)
-    assert path.certificate
-    assert_allclose(np.r_[path.coefs[0], path.intercepts], np.r_[want.coef_, want.intercept_])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("difference", [2.0**-24, 2.0**-30])
+def test_free_columns_that_a_gram_matrix_cannot_tell_apart(rng, form, difference):
+    (Z, y), weights = (np.round(64 * part) / 64 for part in table(rng, 60, 8)), np.ones(8)
+    X, weights[:2] = np.c_[Z[:, 0], Z[:, 0] + difference * Z[:, 1], Z[:, 2:]], 0
+    want = Lasso(0.1, penalty_weights=weights).fit(Z, y)
+    model = Lasso(0.1, penalty_weights=weights).fit(form(X), y)
+    assert_allclose(model.predict(X), want.predict(Z), atol=1e-4)
+    assert model.verify(form(X), y)
+    model.coef_[:2] += np.array([-1e-3, 1e-3]) / difference  # no pull shows this
+    model.intercept_ = np.mean(y - X @ model.coef_)
+    assert not model.verify(form(X), y)
+
+
+def test_large_offsets_without_an_intercept(rng):
+    """Columns 10⁸ from zero act as a free intercept, and hold the coefficients' sum at 0."""
+    X, y = (np.round(64 * part) / 64 for part in table(rng, 12, 210))
+    model = ElasticNet(0.1, fit_intercept=False).fit(X + 1e8, y)
+    want = ElasticNet(0.1, fit_intercept=False).fit(X + 1e4, y)
+    assert_allclose(model.coef_, want.coef_, atol=1e-4)
+
+
+def test_copies_share_a_coefficient_when_their_units_drown_the_ridge(rng):
+    X, y = table(rng, 50, 8)
+    found = ElasticNet(0.1).fit(1e9 * np.c_[X, X[:, 0]], y).coef_
+    assert_allclose(found[0], found[-1], rtol=1e-9)
+
+
+def test_an_offset_does_not_change_cross_validation(rng):
+    X, y = (np.round(64 * part) / 64 for part in table(rng, 90, 9))
+    want = LassoCV(alphas=5).fit(X, y)
+    assert_allclose(LassoCV(alphas=[want.alpha_]).fit(X + 1e12, y).coef_, want.coef_, atol=1e-10)
+
+
+def test_the_path_is_a_method_too(rng):
+    X, y = table(rng, 30, 9)
+    assert_array_equal(Lasso.path(X, y, alphas=3)[1], enet_path(X, y, alphas=3)[1])
+    assert_array_equal(LassoCV().path(X, y, alphas=3)[1], lasso_path(X, y, alphas=3)[1])
 
 
 @pytest.mark.parametrize("spoil", ["nudge", "drop", "add", "intercept", "nan"])

@@ -140,6 +140,70 @@ def test_one_class_apart_from_the_others_is_quasi_complete_separation():
         assert LogisticRegression(C=np.inf).fit(*load_iris(return_X_y=True)).n_iter_ < 200
 
 
+def test_an_outlier_and_a_copied_column_do_not_hide_separation(rng):
+    X, y = table(rng, 40, 2)
+    X[:, 1], X[:4, 1], y[:4] = 0.0, 1.0, 1  # a level of one class, seen only as a difference
+    X[4, 0] = 1e5
+    with pytest.warns(CertificateWarning, match="Quasi"):
+        LogisticRegression(C=np.inf).fit(np.c_[X[:, 0], X[:, 0], X.sum(axis=1)], y)
+
+
+@pytest.mark.filterwarnings("ignore::gramian.CertificateWarning")
+def test_a_minimum_is_shown_to_exist_without_a_hessian(rng):
+    """Each level of a factor gets its own log-odds, which are finite if it has both classes."""
+    X = sparse.vstack([sparse.eye_array(4100)] * 2, format="csr")
+    y, counts = np.repeat([0, 1], 4100), rng.integers(1, 9, 8200)
+    model = LogisticRegression(C=np.inf, fit_intercept=False).fit(X, y, counts)
+    assert model.certificate_
+    assert model.verify(X, y, counts)
+    assert_allclose(model.coef_[0], np.log(counts[4100:] / counts[:4100]), atol=1e-10)
+    counts[0] = 0
+    assert not model.fit(X, y, counts).certificate_
+
+
+@both_kinds
+@pytest.mark.parametrize("l1_ratio", [0.0, 0.5, 1.0])
+def test_large_offsets_without_an_intercept(rng, n_classes, l1_ratio):
+    """Columns far from zero act as a free intercept, and hold the coefficients' sum at 0."""
+    X, y = table(rng, 200, 4, n_classes)
+    X, model = np.round(64 * X) / 64, LogisticRegression(l1_ratio=l1_ratio, fit_intercept=False)
+    want = model.fit(X + 1e5, y).predict_proba(X + 1e5)
+    assert_allclose(model.fit(X + 1e8, y).predict_proba(X + 1e8), want, atol=1e-4)
+    assert model.verify(X + 1e8, y)
+
+
+def test_verify_sees_a_long_step_behind_a_small_gradient(rng):
+    Z, y = table(rng, 200, 2)
+    X = np.c_[Z[:, 0], Z[:, 0] + 1e-6 * Z[:, 1]] * 1e6
+    model = LogisticRegression().fit(X, y)
+    h = model.predict_proba(X).prod(axis=1)
+    A = np.c_[X, np.ones(200)]
+    flat = np.linalg.svd(A * np.sqrt(h)[:, None] / [1e6, 1e6, 1])[2][-1] / [1e6, 1e6, 1]
+    model.coef_ += 100 * flat[:2]
+    model.intercept_ += 100 * flat[2]
+    found = model.verify(X, y)
+    assert found.details["scaled gradient"] < 1e-8
+    assert not found
+
+
+def test_an_intercept_too_large_to_store_is_not_certified(rng):
+    X, y = table(rng, 200, 2)
+    with pytest.warns(CertificateWarning):
+        LogisticRegression(C=np.inf).fit(np.round(4 * X) + 2.0**52, y)
+
+
+@both_kinds
+def test_sparse_coefficients_predict_and_verify_alike(rng, n_classes):
+    X, y = table(rng, 100, 8, n_classes)
+    model = LogisticRegression(C=0.1, l1_ratio=1, warm_start=True).fit(X, y)
+    coef, want = model.coef_, model.predict_proba(X)
+    assert model.sparsify().coef_.nnz == np.count_nonzero(coef)
+    assert_array_equal(model.predict_proba(X), want)
+    assert model.verify(X, y)
+    assert_array_equal(model.densify().coef_, coef, strict=True)
+    assert model.sparsify().fit(X, y).n_iter_ == 0
+
+
 def test_columns_that_differ_in_a_few_rows_which_a_sample_misses(rng):
     X = np.repeat(rng.random((6000, 1)) < 0.2, 100, axis=1) * 1.0
     y = rng.random(6000) < 0.3 + 0.3 * X[:, 0]

@@ -149,7 +149,7 @@ def _finish(
 class ColumnSolver:
     """Minimises the objective over the columns that are the rows of S, dense or CSR, from `w`."""
 
-    doubtful = False
+    doubtful = tied = False
 
     def __init__(
         self, S: Any, rest: Array, norms: Array, y: Array, positive: bool, w: Array

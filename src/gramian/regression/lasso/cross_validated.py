@@ -9,6 +9,7 @@ from gramian.estimator import certified_fit
 from gramian.regression.lasso.estimators import SparseModel, worst
 from gramian.regression.lasso.folds import EPS_OF_GRID, Folds
 from gramian.regression.lasso.parameters import check_alphas, check_effort
+from gramian.regression.lasso.paths import lasso_path
 
 
 class ElasticNetCV(SparseModel):
@@ -106,6 +107,8 @@ class ElasticNetCV(SparseModel):
 
 class LassoCV(ElasticNetCV):
     """`Lasso` with the alpha of least error on held-out rows: `ElasticNetCV` with l1_ratio=1."""
+
+    path = staticmethod(lasso_path)
 
     def __init__(
         self,

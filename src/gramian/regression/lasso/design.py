@@ -13,6 +13,7 @@ from gramian.core.moments import FAR_SHIFT
 from gramian.core.products import back_project, column_means, project, typical_row
 from gramian.core.sparse import shift_filled
 from gramian.core.tiles import Strided, strided
+from gramian.regression.lasso.problem import Evidence, Penalty, weigh
 
 
 def require_in_range(X: Any, squares: Array) -> None:
@@ -141,3 +142,13 @@ class Design:
         if self.far or self.X.shape[0] > self.X.shape[1]:
             return np.atleast_2d(back_project(self.X, self.mean if self.far else None, R).T)
         return np.atleast_2d(project(self.X.T, None, R).T)
+
+    def examine(
+        self, S: Any, columns: Array, values: Array, alphas: Array, penalty: Penalty
+    ) -> tuple[Array, Evidence]:
+        """The pulls and the evidence for each row of `values`, the coefficients of `columns`."""
+        residuals = self.residuals(S, values)
+        pulls = np.ascontiguousarray(self.pulls(residuals))
+        coefs, errors = np.zeros(pulls.shape), np.einsum("ai,ai->a", residuals, residuals)
+        coefs[:, columns] = values
+        return pulls, weigh(pulls, coefs, errors, alphas, penalty, self.norms, self.y_norm)

@@ -13,10 +13,11 @@ from gramian.core.parts import Part
 from gramian.core.threads import serial_blas
 from gramian.estimator import certified_fit, check_choice, check_number
 from gramian.estimator.linear import SPARSE
+from gramian.regression.lasso.design import Design
 from gramian.regression.lasso.parameters import check_effort, check_penalty
 from gramian.regression.lasso.problem import Penalty
+from gramian.regression.lasso.proof import check
 from gramian.regression.lasso.solve import Regression
-from gramian.regression.lasso.wide import Wide
 from gramian.regression.least_squares.stand_in import StandIn, folds_in_parts, stand_in
 from gramian.regression.linear_model import LinearModel
 
@@ -36,6 +37,13 @@ class SparseModel(LinearModel):
     @abstractmethod
     def _strength(self) -> tuple[float, Any]:
         """The alpha and the l1_ratio that `coef_` is for."""
+
+    @staticmethod
+    def path(X: Any, y: Any, **options: Any) -> tuple[Any, ...]:
+        """`enet_path`. As in scikit-learn, it does not read the estimator's own parameters."""
+        from gramian.regression.lasso.paths import enet_path  # which checks its input through here
+
+        return enet_path(X, y, **options)
 
     def _penalty(self, l1_ratio: Any) -> Penalty:
         return check_penalty(self.penalty_weights, self.n_features_in_, l1_ratio, self.positive)
@@ -68,12 +76,8 @@ class SparseModel(LinearModel):
             intercepts = shifted.own_intercept(coefs, intercepts)
         fits = zip(y.reshape(len(y), -1).T, coefs, intercepts, strict=True)
         with serial_blas(), np.errstate(all="ignore"):
-            return worst(
-                [
-                    Wide(X, t, weights, self._centre()).check(w, b, alpha, penalty)
-                    for t, w, b in fits
-                ]
-            )
+            designs = ((Design(X, t, weights, self._centre()), w, b) for t, w, b in fits)
+            return worst([check(*fit, alpha, penalty) for fit in designs])
 
 
 class ElasticNet(MultiOutputMixin, SparseModel):

@@ -16,6 +16,7 @@ from gramian.regression.lasso.tall import Tall, joint_moments, merge_moments, sq
 
 THREADED_COLUMNS = 150  # below this, a path is mostly Python, and threads only contend
 MOST_SUMMARY_ELEMENTS = 2**25
+FAR_MEAN = 1e4  # standard deviations
 EPS_OF_GRID, DEEPEST = 1e-3, 6  # the automatic grid spans this ratio, up to so many times over
 
 
@@ -53,6 +54,12 @@ def _is_partition(splits: list[tuple[Array, Array]], n: int) -> bool:
     return covers(*(test for _, test in splits)) and all(covers(*split) for split in splits)
 
 
+def _is_far(joint: Moments) -> bool:
+    """Whether a mean is so large that its rounding spoils the gaps between the folds' means."""
+    variances = joint.scatter.diagonal() / joint.weight
+    return bool(np.any((variances > 0) & (joint.mean**2 > FAR_MEAN**2 * variances)))
+
+
 class Folds:
     """A table with its splits. Tall folds that partition it are read once, into their moments."""
 
@@ -76,6 +83,8 @@ class Folds:
         if is_tall(X, n_alphas) and affordable and _is_partition(self.splits, n):
             self.summaries = [joint_moments(*self._rows(test), centre) for _, test in self.splits]
         joint = reduce(merge_moments, self.summaries) if self.summaries else None
+        if joint is not None and _is_far(joint):
+            self.summaries, joint = [], None
         self.whole = Regression(X, y, weights, centre, 1, joint)
 
     def _rows(self, rows: Array) -> tuple[Any, Array, Array | None]:

@@ -1,5 +1,7 @@
 """Coordinate descent on a Gram matrix, finished by an exact solve on the support."""
 
+import math
+
 import numpy as np
 from scipy.linalg import lapack
 
@@ -57,7 +59,7 @@ def _measure(
         if norms[j] > 0:
             if w[j] == 0:
                 off = (g[j] if positive else abs(g[j])) - l1[j]
-                n_tied += off >= -TIE * norms[j] * size and l2[j] == 0
+                n_tied += off >= -TIE * norms[j] * size and l2[j] < DOUBTFUL_PIVOT * G[j, j]
             else:
                 off = abs(g[j] - l2[j] * w[j] - np.copysign(l1[j], w[j]))
             if off > 0:
@@ -93,21 +95,31 @@ def _sweep(
             return support, settled
 
 
+@kernel()
+def _least_pivot(R: Array, order: Array, size: int, norms: Array) -> float:
+    least = 1.0
+    for i in range(size):
+        least = min(least, (R[i, i] / norms[order[i]]) ** 2)
+    return least
+
+
 class GramSolver:
     """Minimises ½(w − a)ᵀG(w − a) − gᵀ(w − a) + Σ l1|w| + ½ Σ l2·w², for any strengths.
 
     The anchor a is a point where the pull g is known. Each solve starts from `w`, the end of the
-    last, and keeps its factor. `y_norm` is the scale of the residuals.
+    last, and keeps its factor. `y_norm` is the scale of the residuals. `tied` says that the last
+    solution has columns at their bounds which the factor lacks.
     """
 
     def __init__(self, y_norm: float, positive: bool) -> None:
-        self.y_norm, self.positive = y_norm, positive
+        self.y_norm, self.positive, self.tied = y_norm, positive, False
         self.w = self.l2 = np.empty(0)
         self.R, self.order, self.size = np.empty((0, 0)), np.empty(0, np.intp), 0
 
     def pose(self, G: Array, anchor: Array, pull: Array) -> None:
         """Set the problem. After the first, G may only gain rows and columns."""
         self.G, self.norms = np.ascontiguousarray(G), np.sqrt(np.maximum(G.diagonal(), 0))
+        self.drowned = DEPENDENT * G.diagonal()  # a ridge below this does not decide ties
         self.anchor, self.pull = np.array(anchor), np.array(pull)
         self.w = np.concatenate([self.w, anchor[len(self.w) :]])
         self.g, self.noise = np.empty(len(G)), np.empty(len(G))
@@ -115,17 +127,16 @@ class GramSolver:
     @property
     def doubtful(self) -> bool:
         """Whether the support is so ill-conditioned that the rounding of G shows in w."""
-        pivots = self.R.diagonal()[: self.size] / self.norms[self.order[: self.size]]
-        return bool(self.size) and pivots.min() ** 2 < DOUBTFUL_PIVOT
+        return bool(_least_pivot(self.R, self.order, self.size, self.norms) < DOUBTFUL_PIVOT)
 
     def solve(self, l1: Array, l2: Array, max_rounds: int) -> tuple[Array, int]:
         """The minimum (of least norm, if there are several), and the rounds that it took."""
         G, w, g, noise, positive = self.G, self.w, self.g, self.noise, self.positive
         known = G, self.anchor, self.pull, l1, l2, positive, self.norms, self.y_norm
-        n_ridged = np.count_nonzero(l2)
-        if n_ridged or self.l2.any():
+        if l2.any() or self.l2.any():
             self.size *= np.array_equal(l2, self.l2)
-        self.l2, unique = l2, n_ridged >= len(w) - 1
+        ridged = l2 > self.drowned
+        self.l2, unique = l2, np.count_nonzero(ridged) >= len(w) - 1
 
         best, n_tied = _measure(*known, w, g, noise)
         rounds = 0
@@ -137,14 +148,18 @@ class GramSolver:
                 self.size = finish(G, g, l1, l2, positive, noise, w, self.R, self.order, self.size)
             self.size *= support > 0
             violation, n_tied = _measure(*known, w, g, noise)
+            if not math.isfinite(noise.sum()):  # rounding has given G some negative curvature
+                w[:], self.size, self.tied = self.anchor, 0, True
+                return w.copy(), rounds
             if violation <= 2 * ROUNDING or best <= 2 * violation <= TIE:
                 break
             best = violation
-        if not unique and (n_tied or np.count_nonzero(w) > self.size):
+        self.tied = bool(n_tied or np.count_nonzero(w) > self.size)
+        if self.tied and not unique:
             tied = (g if positive else np.abs(g)) - l1 >= -TIE / ROUNDING * noise
             signs = np.ones(len(w)) if positive else np.sign(g) * (l1 > 0)
             R, basis = self.R[: self.size, : self.size], self.order[: self.size]
-            return least_norm(G, R, basis, tied & (l2 == 0) & (self.norms > 0), signs, w), rounds
+            return least_norm(G, R, basis, tied & ~ridged & (self.norms > 0), signs, w), rounds
         return w.copy(), rounds
 
     def _prepare_factor(self, n_support: int) -> None:

@@ -36,11 +36,16 @@ class Penalty:
 
 
 class Evidence(NamedTuple):
-    """One figure for each solution. `shrink` makes the residual a feasible point of the dual."""
+    """One figure for each solution. `shrink` makes the residual a feasible point of the dual.
+
+    `gap` forgives the rounding of the pulls, which is fair if the support is well conditioned.
+    `strict_gap` assumes the worst of that rounding, and is relative.
+    """
 
     violation: Array
     gap: Array
     relative_gap: Array
+    strict_gap: Array
     shrink: Array
     size: Array
 
@@ -64,24 +69,30 @@ def _weigh(
             if coefs[a, j] != 0:
                 size += norms[j] * abs(coefs[a, j])
         worst, shrink, squares, penalty, work = 0.0, 1.0, squared_errors[a], 0.0, 0.0
+        strict, ridge_gap = 1.0, 0.0
         for j in range(len(norms)):
             w, l1, l2 = coefs[a, j], l1s[a] * weights[j], l2s[a] * weights[j]
             g = pulls[a, j] - l2 * w  # the ridge term is as rows added to A
-            outward = g if positive else abs(g)
-            if w == 0 and (outward <= l1 or norms[j] == 0):
+            outward, unit = g if positive else abs(g), norms[j] * size
+            if w == 0 and (outward + ROUNDING * unit <= l1 or unit == 0):
                 continue
             off = outward - l1 if w == 0 else abs(g - np.copysign(l1, w))
             if (positive and w < 0) or np.isnan(off):
                 worst = np.inf
             elif off > 0:
-                worst = max(worst, off / (norms[j] * size))
-            if outward - FORGIVEN * norms[j] * size > l1:
+                worst = max(worst, off / unit)
+            if outward - FORGIVEN * unit > l1:
                 shrink = min(shrink, l1 / outward)
+            if outward + ROUNDING * unit > l1:
+                strict = min(strict, l1 / (outward + ROUNDING * unit))
+            ridge_gap += (off + ROUNDING * unit) ** 2 / (2 * l2)  # by strong convexity
             squares, penalty, work = squares + l2 * w * w, penalty + l1 * abs(w), work + g * w
         gap = max(0.5 * (1 - shrink) ** 2 * squares + penalty - shrink * work, 0.0)
         shown = gap - min(8 * ROUNDING * size**2, 1e-6 * y_norm**2)
-        out[0, a], out[1, a], out[3, a], out[4, a] = worst, gap, shrink, size
+        surely = 0.5 * (1 - strict) ** 2 * squares + penalty - strict * work + ROUNDING * size**2
+        out[0, a], out[1, a], out[4, a], out[5, a] = worst, gap, shrink, size
         out[2, a] = 0.0 if shown <= 0 else 2 * shown / y_norm**2
+        out[3, a] = 2 * min(surely, ridge_gap) / y_norm**2 if size else 0.0
 
 
 def weigh(
@@ -96,7 +107,7 @@ def weigh(
     """The KKT violation and the duality gap of each row of `coefs`."""
     l1s, l2s = alphas * penalty.l1_ratio, alphas * (1 - penalty.l1_ratio)
     arrays = map(frozen, (pulls, coefs, squared_errors, l1s, l2s, penalty.weights))
-    out = np.empty((5, len(alphas)))
+    out = np.empty((6, len(alphas)))
     _weigh(*arrays, penalty.positive, frozen(norms), y_norm, out)
     return Evidence(*out)
 
@@ -117,7 +128,7 @@ class Path:
     """A solution for each alpha: `values` has a row of coefficients on `columns`; the rest are 0.
 
     `pull` belongs to the last solution. `doubtful` says that the Gram matrix of some support was
-    too ill-conditioned to give all digits without another look at the rows.
+    too ill-conditioned to give or prove the answer without another look at the rows.
     """
 
     columns: Array
@@ -137,4 +148,5 @@ class Path:
     @property
     def certificate(self) -> Certificate:
         """The worst along the path."""
-        return certify(*(self.evidence[i].max() for i in (0, 2, 1)))
+        found = self.evidence
+        return certify(found.violation.max(), found.relative_gap.max(), found.gap.max())

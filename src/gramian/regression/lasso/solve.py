@@ -9,6 +9,7 @@ from scipy.sparse import issparse
 from gramian.core.arrays import Array
 from gramian.core.moments import Moments
 from gramian.regression.lasso.problem import Path, Penalty
+from gramian.regression.lasso.proof import proved
 from gramian.regression.lasso.tall import Tall, joint_moments
 from gramian.regression.lasso.wide import LARGEST_GRAM, Wide
 
@@ -48,8 +49,10 @@ class Regression:
         if start is not None and penalty.positive:
             start = np.maximum(start, 0)
         path = self.route.solve(alphas, penalty, max_iter, start)
+        if path.doubtful and isinstance(self.route, Tall):
+            path = self._wide.solve(alphas, penalty, max_iter, path.coefs[0])
         if path.doubtful:
-            return self._wide.solve(alphas, penalty, max_iter, path.coefs[0])
+            path = proved(self._wide.design, path, alphas, penalty, max_iter)
         return path
 
     def grid(self, penalty: Penalty, count: int, eps: float) -> Array:

@@ -9,7 +9,7 @@ from gramian.core.arrays import Array
 from gramian.core.moments import Moments, moments
 from gramian.regression.lasso.design import centred, live_norms, require_in_range
 from gramian.regression.lasso.gram_solver import GramSolver
-from gramian.regression.lasso.problem import Path, Penalty, weigh
+from gramian.regression.lasso.problem import TOLERANCE, Path, Penalty, weigh
 
 
 def joint_moments(X: Any, y: Array, weights: Array | None = None, centre: bool = True) -> Moments:
@@ -68,11 +68,14 @@ class Tall:
         if start is not None:
             solver.w[:] = start * (self.norms > 0)
         coefs, rounds, doubtful = np.empty((len(alphas), d)), np.empty(len(alphas), int), False
+        tied = np.empty(len(alphas), bool)
         for a, alpha in enumerate(alphas.tolist()):
             coefs[a], rounds[a] = solver.solve(*penalty.strengths(alpha), max_iter)
-            doubtful = doubtful or solver.doubtful
+            doubtful, tied[a] = doubtful or solver.doubtful, solver.tied
         pulls = self.cross - coefs @ self.G
         errors = np.maximum(self.y_norm**2 - np.einsum("aj,aj->a", coefs, self.cross + pulls), 0)
         evidence = weigh(pulls, coefs, errors, alphas, penalty, self.norms, self.y_norm)
+        gaps = np.where(tied, evidence.strict_gap, evidence.relative_gap)
+        doubtful = doubtful or bool(gaps.max() > TOLERANCE)
         intercepts = self.y_mean - coefs @ self.mean
         return Path(np.arange(d), coefs, intercepts, evidence, rounds, pulls[-1], doubtful)

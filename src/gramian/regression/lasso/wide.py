@@ -11,11 +11,10 @@ from scipy import sparse
 from gramian.core import progress
 from gramian.core.arrays import Array
 from gramian.core.blocks import for_rows, summarise_rows
-from gramian.core.certificate import Certificate
 from gramian.regression.lasso.column_solver import ColumnSolver
 from gramian.regression.lasso.design import Design
 from gramian.regression.lasso.gram_solver import GramSolver
-from gramian.regression.lasso.problem import ROUNDING, TIE, Evidence, Path, Penalty, certify, weigh
+from gramian.regression.lasso.problem import ROUNDING, TIE, Evidence, Path, Penalty
 
 BATCH = 8
 FIRST_COLUMNS = 48
@@ -40,6 +39,7 @@ class _WorkingSet:
         self.gram_limit = SMALL_GRAM
         if not sparse.issparse(self.S):
             self.gram_limit = int(np.clip(5 * len(design.y), 2 * SMALL_GRAM, LARGEST_GRAM))
+        self.doubtful = False  # whether any support was ill-conditioned, or may have been
         self._pose(np.empty(0))
 
     def add(self, new: Array, values: Array | float = 0.0) -> None:
@@ -102,6 +102,7 @@ class _WorkingSet:
         for _ in range(2 * solver.doubtful):  # pulls from the residuals have the digits G lacks
             solver.pose(self.G, w, self.S @ self.design.residuals(self.S, w))
             w, _ = solver.solve(*strengths, max_rounds - rounds)
+        self.doubtful = self.doubtful or solver.doubtful or solver.tied
         return w, rounds + more
 
     def solve_all(self, alphas: Array, max_rounds: int, accuracy: float) -> tuple[Array, Array]:
@@ -127,15 +128,6 @@ class Wide:
     def __init__(self, X: Any, y: Array, weights: Array | None, centre: bool) -> None:
         self.design = design = Design(X, y, weights, centre)
         self.cross, self.norms, self.y_norm = design.cross, design.norms, design.y_norm
-
-    def _examine(
-        self, S: Any, columns: Array, values: Array, alphas: Array, penalty: Penalty
-    ) -> tuple[Array, Evidence]:
-        residuals = self.design.residuals(S, values)
-        pulls = np.ascontiguousarray(self.design.pulls(residuals))
-        coefs, errors = np.zeros(pulls.shape), np.einsum("ai,ai->a", residuals, residuals)
-        coefs[:, columns] = values
-        return pulls, weigh(pulls, coefs, errors, alphas, penalty, self.norms, self.y_norm)
 
     def _unscreened(self, pull: Array, found: Evidence, alpha: float, penalty: Penalty) -> Array:
         """The columns that the gap cannot prove idle: the dual optimum is within √(2·gap)."""
@@ -165,7 +157,7 @@ class Wide:
                 work.add(work.nearest(excess, min(count, FIRST_COLUMNS + room)))
             values, spent = work.solve_all(batch, max_iter, accuracy)
             rounds[done : done + len(batch)] += spent
-            pulls, found = self._examine(work.S, work.columns, values, batch, penalty)
+            pulls, found = design.examine(work.S, work.columns, values, batch, penalty)
 
             # Columns that only tie come in too, so that they get their share.
             excess = penalty.outward(pulls) - np.outer(batch, l1)
@@ -203,14 +195,4 @@ class Wide:
             values[a, : len(w)] = w
         intercepts = design.y_mean - values @ design.mean[work.columns]
         evidence = Evidence(*np.array([figures for _, figures, _ in solved]).T)
-        return Path(work.columns, values, intercepts, evidence, rounds, pulls[-1])
-
-    def check(self, coef: Array, intercept: float, alpha: float, penalty: Penalty) -> Certificate:
-        """The certificate of any coefficients, from the rows."""
-        design, support = self.design, np.flatnonzero(coef)
-        S, values = design.columns(support)[0], coef[None, support]
-        _, found = self._examine(S, support, values, np.array([alpha]), penalty)
-        terms = np.append(design.mean * coef, [intercept, -design.y_mean])
-        misfit = abs(terms.sum()) - ROUNDING * np.abs(terms).sum()
-        violation = np.maximum(found.violation[0], 0 if misfit <= 0 else misfit / found.size[0])
-        return certify(violation, found.relative_gap[0], found.gap[0])
+        return Path(work.columns, values, intercepts, evidence, rounds, pulls[-1], work.doubtful)

@@ -1,16 +1,13 @@
-"""The one loop: take a direction, search along it, and stop on the gradient."""
+"""The one loop: take a direction, search along it, and stop on the gradient and the step."""
 
 import math
-from dataclasses import replace
 from typing import NamedTuple
-
-import numpy as np
 
 from gramian.core import progress
 from gramian.core.arrays import Array
 from gramian.regression.logistic.hessian import Request
 from gramian.regression.logistic.objective import OVERHEAD_NANOSECONDS, Objective, Point
-from gramian.regression.logistic.proximal import Proximal
+from gramian.regression.logistic.proximal import Orthogonal, Proximal
 from gramian.regression.logistic.quasi_newton import QuasiNewton
 
 ARMIJO, LOSS_ROUNDING, MOST_HALVINGS = 1e-4, 1e-13, 40
@@ -18,26 +15,40 @@ EXTRA_STEPS, IDLE_STEPS = 4, 100
 MISLED = 0.05  # a step cut to this share shows that the Hessian behind it was wrong
 
 
+def longest_step(tol: float) -> float:
+    """Among correlated columns a small gradient may yet call for a long step, so both are bound."""
+    return 100 * max(tol, 1e-8)
+
+
 class Descent(NamedTuple):
-    """Where the loop ended, with its scales. `ambiguous`: the last Hessian was about singular."""
+    """Where the loop ended.
+
+    Attributes:
+        point: The last point.
+        violation: Its scaled gradient, less what rounding explains.
+        remaining: The typical change in scores that one more step would make, likewise.
+        ambiguous: Whether the last Hessian was about singular.
+    """
 
     point: Point
+    violation: float
+    remaining: float
     n_steps: int
     ambiguous: bool
 
 
 def _search(
-    objective: Objective, point: Point, step: Array, plan: tuple[bool, Request | None]
+    objective: Objective,
+    point: Point,
+    step: Array,
+    slope: float,
+    slack: float,
+    plan: tuple[bool, Request | None],
 ) -> tuple[Point | None, float]:
     """The first point along `step` that lowers the objective enough, if any, and its distance."""
-    theta, length = point.theta, 1.0
-    slope = np.vdot(point.gradient, step) + objective.l1_term(theta + step)
-    slope -= objective.l1_term(theta)
-    slack = LOSS_ROUNDING * abs(point.value)
-    if not (slope < slack and step.any()):
-        return None, 0.0
-    for attempt in range(MOST_HALVINGS):
-        trial = objective.at(theta + length * step, *plan if attempt == 0 else ())
+    length = 1.0
+    for attempt in range(MOST_HALVINGS if slope < slack and step.any() else 0):
+        trial = objective.at(point.theta + length * step, *plan if attempt == 0 else ())
         rise = trial.value - point.value
         if rise <= ARMIJO * length * slope + slack:
             return trial, length
@@ -49,57 +60,60 @@ def _search(
 def descend(
     objective: Objective, theta: Array, tol: float, max_iter: int, H: Array | None = None
 ) -> Descent:
-    """Minimise from θ, where the Hessian may be known to be about H."""
+    """Minimise from θ, where the Hessian may be known to be about H. With no steps, assess θ."""
     method = Proximal(objective) if objective.l1 else QuasiNewton(objective)
     point = objective.at(theta, True, method.plan(None, math.inf)[1] if H is None else None)
-    point, scales = point if H is None else replace(point, hessian=H), point.scales
-    blank, ceiling = objective.blank()
-    if not point.value <= ceiling and theta[:, :-1].any():  # worse than no start
-        return descend(objective, blank, tol, max_iter)
+    scales = point.scales
+    assert scales is not None
+    if max_iter and theta[:, :-1].any() and not point.value <= (blank := objective.blank())[1]:
+        return descend(objective, blank[0], tol, max_iter)  # the start was worse than none
+    if H is not None:
+        point = point._replace(hessian=scales.mend(H, objective.entries))
     # Further digits are nearly free on a small table.
     goal = tol / 1000 if objective.pass_nanoseconds < 1.2 * OVERHEAD_NANOSECONDS else tol
     history: list[float] = []
     n_extra = n_idle = n_steps = 0
     while True:
         scales = point.scales or scales
-        assert scales is not None
-        violation = max(float(objective.violations(point, scales).max()), 1e-300)
-        if violation <= tol and point.scales is None:
+        raw = float(objective.violations(point, scales).max())
+        violation = max(raw - scales.rounding, 0.0)
+        separated = not objective.penalised and point.mistakes == 0
+        spent = separated or n_steps >= max_iter or n_idle > IDLE_STEPS or not math.isfinite(raw)
+        if (violation <= tol or spent) and point.scales is None:
             point = objective.at(point.theta, True)
             continue
-        separated = not objective.penalised and point.mistakes == 0
-        n_extra += violation <= tol
-        if (
-            separated
-            or n_steps >= max_iter
-            or n_idle > IDLE_STEPS
-            or (n_extra > EXTRA_STEPS and violation <= tol)
-        ):
-            break
-        if violation <= goal and objective.l1:
-            break
-        step = method.direction(point, scales)
-        # Among correlated columns a small gradient may yet call for a long step.
-        decrement = math.sqrt(abs(np.vdot(step, point.gradient)) / scales.total.sum())
-        if violation <= goal and decrement <= 100 * tol:
-            break
+        if spent and not violation <= tol:
+            return Descent(point, violation, math.inf, n_steps, method.ambiguous)
+        step, slope = method.direction(point, scales)
+        doubted = method.ambiguous and not isinstance(method, Orthogonal)
+        if doubted and Orthogonal.is_needed(objective, point, scales):
+            method = Orthogonal(objective)
+            continue
+        remaining = max(math.sqrt(abs(slope) / scales.total) - scales.rounding, 0.0)
+        remaining *= method.informed
+        solved = violation <= tol and remaining <= longest_step(tol)
+        n_extra += solved
+        if spent or (solved and (n_extra > EXTRA_STEPS or violation <= goal)):
+            return Descent(point, violation, remaining, n_steps, method.ambiguous)
         progress.report(f"step {n_steps + 1}, gradient {violation:.1e}")
 
-        history.append(math.log(violation))
+        history.append(math.log(max(raw, 1e-300)))
         span = min(len(history) - 1, 1 + method.n_steps // 4)
         gain = max((history[-1 - span] - history[-1]) / span, 1e-3) if span else 1.0
         steps_left = (history[-1] - math.log(max(goal, 1e-16))) / gain
         measure, request = method.plan(scales, steps_left)
-        found, length = _search(objective, point, step, (measure or steps_left < 1.2, request))
+        slack = (LOSS_ROUNDING + scales.rounding) * abs(point.value)
+        # The last point needs its scales, and Newton's own step squares the error.
+        last = steps_left < 1.5 or raw < 10 * tol or (point.hessian is not None and raw**2 < tol)
+        plan = measure or last, request
+        found, length = _search(objective, point, step, slope, slack, plan)
         if found is None:
-            break
+            n_idle = IDLE_STEPS + 1
+            continue
         if length < MISLED:
             method.distrust()
             measure, request = method.plan(scales, math.inf)
         if length < 1 and (request or length < MISLED):
             found = objective.at(found.theta, True, request)
-        gained = found.value < point.value * (1 - LOSS_ROUNDING) or history[-1] <= min(history)
+        gained = found.value < point.value - slack or history[-1] < min(history[:-1], default=0)
         point, n_steps, n_idle = found, n_steps + 1, 0 if gained else n_idle + 1
-    if point.scales is None:
-        point = objective.at(point.theta, True)
-    return Descent(point, n_steps, method.ambiguous)

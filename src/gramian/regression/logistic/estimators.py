@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from scipy import special
+from scipy import sparse, special
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 
@@ -154,10 +154,10 @@ class LogisticRegression(ClassifierMixin, Estimator):
         classes, objective = self._objective(X, y, sample_weight, fitting=True)
         shape = objective.shape[0], self.n_features_in_
         warm = self.warm_start and np.shape(getattr(self, "coef_", ())) == shape
-        last = (self.coef_, self.intercept_) if warm else None
+        last = (self._dense_coef(), self.intercept_) if warm else None
         solution = solve_logistic(objective, self._tolerance(), max_iter, last)
         self.classes_ = classes
-        self.coef_: Array = solution.coef
+        self.coef_: Any = solution.coef
         self.intercept_: Array = solution.intercept
         self.n_iter_ = np.array([solution.n_iter], dtype=np.int32)
         self.certificate_ = solution.certificate
@@ -168,17 +168,32 @@ class LogisticRegression(ClassifierMixin, Estimator):
         classes, objective = self._objective(X, y, sample_weight, fitting=False)
         if not np.array_equal(classes, self.classes_):
             raise ValueError(f"y has the classes {classes}, but the model has {self.classes_}.")
-        coef, intercept = np.asarray(self.coef_, float), np.asarray(self.intercept_, float)
+        coef, intercept = self._dense_coef(), np.asarray(self.intercept_, float)
         if coef.shape != (shape := (objective.shape[0], self.n_features_in_)):
             raise ValueError(f"coef_ has shape {coef.shape}, but the data call for {shape}.")
         with serial_blas():
             return check_logistic(objective, coef, intercept, self._tolerance())
 
+    def _dense_coef(self) -> Array:
+        self._require_fitted()
+        return np.asarray(
+            self.coef_.toarray() if sparse.issparse(self.coef_) else self.coef_, float
+        )
+
+    def sparsify(self) -> Self:
+        """Store `coef_` as a CSR matrix, which saves space if an L1 penalty has left many zeros."""
+        self.coef_ = sparse.csr_matrix(self._dense_coef())
+        return self
+
+    def densify(self) -> Self:
+        """Store `coef_` as an array again."""
+        self.coef_ = self._dense_coef()
+        return self
+
     def decision_function(self, X: Any) -> Array:
         """A score for each class or, for two classes, the log-odds of the second."""
-        self._require_fitted()
-        coef = self.coef_[0] if len(self.coef_) == 1 else self.coef_
-        return linear_function(self, X, coef, self.intercept_)
+        coef = self._dense_coef()
+        return linear_function(self, X, coef[0] if len(coef) == 1 else coef, self.intercept_)
 
     def predict(self, X: Any) -> Array:
         scores = self.decision_function(X)

@@ -1,9 +1,8 @@
 """The Hessian of the loss on chosen coefficients, from all rows or from the ones that matter."""
 
-from dataclasses import dataclass
 from functools import reduce
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -12,15 +11,14 @@ from gramian.core.arrays import Array
 from gramian.core.blocks import summarise_rows
 from gramian.core.gram import gram
 from gramian.core.jit import kernel
+from gramian.core.moments import r_factor
 from gramian.core.sparse import sparse_gram
 from gramian.regression.logistic.rows import Read, Rows
 
 CHUNK_ROWS = 512
-LONGEST_PRODUCT = 2e9  # operations in one call of BLAS, which has one thread and cannot hear Ctrl-C
 
 
-@dataclass(frozen=True, eq=False)
-class Request:
+class Request(NamedTuple):
     """Which Hessian a pass should gather.
 
     Attributes:
@@ -53,7 +51,20 @@ def _sample(importance: Array, h: Array, count: float, rows: Array, chances: Arr
 
 
 def _symmetric(lower: Array) -> Array:
-    return np.where(np.tri(len(lower), dtype=bool), lower, lower.T)
+    order = np.arange(len(lower))
+    return np.where(order[:, None] >= order, lower, lower.T)
+
+
+def _with_ones(X: Any, shift: Array) -> Array:
+    """[X − shift, 1]ᵀ, dense."""
+    A = np.ones((X.shape[1] + 1, X.shape[0]))
+    np.subtract((X.toarray() if sparse.issparse(X) else X).T, shift[:, None], A[:-1])
+    return A
+
+
+def _weighted_probabilities(residuals: Array, labels: Array, weights: Array) -> tuple[Array, Array]:
+    weights = weights if len(weights) else np.ones(len(labels))
+    return weights, residuals + weights * (labels == np.arange(len(residuals))[:, None])
 
 
 def _one_block(X: Any, shift: Array, h: Array, intercept: bool) -> Array:
@@ -63,11 +74,6 @@ def _one_block(X: Any, shift: Array, h: Array, intercept: bool) -> Array:
     if d and sparse.issparse(X):
         X.sort_indices()
         lower[:d, :d], lower[d, :d] = sparse_gram(X, h), X.T @ h
-    elif len(h) < 100 * d and len(h) * d * d < LONGEST_PRODUCT:  # a copy costs less than packing
-        A = np.ones((len(h), d + intercept))
-        np.subtract(X, shift, out=A[:, :d])
-        A *= np.sqrt(h)[:, None]
-        return A.T @ A
     elif d:
         lower[:, :d] = gram(X, shift=shift, weights=h)
     lower[d, d] = h.sum()
@@ -90,11 +96,7 @@ def _all_blocks(X: Any, shift: Array, p: Array, h: Array, entries: Array) -> Arr
         return _symmetric(H)
 
     def chunk(rows: slice) -> Array:
-        A = np.ones((X.shape[1] + 1, rows.stop - rows.start))
-        np.subtract(
-            (X[rows].toarray() if sparse.issparse(X) else X[rows]).T, shift[:, None], A[:-1]
-        )
-        B, own = A[columns], []
+        B, own = _with_ones(X[rows], shift)[columns], []
         for k, block in enumerate(blocks):
             own.append((B[block] * h[k, rows]) @ B[block].T)
             B[block] *= p[k, rows]
@@ -125,15 +127,38 @@ def hessian(rows: Rows, read: Read, request: Request) -> Array:
         if not count:
             return np.zeros((entries.sum(),) * 2)
         kept, chance = kept[:count], chance[:count]
-        X, labels, h, r, mean_h = X[kept], labels[kept], h[:, kept], r[:, kept], mean_h[kept]
+        X, labels, h, r = X[kept], labels[kept], h[:, kept], r[:, kept]
+        mean_h = mean_h[kept] / chance
         weights = weights[kept] if len(weights) else weights
-    used = np.append(entries[:, :-1].any(axis=0), True)
-    if not used.all():
-        X = X[:, np.flatnonzero(used[:-1])]
-    shift = rows.shift[used[:-1]]
+    shift = rows.shift
+    if not entries[:, :-1].all():
+        used = np.flatnonzero(entries[:, :-1].any(axis=0))
+        X, shift, entries = X[:, used], shift[used], entries[:, np.append(used, -1)]
     if len(entries) == 1:
-        return _one_block(X, shift, mean_h / chance, bool(entries[0, -1]))
-    weights = weights if len(weights) else np.ones(len(labels))
-    p = r + weights * (labels == np.arange(len(r))[:, None])
+        return _one_block(X, shift, mean_h, bool(entries[0, -1]))
+    weights, p = _weighted_probabilities(r, labels, weights)
     p /= np.sqrt(np.where(weights > 0, weights, 1) * chance)
-    return _all_blocks(X, shift, p, h / chance, entries[:, used])
+    return _all_blocks(X, shift, p, h / chance, entries)
+
+
+def hessian_root(theta: Array, entries: Array, rows: Rows) -> Array:
+    """A triangular R whose RᵀR is the Hessian on `entries`, found without squaring the rows."""
+    read, (lines, columns) = rows.read(theta, False, by_row=True), np.nonzero(entries)
+    if len(theta) > 1:
+        weights, weighted = _weighted_probabilities(read.residuals, rows.labels, rows.weights)
+        p = np.maximum(weighted, 0) / np.where(weights > 0, weights, 1)
+    R, used = np.empty((0, len(lines))), np.unique(np.append(columns, len(rows.shift)))
+    for start in range(0, len(rows.labels), CHUNK_ROWS + 4 * len(lines)):
+        part = slice(start, start + CHUNK_ROWS + 4 * len(lines))
+        A = _with_ones(rows.X[part][:, used[:-1]], rows.shift[used[:-1]])[
+            used.searchsorted(columns)
+        ]
+        for k in range(len(theta)):
+            if len(theta) > 1:
+                factor = np.sqrt(weights[part] * p[k, part]) * (
+                    (lines == k)[:, None] - p[lines, part]
+                )
+            else:
+                factor = np.sqrt(read.curvatures[0, part])
+            R = r_factor(np.vstack([R, (A * factor).T]))
+    return R

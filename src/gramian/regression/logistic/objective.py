@@ -3,9 +3,9 @@
 Coefficients θ = [W, b] act on columns less a typical value, so that offsets cost no digits.
 """
 
+import math
 import operator
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, Self
 
@@ -16,11 +16,11 @@ from gramian.core.arrays import Array
 from gramian.core.errors import require_finite
 from gramian.core.parts import Merge, Part, Parts, Summary
 from gramian.regression.logistic.hessian import Request, hessian
-from gramian.regression.logistic.rows import FIRST, LOSS, MISTAKES, SECOND, SLOPE, Rows
+from gramian.regression.logistic.rows import FIRST, LOSS, MISTAKES, SLOPE, Rows, pass_nanoseconds
+from gramian.regression.logistic.scales import Scales
 
-TINY = 1e-290
 SAMPLE_ROWS = 15
-OVERHEAD_NANOSECONDS = 150e3
+OVERHEAD_NANOSECONDS = 100e3
 
 
 class Survey(NamedTuple):
@@ -52,30 +52,7 @@ class Survey(NamedTuple):
         return type(self)(n_rows, n_entries, class_weights, typical, self.is_sparse)
 
 
-class Scales:
-    """The Hessian's diagonal, once each column is centred on its mean under the curvatures h."""
-
-    def __init__(self, first: Array, second: Array, l2: float, fit_intercept: bool) -> None:
-        self.second, self.total = second, first[:, -1:] + TINY
-        self.mean = first * (fit_intercept / self.total)
-        self.mean[:, -1] = 0.0
-        self.diagonal = np.maximum(second - first * self.mean, 1e-8 * second)
-        self.diagonal[:, :-1] += l2
-        self.diagonal += TINY
-        self.per_unit = 1 / (np.sqrt(self.diagonal) * np.sqrt(self.total.mean()))
-
-    def centred(self, gradient: Array) -> Array:
-        return gradient - self.mean * gradient[:, -1:]
-
-    def leverage(self, columns: Array) -> Array:
-        """Weights that make Σⱼ leverageⱼ·h·aⱼ² a row's share of the curvature in `columns`."""
-        second = self.second.mean(axis=0)
-        count = np.count_nonzero(columns & (second > 0)) or 1
-        return columns / (count * second + 1e-150)
-
-
-@dataclass(frozen=True, eq=False)
-class Point:
+class Point(NamedTuple):
     """θ, the objective, the gradient of its smooth part, and the weight of misclassified rows."""
 
     theta: Array
@@ -88,7 +65,7 @@ class Point:
 
 def _read(theta: Array, measure: bool, request: Request | None, rows: Rows) -> list[Any]:
     read = rows.read(theta, measure, request is not None, request.leverage if request else None)
-    if not np.isfinite(read.sums[:, 0]).all():
+    if not math.isfinite(read.sums[:, 0].sum()):
         require_finite(rows.X)
         if measure and np.isfinite(read.totals[LOSS]):
             raise ValueError("X has values so large that their squares overflow. Rescale them.")
@@ -121,15 +98,15 @@ class Objective:
         self.survey = survey = parts.summarise(partial(Survey.of, n_classes), Survey.merge)
         self.shift = np.zeros(parts.n_columns) if shift is None else shift
         if shift is None and fit_intercept and survey.typical is not None:
-            self.shift = np.nan_to_num(survey.typical, posinf=0.0, neginf=0.0)
+            self.shift = np.where(np.isfinite(survey.typical), survey.typical, 0.0)
         self._rows = Rows.of(parts, self.shift) if isinstance(parts, Part) else None
         self.entries = np.ones(self.shape, bool)
         self.entries[:, -1] = fit_intercept
 
-        lines = self.shape[0]
-        per_entry = 1.5 * lines if survey.is_sparse else 0.3 + 0.15 * lines
-        work = survey.n_entries * per_entry + lines * (5 * survey.n_rows + 40 * self.shape[1])
-        self.pass_nanoseconds = OVERHEAD_NANOSECONDS + work
+        self.ridge = np.zeros(self.shape)
+        self.ridge[:, :-1] = l2
+        work = pass_nanoseconds(survey.n_rows, survey.n_entries, self.shape[0], survey.is_sparse)
+        self.pass_nanoseconds = OVERHEAD_NANOSECONDS + work + 40 * self.ridge.size
 
     @property
     def penalised(self) -> bool:
@@ -144,13 +121,14 @@ class Objective:
         """One pass. It gathers the scales if told to `measure`, or for a requested Hessian."""
         measure = measure or request is not None
         totals, sums, *H = self.summarise(partial(_read, theta, measure, request), _add_each)
-        W, gradient = theta[:, :-1], sums[SLOPE].copy()
-        value = totals[LOSS] + self.l1_term(theta)
-        if self.l2:
-            value += 0.5 * self.l2 * np.vdot(W, W)
-            gradient[:, :-1] += self.l2 * W
-        gradient[:, -1] *= self.fit_intercept
-        scales = Scales(sums[FIRST], sums[SECOND], self.l2, self.fit_intercept) if measure else None
+        pull = self.ridge * theta
+        value = float(totals[LOSS] + 0.5 * np.vdot(pull, theta)) + self.l1_term(theta)
+        gradient = sums[SLOPE] + pull
+        if not self.fit_intercept:
+            gradient[:, -1] = 0.0
+        scales = Scales.of(sums[FIRST:], theta, self.l2, self.fit_intercept) if measure else None
+        if scales and request and request.leverage is not None:
+            scales.mend(H[0], request.entries)
         return Point(theta, value, gradient, totals[MISTAKES], scales, H[0] if H else None)
 
     def blank(self) -> tuple[Array, float]:
@@ -199,4 +177,7 @@ class Objective:
         return theta[:, :-1].copy(), intercept - (len(theta) > 1) * intercept.mean()
 
     def internal(self, coef: Array, intercept: Array) -> Array:
-        return np.c_[coef, intercept + coef @ self.shift]
+        level = intercept + coef @ self.shift
+        return np.column_stack(
+            [coef, level - (len(coef) > 1 and self.fit_intercept) * level.mean()]
+        )

@@ -1,20 +1,40 @@
-"""Directions under an L1 penalty: proximal Newton steps on a working set of coefficients."""
+"""Proximal Newton steps on a working set of coefficients: for an L1 penalty, or a drowned one."""
+
+import math
+from functools import partial
 
 import numpy as np
 
-from gramian.core.arrays import Array
+from gramian.core.arrays import EPS, Array
+from gramian.core.moments import r_factor
+from gramian.regression.lasso.active_set import settle
 from gramian.regression.lasso.gram_solver import GramSolver
-from gramian.regression.logistic.hessian import Request
-from gramian.regression.logistic.objective import Objective, Point, Scales
+from gramian.regression.logistic.hessian import Request, hessian_root
+from gramian.regression.logistic.objective import Objective, Point
+from gramian.regression.logistic.scales import Scales
 
 FIRST_ENTRIES, MOST_ENTRIES = 128, 4096
 ROWS_PER_COEFFICIENT = 100
 MOST_ROUNDS = 50
+MOST_WORK = 2e10  # rows × coefficients², for a QR factor
 FAST = 0.2  # a Hessian is kept while each step leaves no more of the violation than this
 
 
+def _rebalanced(W: Array, l1: float, l2: float) -> Array:
+    """W less the shift common to the classes that leaves each column the least penalty.
+
+    No probability depends on that shift, so a large Hessian would drown it. Its objective is a
+    parabola between kinks, and least at the median of the kinks and the parabolas' vertices.
+    """
+    tilt = np.arange(len(W), -len(W) - 1, -2)[:, None] / len(W)
+    vertices = W.mean(axis=0) + np.where(tilt == 0, 0.0, tilt * (l1 and np.divide(l1, l2)))
+    return W - np.sort(np.vstack([W, vertices]), axis=0)[len(W)]
+
+
 class Proximal:
-    ambiguous = False
+    """Each step is a lasso problem in the Hessian, which this keeps while steps gain much."""
+
+    ambiguous, informed = False, True
 
     def __init__(self, objective: Objective) -> None:
         self.objective, self.n_steps, self.violation = objective, 0, 0.0
@@ -37,6 +57,8 @@ class Proximal:
         if entries.sum() > MOST_ENTRIES:
             entries &= violations > np.sort(violations[entries])[-MOST_ENTRIES - 1]
         entries[:, -1] = self.objective.fit_intercept
+        if len(theta) > 1:  # only differences of intercepts matter
+            entries[self.objective.survey.class_weights.argmax(), -1] = False
         return entries
 
     def _renew(self, theta: Array, entries: Array, scales: Scales) -> None:
@@ -49,26 +71,66 @@ class Proximal:
         found = objective.at(theta, request=request)
         assert found.hessian is not None
         assert found.scales is not None
-        self.entries, self.H, self.scales = entries, found.hessian, found.scales
-        # A sample may have missed most of a column.
-        diagonal, second = self.H.diagonal(), found.scales.second[entries]
-        np.fill_diagonal(self.H, np.where(diagonal < second / 3, second, diagonal))
-        self.solver = GramSolver(float(np.sqrt(found.scales.total.sum())), positive=False)
+        self.H = found.hessian
+        self.solver = GramSolver(float(np.sqrt(found.scales.total)), positive=False)
 
-    def direction(self, point: Point, scales: Scales) -> Array:
+    def _solve(self, w: Array, strengths: tuple[Array, Array], tilt: Array) -> Array:
+        """The working set's best values, given the gradient `tilt` of the loss at w."""
+        self.solver.pose(self.H, w, -tilt)
+        best, _ = self.solver.solve(*strengths, MOST_ROUNDS)
+        self.ambiguous = self.solver.tied or self.solver.doubtful
+        return best
+
+    def direction(self, point: Point, scales: Scales) -> tuple[Array, float]:
+        """The step, and the slope of the objective along it."""
         objective, theta = self.objective, point.theta
         violations = objective.violations(point, scales)
         entries, violation = self._choose(theta, violations), violations.max()
         urgent = entries & ~self.entries & (violations > FAST * violation)
-        step = np.zeros(theta.shape)
         if not entries.any():
-            return step
-        if violation > FAST * self.violation or urgent.any():
+            return np.zeros(theta.shape), 0.0
+        if not self.n_steps or violation > FAST * self.violation or urgent.any():
             self._renew(theta, entries, scales)
+            self.entries = entries
         self.n_steps, self.violation, entries = self.n_steps + 1, violation, self.entries
         penalised = (np.nonzero(entries)[1] < theta.shape[1] - 1).astype(float)
-        w = theta[entries]
-        self.solver.pose(self.H, w, objective.l2 * penalised * w - point.gradient[entries])
-        best, _ = self.solver.solve(objective.l1 * penalised, objective.l2 * penalised, MOST_ROUNDS)
-        step[entries] = best - w
-        return step
+        strengths = objective.l1 * penalised, objective.l2 * penalised
+        tilt, goal = (point.gradient - objective.ridge * theta)[entries], theta.copy()
+        goal[entries] = self._solve(theta[entries], strengths, tilt)
+        if len(goal) > 1:
+            used = np.flatnonzero(goal[:, :-1].any(axis=0))
+            goal[:, used] = _rebalanced(goal[:, used], objective.l1, objective.l2)
+        step, growth = goal - theta, (np.abs(goal) - np.abs(theta))[:, :-1].sum()
+        return step, float(np.vdot(point.gradient, step) + objective.l1 * growth)
+
+
+class Orthogonal(Proximal):
+    """The same from a QR factor of the rows: slow, but it sees curvature that a Hessian drowns."""
+
+    ambiguous = True
+
+    @staticmethod
+    def is_needed(objective: Objective, point: Point, scales: Scales) -> bool:
+        """Whether what a singular Hessian cannot show would matter, and the factor is affordable.
+
+        That is a faint penalty, or the little by which large, cancelling terms differ.
+        """
+        theta, largest = point.theta, scales.second[:, :-1].max()
+        penalty = objective.l1_term(theta) + np.vdot(theta, objective.ridge * theta)
+        drowned = (
+            objective.l2 < 1e-13 * largest and objective.l1**2 < 1e-12 * largest * scales.total
+        )
+        size = min(np.count_nonzero(theta) + FIRST_ENTRIES, theta.size)
+        work = (objective.survey.n_rows * len(theta) + 10 * size) * size**2
+        matters = penalty > 1e-12 * scales.total or scales.rounding > 1e-10
+        return bool(drowned and matters and work < MOST_WORK)
+
+    def _renew(self, theta: Array, entries: Array, scales: Scales) -> None:
+        root = partial(hessian_root, theta, entries)
+        self.R = self.objective.summarise(root, lambda a, b: r_factor(np.vstack([a, b])))
+        self.noise = EPS * math.sqrt(scales.total) * self.objective.survey.n_rows**0.25
+
+    def _solve(self, w: Array, strengths: tuple[Array, Array], tilt: Array) -> Array:
+        norms = np.linalg.norm(self.R, axis=0)
+        known = self.R, self.R @ w, np.where(norms > 0, norms, 1.0), strengths
+        return settle(*known, w, 10 * MOST_ROUNDS, tilt=tilt, noise=self.noise)[0]

@@ -5,6 +5,7 @@ method. Otherwise it is sampled and kept. A dearer kind is bought once the passe
 much, and the passes still to come would too.
 """
 
+import math
 from collections import deque
 
 import numpy as np
@@ -12,8 +13,9 @@ from scipy.linalg.blas import daxpy, ddot
 
 from gramian.core.arrays import Array
 from gramian.regression.logistic.hessian import Request
-from gramian.regression.logistic.objective import Objective, Point, Scales
+from gramian.regression.logistic.objective import Objective, Point
 from gramian.regression.logistic.preconditioners import Diagonal, Factored
+from gramian.regression.logistic.scales import Scales
 
 LARGEST_HESSIAN = 4096
 ROWS_PER_COEFFICIENT = 8
@@ -36,12 +38,17 @@ class QuasiNewton:
     def ambiguous(self) -> bool:
         return self.inverse is not None and self.inverse.ambiguous
 
+    @property
+    def informed(self) -> bool:
+        """Whether the last direction knew of any correlation between the columns."""
+        return bool(self.pairs) or isinstance(self.inverse, Factored)
+
     def plan(self, scales: Scales | None, steps_left: float) -> tuple[bool, Request | None]:
         """What the next pass should gather: whether to measure, and which Hessian."""
         objective, self.request = self.objective, None
         n, one_pass = objective.survey.n_rows, objective.pass_nanoseconds
         for entries in [objective.entries, objective.entries[:1]][: min(objective.shape[0], 2)]:
-            if (size := int(entries.sum())) > LARGEST_HESSIAN:
+            if (size := int(np.count_nonzero(entries))) > LARGEST_HESSIAN:
                 continue
             per_row, fixed = objective.hessian_nanoseconds(len(entries), size)
             n_rows = max(ROWS_PER_COEFFICIENT * size, (one_pass + CHEAP_NANOSECONDS) / per_row)
@@ -72,13 +79,13 @@ class QuasiNewton:
             s, y = point.theta - self.last.theta, point.gradient - self.last.gradient
             if (curvature := float(np.vdot(s, y))) > 0:
                 self.pairs.append((s.ravel(), y.ravel(), 1 / curvature))
-                self.drift += np.sqrt(curvature / scales.total.sum())
+                self.drift += math.sqrt(curvature / scales.total)
         self.last, self.n_steps, self.age = point, self.n_steps + 1, self.age + 1
         if point.scales is None:
             return
         if point.hessian is not None:
             entries = self.request.entries if self.request else self.objective.entries
-            self.inverse = Factored(point.hessian, entries, point.scales, self.objective.l2)
+            self.inverse = Factored(point.hessian, entries, self.objective.ridge, len(entries) > 1)
             self.is_whole = len(entries) == self.objective.shape[0]
             self.age, self.drift, self.n_renewals = 0, 0.0, self.n_renewals + 1
             if self.is_whole:
@@ -89,12 +96,12 @@ class QuasiNewton:
     def _solve(self, gradient: Array) -> Array:
         assert self.inverse is not None
         step = self.inverse.solve(gradient.reshape(self.objective.shape))
-        step[:, -1] *= self.objective.fit_intercept
         if len(step) > 1:  # the minimum has coefficients that add up to 0 over the classes
             step -= step.mean(axis=0)
         return step.ravel()
 
-    def direction(self, point: Point, scales: Scales) -> Array:
+    def direction(self, point: Point, scales: Scales) -> tuple[Array, float]:
+        """The step, and the slope of the objective along it."""
         self._remember(point, scales)
         q, shares = -point.gradient.ravel(), []
         for s, y, rho in reversed(self.pairs):
@@ -106,4 +113,4 @@ class QuasiNewton:
             step /= rho * ddot(y, self._solve(y))
         for (s, y, rho), share in zip(self.pairs, reversed(shares), strict=True):
             step = daxpy(s, step, a=share - rho * ddot(y, step))
-        return step.reshape(point.theta.shape)
+        return step.reshape(point.theta.shape), ddot(step, point.gradient.ravel())

@@ -31,7 +31,7 @@ from gramian.core.sparse import Compressed, compressed
 from gramian.core.tiles import Strided, aligned_zeros, strided
 
 STEP = 2 * LANES  # rows that the link takes at once
-AHEAD = 512  # numbers
+AHEAD = 512  # how many numbers ahead to prefetch
 LOSS, MISTAKES = 0, 1
 SLOPE, FIRST, SECOND = 0, 1, 2
 
@@ -50,20 +50,28 @@ class _Job(NamedTuple):
 
 @kernel(inline="always")
 def _binary_link(Z: Array, H: Array, notes: Array, totals: Array) -> None:
+    """Each stage has a loop of its own, short enough for the processor to overlap its turns."""
+    height = Z.shape[1]
     loss = mistakes = splat(0.0, STEP)
-    for t in range(0, Z.shape[1], STEP):
-        sign, weight = 2.0 * load(notes, t, STEP) - 1.0, load(notes, Z.shape[1] + t, STEP)
-        margin = sign * load(Z, t, STEP)
-        e = exp(0.0 - maximum(margin, 0.0 - margin))
+    for t in range(0, height, STEP):
+        z = load(Z, t, STEP)
+        store(H, t, exp(0.0 - maximum(z, 0.0 - z)))
+    for t in range(0, height, STEP):
+        sign, weight = 2.0 * load(notes, t, STEP) - 1.0, load(notes, height + t, STEP)
+        margin, e = sign * load(Z, t, STEP), load(H, t, STEP)
         both = 1.0 / ((1.0 + e) * (2.0 + e))
-        likelier, s = both * (2.0 + e), both * (1.0 + e) * e
-        series = splat(2 / 29, STEP)  # log(1 + e) = 2·atanh(s), and s ≤ 1/3
-        for power in range(27, 0, -2):
-            series = fma(series, s * s, 2 / power)
-        loss = fma(weight, fma(series, s, maximum(0.0 - margin, 0.0)), loss)
+        likelier = both * (2.0 + e)
+        loss = fma(weight, maximum(0.0 - margin, 0.0), loss)
         mistakes += where_less(0.0, margin, 0.0, weight)
         store(Z, t, (0.0 - sign) * weight * likelier * where_less(0.0, margin, e, 1.0))
         store(H, t, weight * e * likelier * likelier)
+        store(notes, t, both * (1.0 + e) * e)
+    for t in range(0, height, STEP):
+        s = load(notes, t, STEP)
+        series = splat(2 / 29, STEP)  # log(1 + e) = 2·atanh(s), and s ≤ 1/3
+        for power in range(27, 0, -2):
+            series = fma(series, s * s, 2 / power)
+        loss = fma(load(notes, height + t, STEP) * s, series, loss)
     totals[LOSS] += lane_sum(loss)
     totals[MISTAKES] += lane_sum(mistakes)
 
@@ -101,22 +109,27 @@ def _softmax_link(Z: Array, H: Array, notes: Array, totals: Array) -> None:
 def _link(
     job: _Job, first: int, count: int, Z: Array, H: Array, notes: Array, totals: Array
 ) -> None:
-    """Turn the scores Z into weighted residuals p − y, and set H to the weighted p(1 − p)."""
-    labels, weights = job.labels[first:], job.weights[first:]
-    for t in range(Z.shape[1]):
+    """Turn the scores Z into weighted residuals p − y, and set H to the weighted p(1 − p).
+
+    `notes` is room for each row's label and weight, which is 0 past the last row.
+    """
+    top = np.uintp(first)
+    for t in range(np.uintp(count)):
+        notes[0, t] = job.labels[top + t]
+    for t in range(np.uintp(count)):
+        notes[1, t] = job.weights[top + t] if len(job.weights) else 1.0
+    for t in range(np.uintp(count), np.uintp(Z.shape[1])):
         notes[0, t] = notes[1, t] = 0.0
-    for t in range(count):
-        notes[0, t], notes[1, t] = labels[t], weights[t] if len(weights) else 1.0
     if len(Z) == 1:
         _binary_link(Z, H, notes, totals)
     else:
         _softmax_link(Z, H, notes, totals)
     for k in range(len(job.curvatures)):
-        for t in range(count):
-            job.curvatures[k, np.uintp(first + t)] = H[k, t]
+        for t in range(np.uintp(count)):
+            job.curvatures[k, top + t] = H[k, t]
     for k in range(len(job.residuals)):
-        for t in range(count):
-            job.residuals[k, np.uintp(first + t)] = Z[k, t]
+        for t in range(np.uintp(count)):
+            job.residuals[k, top + t] = Z[k, t]
 
 
 @kernel()
@@ -239,6 +252,11 @@ def _sparse_pass(
             job.importance[first + t] = z
 
 
+def pass_nanoseconds(n_rows: int, n_entries: int, n_lines: int, is_sparse: bool) -> float:
+    """Roughly, what reading these rows costs on one core."""
+    return 8 * n_lines * n_rows + n_entries * (1.5 * n_lines if is_sparse else 0.3 + 0.15 * n_lines)
+
+
 class Read(NamedTuple):
     """`sums` holds Σ r·a and, if measured, Σ h·a and Σ h·a², for a = [x − shift, 1].
 
@@ -265,27 +283,25 @@ class Rows:
     @classmethod
     def of(cls, part: Part, shift: Array) -> Self:
         X, weights = part.X, frozen(np.empty(0) if part.weights is None else part.weights)
+        labels = frozen(part.y, np.int32)
         if not issparse(X):
-            return cls(X, shift, frozen(part.y, np.intp), weights, strided(X))
+            return cls(X, shift, labels, weights, strided(X))
         if shift.any():
             X = X - csr_array(np.ones((X.shape[0], 1))) @ csr_array(shift[None])
             X.sort_indices()
-        return cls(X, np.zeros(len(shift)), frozen(part.y, np.intp), weights, compressed(X))
-
-    def nanoseconds_per_row(self, n_lines: int) -> float:
-        entries = self.X.size / self.X.shape[0]
-        return float(
-            5 * n_lines + entries * (1.5 * n_lines if issparse(self.X) else 0.3 + 0.15 * n_lines)
-        )
+        return cls(X, np.zeros(len(shift)), labels, weights, compressed(X))
 
     def read(
         self, theta: Array, measure: bool, by_row: bool = False, leverage: Array | None = None
     ) -> Read:
         """One pass. With `leverage`, which needs `measure`, importance is a²·leverage."""
         (n, d), n_lines, dense = self.X.shape, len(theta), isinstance(self.compiled, Strided)
-        width, height = d + 1 + -(d + 1) % LANES, 64 if d < 256 or not dense else STEP
-        padded = aligned_zeros(n_lines + 1, width)
-        padded[:-1, : d + 1], padded[-1, : d + 1] = theta, 0.0 if leverage is None else leverage
+        width = d + 1 + -(d + 1) % LANES
+        height = min(256 if d < 12 or not dense else 64 if d < 256 else STEP, n + -n % STEP)
+        padded = np.zeros((n_lines + 1, width))
+        padded[:-1, : d + 1] = theta
+        if leverage is not None:
+            padded[-1, : d + 1] = leverage
         by_rows = (
             np.empty((n_lines * (by_row and n_lines > 1), n)),
             np.empty((n_lines * by_row, n)),
@@ -293,25 +309,24 @@ class Rows:
         )
         job = _Job(padded[:-1], self.labels, self.weights, padded[-1:], *by_rows)
 
+        read, second = (_dense_pass, self.shift) if dense else (_sparse_pass, d)
+        n_sums = (1 + 2 * measure) * n_lines
+
         def work(rows: slice) -> tuple[Array, Array]:
-            out, totals = aligned_zeros(1 + 2 * measure, n_lines, width), np.zeros(2)
-            lines = np.zeros((2 * n_lines + 2, height))
-            tile = aligned_zeros(height, width) if dense else lines
-            room = lines[:n_lines], lines[n_lines:-2], lines[-2:], tile
-            if dense:
-                _dense_pass(
-                    self.compiled, self.shift, job, rows.start, rows.stop, room, out, totals
-                )
-            else:
-                _sparse_pass(self.compiled, d, job, rows.start, rows.stop, room, out, totals)
+            wide, lines = (
+                aligned_zeros(n_sums + height * dense, width),
+                np.zeros((2 * n_lines + 2, height)),
+            )
+            out, totals = wide[:n_sums].reshape(-1, n_lines, width), np.zeros(2)
+            room = lines[:n_lines], lines[n_lines:-2], lines[-2:], wide[n_sums:]
+            read(self.compiled, second, job, rows.start, rows.stop, room, out, totals)
             return totals, out
 
         def merge(a: tuple[Array, Array], b: tuple[Array, Array]) -> tuple[Array, Array]:
             return a[0] + b[0], a[1].__iadd__(b[1])
 
         # Each block has sums of its own to clear and add, so long ones call for fewer blocks.
-        cost = self.nanoseconds_per_row(n_lines) / min(
-            2 + (theta.size + height * width * dense) / 2e4, 20
-        )
+        thrift = min(2 + (theta.size + height * width * dense) / 2e4, 20)
+        cost = pass_nanoseconds(n, self.X.size, n_lines, not dense) / n / thrift
         totals, sums = summarise_rows(work, n, cost, merge)
         return Read(totals, sums[:, :, : d + 1], *by_rows)
