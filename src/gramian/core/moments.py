@@ -43,6 +43,19 @@ def _mirror(lower: Array, u: Array, v: Array, scale: Array) -> None:
                 lower[a, b] = lower[b, a] = value
 
 
+@kernel()
+def _centre(products: Array, weight: float, mean: Array, scratch: Array) -> bool:
+    """Move `mean` from the shift to the mean, and `products` with it. Was the shift near?"""
+    d, near = len(mean), True
+    for j in range(d):
+        scratch[0, j], scratch[1, j], scratch[2, j] = products[d, j] / weight, products[d, j] / 2, 1
+        mean[j] += scratch[0, j]
+    _mirror(products, scratch[0], scratch[1], scratch[2])
+    for j in range(d):
+        near &= not scratch[0, j] * products[d, j] > FAR_SHIFT**2 * products[j, j]
+    return near
+
+
 def _sparse_moments(X: Any, weights: Array, centre: bool, Y: Array) -> Moments:
     d, weight = X.shape[1], float(weights.sum())
     mean = column_means(X, weights) if centre else np.zeros(d)
@@ -72,15 +85,10 @@ def moments(
         return _sparse_moments(X, np.ones(n) if weights is None else weights, centre, Y)
     weight = float(n if weights is None else weights.sum())
     mean = typical_row(X, weights) if centre else np.zeros(d)
-    with np.errstate(invalid="ignore", over="ignore"):
-        for _ in range(2):
-            products = gram(X, shift=mean, weights=weights, Y=Y, y_shift=y_mean, rough=rough)
-            offset = products[d] / weight if centre else np.zeros(d)
-            half = offset * (weight / 2)
-            _mirror(products[:d], offset, half, np.ones(d))
-            mean = mean + offset
-            if not np.count_nonzero(offset * half > FAR_SHIFT**2 / 2 * products.diagonal()):
-                break
+    for _ in range(2):
+        products = gram(X, shift=mean, weights=weights, Y=Y, y_shift=y_mean, rough=rough)
+        if _centre(products, weight if centre else np.inf, mean, np.empty((3, d))):
+            break
     return Moments(weight, mean, products[:d], products[d + 1 :])
 
 

@@ -9,15 +9,17 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import linalg
+from scipy.sparse import issparse
 
 from gramian.core.arrays import Array
 from gramian.core.moments import row_gram
 from gramian.core.products import back_project, column_means, project
 from gramian.regression.least_squares.evidence import (
+    NEGLIGIBLE,
     TOLERANCE,
     certify,
-    correct_digits,
     length,
+    relative_error,
     share,
     worst,
 )
@@ -70,8 +72,15 @@ def _root_weights(problem: Problem) -> Array:
 
 def gram_of_rows(problem: Problem) -> tuple[Array | None, Array]:
     """The column means, if they are taken out, and AAᵀ."""
-    mean = column_means(problem.X, problem.weights) if problem.fit_intercept else None
-    return mean, row_gram(problem.X, mean, problem.weights)
+    X, weights, mean = problem.X, problem.weights, None
+    if problem.fit_intercept and issparse(X):
+        mean = column_means(X, weights)
+    elif problem.fit_intercept:  # among few rows, the heaviest is shift enough
+        shares = _root_weights(problem) ** 2 / problem.weight
+        shift = X[shares.argmax()].astype(np.float64)
+        with np.errstate(invalid="ignore", over="ignore"):
+            mean = shift + back_project(X, shift, shares)
+    return mean, row_gram(X, mean, weights)
 
 
 def factor_rows(problem: Problem, mean: Array | None, K: Array) -> RowFactor | None:
@@ -117,7 +126,7 @@ class DualSolver:
     def _judge(
         self, t: int, w: Array, intercept: float, misfit: Array, away: float
     ) -> tuple[float, float]:
-        """One target's backward error and digits, from the gap ‖r − αa‖² + α‖w − Aᵀa‖²."""
+        """One target's backward and forward error, from the gap ‖r − αa‖² + α‖w − Aᵀa‖²."""
         problem, factor, norm = self.problem, self.factor, length(w)
         root_alpha, y_mean = math.sqrt(problem.alpha), problem.y_mean.item(t)
         gap = math.hypot(length(misfit), root_alpha * away)
@@ -130,7 +139,9 @@ class DualSolver:
         offsets = size and problem.y_size.item(t) / size  # a constant y has w = 0 exactly
         rounding = problem.rounding * (factor.offset_ratio + offsets)
         drift = away + norm * factor.condition * (error + 2 * rounding)
-        return error, correct_digits(np.abs(w), np.full(len(w), drift), norm)
+        sizes = np.abs(w)
+        smallest = sizes[sizes > NEGLIGIBLE * norm].min(initial=norm)
+        return error, relative_error(smallest, drift, norm)
 
     def _conclude(self, coef: Array, intercept: Array, a: Array, r: Array, best: Array) -> Solution:
         """`best` is Aᵀa."""
@@ -139,8 +150,8 @@ class DualSolver:
             self._judge(t, w, intercept.item(t), misfits[t], length(w - best[t]))
             for t, w in enumerate(coef)
         ]
-        errors, digits = map(list, zip(*judged, strict=True))
-        certificate = certify(worst(errors), self.factor.condition, min(digits))
+        errors, forward = map(list, zip(*judged, strict=True))
+        certificate = certify(worst(errors), self.factor.condition, max(forward))
         return Solution(coef, intercept, np.vecdot(r, r, axis=0), certificate, self.factor)
 
     def _refine(self) -> tuple[Solution, Array]:

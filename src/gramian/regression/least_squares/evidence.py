@@ -1,7 +1,4 @@
-"""The certificate of a least-squares fit, and the arithmetic that all routes use to reach it.
-
-Each target is judged alone, in plain floats: NumPy takes a microsecond over every small step.
-"""
+"""The certificate of a least-squares fit, and the arithmetic that all routes use to reach it."""
 
 import math
 
@@ -32,20 +29,16 @@ def worst(errors: list[float]) -> float:
 
 
 @kernel()
-def correct_digits(terms: Array, errors: Array, whole: float) -> float:
-    """The correct digits of the worst of `terms`, which add up to `whole`.
-
-    A term that is zero has no digits of its own, so its error is measured against the whole.
-    """
-    most, zero = 0.0, NEGLIGIBLE * whole
-    for j in range(len(terms)):
-        if not abs(terms[j]) + errors[j] <= zero:
-            error = errors[j] / (abs(terms[j]) if abs(terms[j]) > zero else whole)
-            most = max(most, error if error < 1 else 1.0)
-    return float(max(0, math.floor(-math.log10(most + 5 * EPS))))
+def relative_error(term: float, error: float, whole: float) -> float:
+    """At most 1. A term that is zero has no digits of its own, so it is measured by the whole."""
+    if abs(term) + error <= NEGLIGIBLE * whole:
+        return 0.0
+    found = error / (abs(term) if abs(term) > NEGLIGIBLE * whole else whole)
+    return found if found < 1 else 1.0
 
 
-def certify(backward_error: float, condition: float, digits: float) -> Certificate:
+def certify(backward_error: float, condition: float, forward_error: float) -> Certificate:
+    digits = max(0, math.floor(-math.log10(forward_error + 5 * EPS)))
     return Certificate(
         "backward error",
         backward_error,

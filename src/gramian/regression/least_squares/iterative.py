@@ -7,7 +7,7 @@ from gramian.core import progress
 from gramian.core.arrays import Array
 from gramian.core.products import column_means
 from gramian.core.sparse import shift_filled
-from gramian.regression.least_squares.evidence import TOLERANCE, certify, correct_digits
+from gramian.regression.least_squares.evidence import TOLERANCE, certify, relative_error
 from gramian.regression.least_squares.problem import Problem, Solution, norms, ratio
 
 STOP = 1e-14
@@ -33,21 +33,27 @@ class IterativeSolver:
         self.spread = np.sqrt(np.maximum(squares, 0))
         self.size = np.hypot(self.spread, np.sqrt(problem.alpha))
         self.inverse_scale = ratio(1.0 * (self.spread > 0), self.size)
-        tied = (self.spread > 0) & (True if problem.is_wide else self._probe_ties())
-        if tied.any():
+        live = self.spread > 0
+        if problem.is_wide and problem.alpha and live.any():
+            # Scaling a column moves an eigenvalue out of the cluster at α, so only the largest are.
+            least = np.quantile(self.size[live], max(0.5, 1 - n / 4 / live.sum()))
+            self.inverse_scale = live / np.maximum(self.size, least)
+        elif (tied := live & (True if problem.is_wide else self._probe_ties())).any():
             self.inverse_scale[tied] = 1 / np.median(self.size[tied])
 
     def _apply(self, v: Array) -> Array:
         w = v * self.inverse_scale
         fitted = self.root * (self.S @ w - self.rest @ w)
-        return np.r_[fitted, np.sqrt(self.problem.alpha) * w] if self.problem.alpha else fitted
+        return (
+            np.concatenate([fitted, self.problem.alpha**0.5 * w]) if self.problem.alpha else fitted
+        )
 
     def _apply_transposed(self, u: Array) -> Array:
         progress.report("iterating")
         r = self.root * u[: len(self.root)]
         g = self.transposed @ r - self.rest * r.sum()
         if self.problem.alpha:
-            g += np.sqrt(self.problem.alpha) * u[len(r) :]
+            g += self.problem.alpha**0.5 * u[len(r) :]
         return g * self.inverse_scale
 
     def _lsmr(self, b: Array) -> Array:
@@ -73,15 +79,16 @@ class IterativeSolver:
         terms = coef * self.size
         whole = problem.y_spread + norms(terms)
         tilt = norms(ratio(slope, self.size)) / np.sqrt(d)
-        # A tilt of the rounding level of the whole fit is as small as a tilt can be made.
-        error = np.minimum(ratio(tilt, np.maximum(residual, 0.01 * whole)), ratio(residual, whole))
+        # However small the residual, the columns explain no more of it than condition × tilt.
+        floor = whole / max(self.condition, 100)
+        error = np.minimum(ratio(tilt, np.maximum(residual, floor)), ratio(residual, whole))
         offsets = np.abs(problem.y_mean) + norms(coef * self.mean) + whole / np.sqrt(problem.weight)
         error = np.max([error, ratio(np.abs(level), offsets), detour**2], axis=0)
         rounding = error + problem.rounding * ratio(offsets * np.sqrt(problem.weight), whole)
         drift = np.sqrt(d) * self.condition * rounding * (whole + self.condition * residual)
         # The drift is known only in norm, and of thousands of terms some are always tiny.
-        digits = min(map(correct_digits, norms(terms)[:, None], drift[:, None], whole))
-        certificate = certify(error.max(), self.condition, digits)
+        forward = max(map(relative_error, norms(terms), drift, whole))
+        certificate = certify(error.max(), self.condition, forward)
         return Solution(coef, intercept, rss, certificate, None)
 
     def solve(self) -> Solution:

@@ -28,11 +28,9 @@ class Pilot(NamedTuple):
 
 
 def _fit_some_rows(problem: Problem) -> tuple[Array, Array, Array] | None:
-    """Their means of X and Y, and their coefficients, if a pilot pays and they determine one."""
+    """Their means of X and Y, and their coefficients, unless they determine none."""
     (n, d), centre = problem.X.shape, problem.fit_intercept
     length = max(n // 100, 20 * d) // RUNS + 1
-    if issparse(problem.X) or n * d < FEWEST_CELLS or n < 200 * max(d, problem.Y.shape[1]):
-        return None
     rows = (np.arange(RUNS)[:, None] * (n // RUNS) + np.arange(length)).ravel()
     weights = None if problem.weights is None else problem.weights[rows]
     if weights is not None and not weights.any():
@@ -47,16 +45,24 @@ def _fit_some_rows(problem: Problem) -> tuple[Array, Array, Array] | None:
 
 
 @np.errstate(invalid="ignore", over="ignore")
+def _about_a_pilot(problem: Problem) -> tuple[Moments, Pilot] | None:
+    if not (found := _fit_some_rows(problem)):
+        return None
+    (shift, y_shift, coef), X, d = found, problem.X, problem.X.shape[1]
+    S = gram(X, shift=shift, weights=problem.weights, Y=problem.Y, y_shift=y_shift, coef=coef)
+    S = np.tril(S) + np.tril(S, -1).T
+    offset = problem.fit_intercept * S[d] / problem.weight
+    S -= problem.weight * np.outer(offset, offset)
+    if not np.all(problem.weight * offset[:d] ** 2 <= S.diagonal()[:d]):
+        return None  # the rows were so untypical that centring has cost digits
+    summary = Moments(problem.weight, shift + offset[:d], S[:d, :d], S[d + 1 :, :d])
+    return summary, Pilot(coef, S.diagonal()[d + 1 :])
+
+
 def survey(problem: Problem) -> tuple[Moments, Pilot | None]:
     """The moments of X. With a pilot, their `cross` is that of its residuals, and not of Y."""
-    X, Y, weights, d = problem.X, problem.Y, problem.weights, problem.X.shape[1]
-    if found := _fit_some_rows(problem):
-        shift, y_shift, coef = found
-        S = np.tril(gram(X, shift=shift, weights=weights, Y=Y, y_shift=y_shift, coef=coef))
-        S += np.tril(S, -1).T
-        offset = problem.fit_intercept * S[d] / problem.weight
-        S -= problem.weight * np.outer(offset, offset)
-        if np.all(problem.weight * offset[:d] ** 2 <= S.diagonal()[:d]):  # else the shift was far
-            summary = Moments(problem.weight, shift + offset[:d], S[:d, :d], S[d + 1 :, :d])
-            return summary, Pilot(coef, S.diagonal()[d + 1 :])
+    X, Y, weights, (n, d) = problem.X, problem.Y, problem.weights, problem.X.shape
+    pays = n * d * Y.shape[1] >= FEWEST_CELLS and n >= 200 * max(d, Y.shape[1]) and not issparse(X)
+    if pays and (found := _about_a_pilot(problem)):
+        return found
     return moments(X, weights, centre=problem.fit_intercept, Y=Y, y_mean=problem.y_mean), None

@@ -6,38 +6,24 @@ from typing import NamedTuple
 import numpy as np
 
 from gramian.core.arrays import EPS, Array
-from gramian.regression.least_squares.evidence import (
-    NEGLIGIBLE,
-    TOLERANCE,
-    certify,
-    correct_digits,
-    length,
-    share,
-    worst,
+from gramian.regression.least_squares.doubts import (
+    CENTRED,
+    LEVEL,
+    SLOPE,
+    STORED,
+    Scales,
+    backward_error,
+    forward_error,
+    is_last_step,
+    measure,
 )
+from gramian.regression.least_squares.evidence import TOLERANCE, certify, length
 from gramian.regression.least_squares.factor import PRODUCT_ROUNDING, Factor
 from gramian.regression.least_squares.pilot import Pilot
-from gramian.regression.least_squares.problem import Problem, Solution
+from gramian.regression.least_squares.problem import Problem, Solution, norms, ratio
 from gramian.regression.least_squares.triangular import row_norms
 
 MAX_STEPS = 30
-
-
-class Doubt(NamedTuple):
-    """How far one target's coefficients are from the solution, in the units of y.
-
-    Attributes:
-        slope: The part of the residual that the columns could explain.
-        level: The part that the intercept could.
-        residual: The rest.
-        centred, stored: ‖y‖ + the size of the terms wⱼxⱼ, for centred data and as stored.
-    """
-
-    slope: float
-    level: float
-    residual: float
-    centred: float
-    stored: float
 
 
 class Point(NamedTuple):
@@ -48,7 +34,7 @@ class Point(NamedTuple):
     z: Array
     level: Array
     rss: Array
-    doubts: list[Doubt]
+    doubts: Array
     error: float
 
 
@@ -59,79 +45,39 @@ class PrimalSolver:
         self, problem: Problem, factor: Factor, cross: Array, pilot: Pilot | None = None
     ) -> None:
         self.problem, self.factor, self.cross, self.pilot = problem, factor, cross, pilot
-        self.root_weight = math.sqrt(problem.weight)
-        self.size = np.hypot(factor.spread, math.sqrt(problem.alpha))
-        # A change e of the fitted values moves coefficient j by at most reach[j]·‖e‖.
-        self.reach = np.zeros(len(self.size))
-        self.reach[factor.ties.basis] = row_norms(factor.W) / factor.scale
+        size, reach = np.hypot(factor.spread, problem.alpha**0.5), np.zeros(len(factor.mean))
+        reach[factor.ties.basis] = row_norms(factor.W) / factor.scale
+        given = factor.mean, factor.spread, size, reach, problem.y_mean, problem.y_spread
+        self.scales = Scales._make([*map(np.array, given), math.sqrt(problem.weight)])
 
-    def _doubt(self, target: int, w: Array, slope: float, level: float, rss: float) -> Doubt:
-        centred = self.problem.y_spread.item(target) + length(w * self.size)
-        offsets = abs(self.problem.y_mean.item(target)) + length(w * self.factor.mean)
-        stored = centred + self.root_weight * offsets
-        return Doubt(slope, self.root_weight * abs(level), math.sqrt(abs(rss)), centred, stored)
-
-    def _backward_error(self, coef: Array, doubts: list[Doubt]) -> float:
-        """The relative change of the data that would make `coef` exact, from above.
-
-        Where columns are tied, it is also at least the relative excess of ‖w‖² over the least.
-        """
-        errors = [share(doubt.slope, doubt.centred) for doubt in doubts]
-        errors += [share(doubt.level, doubt.stored) for doubt in doubts]
-        if len((ties := self.factor.ties).dependent):
+    def _point(self, coef: Array, intercept: Array, z: Array, level: Array, rss: Array) -> Point:
+        """Where columns are tied, its error is also at least the excess of ‖w‖² over the least."""
+        doubts, ties = np.empty((5, len(coef))), self.factor.ties
+        measure(self.scales, coef := np.ascontiguousarray(coef), z, level, rss, doubts)
+        error = backward_error(doubts)
+        if len(ties.dependent):
+            detour = ratio(norms(coef - ties.lift(ties.reduce(coef))), norms(coef)).max()
             allowed = 10 * self.factor.vagueness if len(ties.tied) else 0.0
-            for w, detour in zip(coef, coef - ties.lift(ties.reduce(coef)), strict=True):
-                excess = worst([share(length(detour), length(w)) - allowed, 0.0])
-                errors.append(excess * excess)
-        return worst(errors)
+            error = np.maximum(error, np.maximum(detour - allowed, 0) ** 2)
+        return Point(coef, intercept, z, level, rss, doubts, error)
 
     def _examine(self, coef: Array, intercept: Array) -> Point:
         """What one pass over the data says of these coefficients."""
         factor = self.factor
         columns, level, rss = self.problem.gradient(factor.mean, factor.spread, coef, intercept)
-        z = factor.whiten(columns)
-        doubts = [
-            self._doubt(t, coef[t], length(z[t]), level.item(t), rss.item(t)) for t in range(len(z))
-        ]
-        return Point(coef, intercept, z, level, rss, doubts, self._backward_error(coef, doubts))
+        return self._point(coef, intercept, factor.whiten(columns), level, rss)
 
-    def _digits(self, w: Array, intercept: float, doubt: Doubt, tilt: float, lever: float) -> float:
-        """From the first-order effect of the data's rounding, and of the error that is left."""
-        factor, ties = self.factor, self.factor.ties
-        change = self.problem.rounding * (doubt.stored + tilt * doubt.residual) + doubt.slope
-        errors = change * self.reach
-        if len(ties.tied):
-            shared, vagueness = ties.involved, factor.vagueness if ties.share.any() else 1.0
-            errors[shared] = length(errors[shared]) + vagueness * length(w[shared])
-        digits = correct_digits(w * factor.spread, errors * factor.spread, doubt.centred)
-        if not self.problem.fit_intercept:
-            return digits
-        term = self.root_weight * abs(intercept)
-        term *= term > 16 * EPS * doubt.stored  # within a few bits of the offsets, it is 0
-        slip = change * lever + doubt.level
-        return min(digits, correct_digits(np.array([term]), np.array([slip]), doubt.centred))
-
-    def _conclude(
-        self, coef: Array, intercept: Array, rss: Array, doubts: list[Doubt], error: float
-    ) -> Solution:
-        factor = self.factor
-        tilt = length(self.reach * np.hypot(factor.spread, self.root_weight * factor.mean))
-        lever = 1 + self.root_weight * length(factor.whiten(factor.mean[None])[0])
-        digits = min(
-            self._digits(coef[t], intercept.item(t), doubt, tilt, lever)
-            for t, doubt in enumerate(doubts)
-        )
-        certificate = certify(error, factor.condition, digits)
-        return Solution(coef, intercept, np.maximum(rss, 0), certificate, factor)
-
-    def _is_last(self, point: Point) -> bool:
-        """Whether one more step leaves an error below the last bit of every coefficient."""
-        spread = self.factor.spread  # where it is 0, so is the coefficient
-        for w, doubt in zip(point.coef, point.doubts, strict=True):
-            left = doubt.slope * self.factor.contraction * self.reach * spread
-            if not (left <= EPS * np.maximum(np.abs(w) * spread, NEGLIGIBLE * doubt.centred)).all():
-                return False
-        return True
+    def _conclude(self, point: Point) -> Solution:
+        problem, factor, ties = self.problem, self.factor, self.factor.ties
+        lever = 1 + self.scales.root_weight * length(factor.whiten(factor.mean[None])[0])
+        blur = np.zeros(len(factor.mean))
+        if len(ties.tied):  # if none is shared, the coefficients are not those of least norm
+            blur[ties.involved] = factor.vagueness if ties.share.any() else 1.0
+        theta = np.concatenate([point.coef, point.intercept[:, None]], axis=1)
+        lever *= problem.fit_intercept
+        forward = forward_error(self.scales, theta, point.doubts, problem.rounding, lever, blur)
+        certificate = certify(point.error, factor.condition, forward)
+        return Solution(point.coef, point.intercept, np.maximum(point.rss, 0), certificate, factor)
 
     def _refine(self, coef: Array, intercept: Array) -> Solution:
         """Take Newton steps until no digit would change."""
@@ -139,23 +85,20 @@ class PrimalSolver:
         best = point = self._examine(coef, intercept)
         least_error = least_stride = math.inf
         for _ in range(MAX_STEPS):
-            step = factor.coefficients(point.z)
-            coef, intercept = (
-                point.coef + step,
-                point.intercept + (point.level - step @ factor.mean),
-            )
-            if point.error <= TOLERANCE and self._is_last(point):
-                rss = point.rss - np.vecdot(point.z, point.z)
-                return self._conclude(coef, intercept, rss, point.doubts, point.error)
-            if point.error <= max(TOLERANCE, best.error):
+            coef, intercept, z, level, rss, doubts, error = point
+            step = factor.coefficients(z)
+            coef, intercept = coef + step, intercept + (level - step @ factor.mean)
+            if error <= TOLERANCE and is_last_step(self.scales, coef, doubts, factor.contraction):
+                rss = rss - np.vecdot(z, z)
+                return self._conclude(Point(coef, intercept, z, level, rss, doubts, error))
+            if error <= max(TOLERANCE, best.error):
                 best = point
-            moves = zip(step * factor.spread, point.doubts, strict=True)
-            stride = worst([share(length(move), doubt.centred) for move, doubt in moves])
-            if not (point.error < least_error / 2 or stride < least_stride / 2):
+            stride = ratio(norms(step * factor.spread), doubts[CENTRED]).max()
+            if not (error < least_error / 2 or stride < least_stride / 2):
                 break
-            least_error, least_stride = min(least_error, point.error), min(least_stride, stride)
+            least_error, least_stride = min(least_error, error), min(least_stride, stride)
             point = self._examine(coef, intercept)
-        return self._conclude(best.coef, best.intercept, best.rss, best.doubts, best.error)
+        return self._conclude(best)
 
     def _from_pilot(self, pilot: Pilot) -> Solution:
         """One Newton step, which needs no pass to check it if its rounding is bounded well enough.
@@ -163,22 +106,20 @@ class PrimalSolver:
         Each entry of the gradient at its end is off by the rounding of products with the pilot's
         residuals and with the step.
         """
-        problem, factor, ties = self.problem, self.factor, self.factor.ties
+        problem, factor, ties, size = self.problem, self.factor, self.factor.ties, self.scales.size
         z = factor.whiten(self.cross - problem.alpha * pilot.coef)
         step, gain = factor.coefficients(z), np.vecdot(z, z)
         coef = ties.lift(ties.reduce(pilot.coef)) + step
         intercept = problem.y_mean - coef @ factor.mean
         rss = pilot.rss - gain - problem.alpha * np.vecdot(step, pilot.coef + coef)
-        doubts, growth, was_near = [], length(self.reach * self.size), True
-        for t, w in enumerate(coef):
-            doubt = self._doubt(t, w, 0.0, 0.0, rss.item(t))
-            products = math.sqrt(abs(pilot.rss[t])) + length(step[t] * self.size)
-            slope = PRODUCT_ROUNDING * growth * products + EPS * len(w) ** 0.5 * doubt.centred
-            doubts.append(doubt._replace(slope=slope, level=EPS * doubt.stored))
-            was_near &= gain[t] <= rss[t] + EPS * doubt.centred**2
-        error = self._backward_error(coef, doubts)
+        point = self._point(coef, intercept, z, np.zeros(len(coef)), rss)
+        doubts, products = point.doubts, np.sqrt(np.abs(pilot.rss)) + norms(step * size)
+        doubts[SLOPE] = PRODUCT_ROUNDING * length(self.scales.reach * size) * products
+        doubts[SLOPE] += EPS * len(size) ** 0.5 * doubts[CENTRED]
+        doubts[LEVEL] = EPS * doubts[STORED]
+        error, was_near = backward_error(doubts), all(gain <= rss + EPS * doubts[CENTRED] ** 2)
         if was_near and error <= TOLERANCE / 10 and not len(ties.tied):
-            return self._conclude(coef, intercept, rss, doubts, error)
+            return self._conclude(point._replace(error=error))
         return self._refine(coef, intercept)
 
     def solve(self) -> Solution:
@@ -188,5 +129,4 @@ class PrimalSolver:
         return self._refine(coef, self.problem.y_mean - coef @ self.factor.mean)
 
     def check(self, coef: Array, intercept: Array) -> Solution:
-        point = self._examine(coef, intercept)
-        return self._conclude(coef, intercept, point.rss, point.doubts, point.error)
+        return self._conclude(self._examine(coef, intercept))

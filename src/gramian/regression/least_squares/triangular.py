@@ -1,10 +1,10 @@
 """Triangular factors, made and inverted in place: at many columns one matrix is all the memory."""
 
 import numpy as np
-from scipy.linalg import blas, lapack
+from scipy.linalg import lapack
 
 from gramian.core.arrays import Array
-from gramian.core.jit import kernel
+from gramian.core.jit import REORDER, kernel
 from gramian.core.threads import interruptible
 
 # Beyond this condition number, a Cholesky factor of the Gram matrix has under 8 correct digits.
@@ -36,22 +36,36 @@ def equilibrated_cholesky(G: Array, alpha: float) -> tuple[Array, Array, Array]:
     return R[:rank], order.astype(np.intp) - 1, scale
 
 
-def _norm_estimate(R: Array, v: Array) -> float:
-    """‖R‖₂ from below, by a few power steps."""
-    for _ in range(3):
-        v = blas.dtrmv(R, blas.dtrmv(R, v), trans=1)
-        v = blas.dscal(1 / blas.dnrm2(v), v)
-    return blas.dnrm2(blas.dtrmv(R, v))
+@kernel(REORDER)
+def _norm_estimate(L: Array, v: Array, image: Array) -> float:
+    """‖L‖₂ from below for a lower triangular L, by a few power steps in two scratch vectors."""
+    size = 1.0
+    for i in range(len(L)):
+        image[i] = np.cos(2.4 * i)
+    for _ in range(4):
+        for i in range(len(L)):
+            v[i], image[i] = image[i] / size, 0.0
+        for i in range(len(L)):
+            product = 0.0
+            for j in range(i + 1):
+                product += L[i, j] * v[j]
+            for j in range(i + 1):
+                image[j] += product * L[i, j]
+        size = 0.0
+        for i in range(len(L)):
+            size += image[i] * image[i]
+        size = np.sqrt(size)
+    return np.sqrt(size)
 
 
 def invert(R: Array) -> tuple[Array, float]:
     """R⁻¹ and an estimate of the condition number, for an upper triangular R. Overwrites R."""
     if not len(R):
         return R, 1.0
-    R, start = np.asfortranarray(R), np.cos(np.arange(len(R)) * 2.4)
-    norm = _norm_estimate(R, start)
+    R, scratch = np.asfortranarray(R), (np.empty(len(R)), np.empty(len(R)))
+    norm = _norm_estimate(R.T, *scratch)
     inverse, _ = interruptible(lambda: lapack.dtrtri(R, overwrite_c=True), len(R) ** 3 / 3)
-    return inverse, max(1.0, norm * _norm_estimate(inverse, start))
+    return inverse, max(1.0, norm * _norm_estimate(inverse.T, *scratch))
 
 
 def row_norms(A: Array) -> Array:
