@@ -9,16 +9,38 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
-from gramian.core.arrays import Array
+from gramian.core.arrays import Array, frozen
 from gramian.core.blocks import for_rows, summarise_rows
+from gramian.core.jit import REORDER, kernel
 from gramian.core.sparse import shift_filled
-from gramian.core.tiles import shifted_tiles
+from gramian.core.tiles import Strided, shifted_tiles, strided
 
 SAMPLE_ROWS = 9
+LEAST_CELLS = 2**17  # below this, compiling a product would not pay
+RUN = 1024  # rows of a matrix in column order, whose sums stay in cache
 
 
 def _nanoseconds_per_row(X: Array, other: Array) -> float:
     return X.shape[1] * (0.4 + 0.03 * other[:1].size)
+
+
+@kernel(REORDER)
+def _times_vector(X: Strided, shift: Array, v: Array, out: Array) -> None:
+    """For an X with adjacent elements along its rows, or else down its columns."""
+    values, row_step, column_step, n, d = X
+    if column_step == 1:
+        for i in range(n):
+            total = 0.0
+            for j in range(d):
+                total += (values[np.uintp(i * row_step + j)] - shift[j]) * v[j]
+            out[i] = total
+        return
+    for first in range(0, n, RUN):
+        sums = out[first : first + RUN]
+        sums[:] = 0
+        for j in range(d):
+            for i in range(len(sums)):
+                sums[i] += (values[np.uintp(j * column_step + first + i)] - shift[j]) * v[j]
 
 
 def project(X: Any, shift: Array | None, V: Array) -> Array:
@@ -30,11 +52,18 @@ def project(X: Any, shift: Array | None, V: Array) -> Array:
         return X @ V - rest @ V
     out = np.empty((len(X), *V.shape[1:]))
 
-    def work(rows: slice) -> None:
+    def by_tiles(rows: slice) -> None:
         for part, tile in shifted_tiles(X, rows, shift):
             np.matmul(tile, V, out=out[part])
 
-    for_rows(work, len(X), _nanoseconds_per_row(X, V))
+    def at_once(rows: slice) -> None:
+        origin = np.broadcast_to(0.0 if shift is None else shift, len(V))
+        _times_vector(strided(X[rows]), frozen(origin), frozen(V.ravel()), out[rows].ravel())
+
+    # BLAS can neither shift nor widen its input.
+    needs_copies = shift is not None or X.dtype == np.float32
+    is_compiled = needs_copies and X.size >= LEAST_CELLS and V.size == len(V) and X.flags.forc
+    for_rows(at_once if is_compiled else by_tiles, len(X), _nanoseconds_per_row(X, V))
     return out
 
 

@@ -68,8 +68,10 @@ def _errors(data: Centred, sigma: Array, V: Array, VSV: Array, VS: Array | None)
         lengths = np.sqrt(np.vecdot(outside, outside))
         if has_null:
             lengths *= sigma > 0
-        rounding = (noise + data.noise(uncovered(V))[0]) * sigma
-        errors["residual_outside_axes"] = relative(lengths, sigma * sigma, rounding)
+        if (worst := relative(lengths, sigma * sigma)) > TOLERANCE / 100:
+            rounding = (noise + data.noise(uncovered(V))[0]) * sigma
+            worst = relative(lengths, sigma * sigma, rounding)
+        errors["residual_outside_axes"] = worst
     return errors
 
 

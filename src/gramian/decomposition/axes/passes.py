@@ -4,21 +4,22 @@ BLAS repacks the table for each product, which for a few vectors costs more than
 one register kernel multiplies a group of rows, or its transpose, by panels of WIDTH vectors.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from gramian.core.arrays import Array, frozen
 from gramian.core.blocks import summarise_rows
 from gramian.core.jit import REORDER, kernel
-from gramian.core.products import typical_row
+from gramian.core.products import LEAST_CELLS, typical_row
 from gramian.core.simd import fma, load, store
 from gramian.core.tiles import Strided, aligned_zeros, strided
 
 WIDTH = 8  # vectors that are multiplied at once
 ROWS = 6  # and rows
 RUNS = 18  # of memory, that are read side by side
-LEAST_CELLS = 2**17  # below this, compiling would not pay
 MOST_VECTORS = 32  # for more, BLAS is quicker
-NO_PANELS, NO_SCORES, NO_WEIGHTS = np.empty((0, 0, 0)), np.empty((0, 0)), frozen(np.empty(0))
+NO_PANELS, NO_SCORES, NONE = np.empty((0, 0, 0)), np.empty((0, 0)), frozen(np.empty(0))
 
 
 def suits(X: Array, n_vectors: int = 1) -> bool:
@@ -103,28 +104,72 @@ def _add_product(
 
 
 @kernel()
-def _sweep(A: Strided, V: Array, T: Array, w: Array, out: Array, t: Array) -> None:
-    values, down, across, n, d = A
-    height = t.shape[1]
-    for first in range(0, n, height):
-        m = min(height, n - first)
-        for p in range(len(V)):
-            start = load(V, ((p + 1) * V.shape[1] - 1) * WIDTH, WIDTH)
-            for i in range(height):
-                store(t, (p * height + i) * WIDTH, start)
-        _add_product(values, first * down, down, across, m, d, V, t)
-        for c in range(T.shape[1]):
-            for i in range(m):
-                at, place = np.uintp(first + i), (c // WIDTH, i, c % WIDTH)
-                if len(V):
-                    T[at, c] = t[place]
+def _exchange(T: Array, t: Array, m: int, is_writing: bool) -> None:
+    """Copy m rows from the panels t to T, or the other way."""
+    k, height = T.shape[1], t.shape[1]
+    for i in range(m):
+        if i * k + len(t) * WIDTH <= T.size:  # whole vectors run on into rows that come later
+            for p in range(len(t)):
+                if is_writing:
+                    store(T, i * k + p * WIDTH, load(t, (p * height + i) * WIDTH, WIDTH))
                 else:
-                    t[place] = T[at, c]
+                    store(t, (p * height + i) * WIDTH, load(T, i * k + p * WIDTH, WIDTH))
+            continue
+        for c in range(k):
+            if is_writing:
+                T[i, c] = t[c // WIDTH, i, c % WIDTH]
+            else:
+                t[c // WIDTH, i, c % WIDTH] = T[i, c]
+
+
+class _Copy(NamedTuple):
+    """How to copy a group of rows, less a shift, to a float64 `tile` in their own memory order."""
+
+    tile: Array
+    by_rows: bool
+    row_shift: Array
+    column_shift: Array
+
+
+@kernel()
+def _shift_group(A: Strided, first: int, m: int, copy: _Copy) -> None:
+    values, down, across, _, _ = A
+    between, step = (down, across) if copy.by_rows else (across, down)
+    rows, columns = copy.row_shift[first : first + m], copy.column_shift
+    by_line, along = (rows, columns) if copy.by_rows else (columns, rows)
+    for i in range(len(by_line)):
+        line, x, centre = copy.tile[i], values[first * down + i * between :], by_line[i]
+        if step == 1:  # which lets the loop be vectorised
+            for j in range(len(along)):
+                line[j] = x[j] - (centre + along[j])
+        else:
+            for j in range(len(along)):
+                line[j] = x[j * step] - (centre + along[j])
+
+
+@kernel()
+def _sweep(
+    A: Strided, copy: _Copy, read: Strided, V: Array, T: Array, w: Array, out: Array, t: Array
+) -> None:
+    """The products `read` the tile of the copy or, if there is none, A itself."""
+    values, down, across, _, _ = read
+    n, d, height = A.n_rows, A.n_columns, t.shape[1]
+    for first in range(0, n, height):
+        m, start = min(height, n - first), 0 if copy.tile.size else first * down
+        if copy.tile.size:
+            _shift_group(A, first, m, copy)
+        for p in range(len(V)):
+            offsets = load(V, ((p + 1) * V.shape[1] - 1) * WIDTH, WIDTH)
+            for i in range(height):
+                store(t, (p * height + i) * WIDTH, offsets)
+        _add_product(values, start, down, across, m, d, V, t)
+        if T.size:
+            _exchange(T[first:], t, m, len(V) > 0)
         for p in range(len(t) if len(w) else 0):
             for i in range(m):
                 at = (p * height + i) * WIDTH
                 store(t, at, load(t, at, WIDTH) * w[first + i])
-        _add_product(values, first * down, across, down, d, m, t, out)
+        _add_product(values, start, across, down, d, m, t, out)
 
 
 def blank_panels(n_vectors: int, length: int) -> Array:
@@ -145,14 +190,31 @@ def from_panels(panels: Array, n_vectors: int, length: int) -> Array:
 
 
 def sweep(
-    A: Array,
+    X: Array,
+    shift: Array | None,
     V: Array = NO_PANELS,
     T: Array = NO_SCORES,
     weights: Array | None = None,
     out: Array = NO_PANELS,
 ) -> None:
-    """Take the scores t from the panels V, as AVᵀ − offsets, or else from T. Add Aᵀ diag(weights) t
-    to the panels `out`, or else write t to T, which is float64 in C order."""
-    height = RUNS if A.shape[1] > 100 and A.strides[0] >= A.strides[1] else 16 * ROWS
+    """One pass over A = X − shift, where the shift is a row or a column, broadcast.
+
+    The scores t are AVᵀ − offsets or, without the panels V, come from T. The pass adds
+    Aᵀ diag(weights) t to the panels `out`, or else writes t to T, which is float64 in C order.
+    """
+    (n, d), by_rows = X.shape, X.strides[0] >= X.strides[1]
+    height = RUNS if by_rows and d > 100 else 16 * ROWS
+    read = A = strided(X)
+    copy = _Copy(NO_SCORES, by_rows, NONE, NONE)
+    if shift is not None or X.dtype != np.float64:
+        tile, rows, columns = (
+            np.empty((height, d) if by_rows else (d, height)),
+            np.zeros(n),
+            np.zeros(d),
+        )
+        if shift is not None:
+            rows, columns = (shift[:, 0], columns) if shift.strides[0] else (rows, shift[0])
+        copy = _Copy(tile, by_rows, frozen(rows), frozen(columns))
+        read = strided(tile if by_rows else tile.T)
     room = aligned_zeros(max(len(V), len(out)), height, WIDTH)
-    _sweep(strided(A), V, T, NO_WEIGHTS if weights is None else frozen(weights), out, room)
+    _sweep(A, copy, read, V, T, NONE if weights is None else frozen(weights), out, room)

@@ -1,18 +1,19 @@
 """Products of X − mean with any number of axes, on threads and with no copy of X.
 
-Each reads a tall matrix A by blocks of rows. For a wide X that is its transpose, so the shift is
-carried as a broadcast matrix, which turns with it.
+Each reads a matrix A by blocks of rows. Where X is wide, that is mostly its transpose.
 """
 
 from collections.abc import Callable, Iterator
 from functools import reduce
 from operator import iadd
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from gramian.core.arrays import Array
 from gramian.core.blocks import for_rows, summarise_rows
+from gramian.core.products import LEAST_CELLS
 from gramian.decomposition.axes import passes
 
 TILE_ELEMENTS = 2**16
@@ -21,23 +22,29 @@ FEW_PRODUCTS = 4e6  # which are not worth threads
 
 
 def _is_small(X: Array, n_vectors: int) -> bool:
-    return X.size < passes.LEAST_CELLS and X.size * n_vectors < FEW_PRODUCTS
+    return X.size < LEAST_CELLS and X.size * n_vectors < FEW_PRODUCTS
 
 
-def _oriented(X: Array, mean: Array | None, turn: bool) -> tuple[Array, Array | None]:
-    shift = None if mean is None else np.broadcast_to(mean, X.shape)
-    return (X.T, None if shift is None else shift.T) if turn else (X, shift)
+class _Shifted(NamedTuple):
+    """A = X − shift. The shift is a broadcast matrix, so that it turns with X."""
 
+    X: Array
+    shift: Array | None
 
-def _tiles(A: Array, shift: Array | None, rows: slice, k: int) -> Iterator[tuple[slice, Array]]:
-    """Shifted parts of A that fit in cache, but are long enough to repay reading k vectors."""
-    if shift is None and passes.suits(A, k):
-        yield rows, A[rows]
-        return
-    step = max(TILE_ELEMENTS // A.shape[1], min(8 * k, 512), passes.RUNS)
-    for start in range(rows.start, rows.stop, step):
-        part = slice(start, min(start + step, rows.stop))
-        yield part, np.asarray(A[part], np.float64) if shift is None else A[part] - shift[part]
+    @classmethod
+    def of(cls, X: Array, mean: Array | None, *, turn: bool = False) -> Self:
+        shift = None if mean is None else np.broadcast_to(mean, X.shape)
+        return cls(X.T, None if shift is None else shift.T) if turn else cls(X, shift)
+
+    def rows(self, rows: slice) -> tuple[Array, Array | None]:
+        return self.X[rows], None if self.shift is None else self.shift[rows]
+
+    def tiles(self, rows: slice, k: int) -> Iterator[tuple[slice, Array]]:
+        """For BLAS: parts that fit in cache, but are long enough to repay reading k vectors."""
+        step = max(TILE_ELEMENTS // self.X.shape[1], min(8 * k, 512), 8)
+        for start in range(rows.start, rows.stop, step):
+            X, shift = self.rows(part := slice(start, min(start + step, rows.stop)))
+            yield part, np.asarray(X, np.float64) if shift is None else X - shift
 
 
 def _nanoseconds(A: Array, k: int) -> float:
@@ -51,42 +58,41 @@ def _sum_blocks(work: Callable[[slice], Array], A: Array, k: int) -> Array:
     return summarise_rows(work, len(A), cost, np.ndarray.__iadd__)
 
 
-def _there(A: Array, shift: Array | None, V: Array, offsets: Array | float, out: Array) -> Array:
-    """(A − shift)Vᵀ − offsets."""
-    panels = passes.to_panels(V, offsets) if passes.suits(A, len(V)) else None
+def _there(A: _Shifted, V: Array, offsets: Array | float, out: Array) -> Array:
+    """AVᵀ − offsets."""
+    panels = passes.to_panels(V, offsets) if passes.suits(A.X, len(V)) else None
 
     @np.errstate(invalid="ignore")
     def fill(rows: slice) -> None:
-        for part, tile in _tiles(A, shift, rows, len(V)):
-            if panels is None:
+        if panels is None:
+            for part, tile in A.tiles(rows, len(V)):
                 np.subtract(tile @ V.T, offsets, out=out[part])
-            elif out.dtype == np.float64:
-                passes.sweep(tile, panels, out[part])
-            else:
-                passes.sweep(tile, panels, T := np.empty(out[part].shape))
-                out[part] = T
+        elif out.dtype == np.float64:
+            passes.sweep(*A.rows(rows), panels, out[rows])
+        else:
+            passes.sweep(*A.rows(rows), panels, T := np.empty(out[rows].shape))
+            out[rows] = T
 
-    for_rows(fill, len(A), _nanoseconds(A, len(V)))
+    for_rows(fill, len(out), _nanoseconds(A.X, len(V)))
     return out
 
 
-def _back(A: Array, shift: Array | None, U: Array) -> Array:
-    """U(A − shift)."""
-    k, d = len(U), A.shape[1]
+def _back(A: _Shifted, U: Array) -> Array:
+    """UA."""
+    k, d = len(U), A.X.shape[1]
 
     @np.errstate(invalid="ignore")
     def by_blas(rows: slice) -> Array:
-        return reduce(iadd, (U[:, part] @ tile for part, tile in _tiles(A, shift, rows, k)))
+        return reduce(iadd, (U[:, part] @ tile for part, tile in A.tiles(rows, k)))
 
     def in_panels(rows: slice) -> Array:
         out = passes.blank_panels(k, d)
-        for part, tile in _tiles(A, shift, rows, k):
-            passes.sweep(tile, T=U.T[part].astype(np.float64, "C"), out=out)
+        passes.sweep(*A.rows(rows), T=U.T[rows].astype(np.float64, "C"), out=out)
         return out
 
-    if passes.suits(A, k):
-        return passes.from_panels(_sum_blocks(in_panels, A, k), k, d)
-    return _sum_blocks(by_blas, A, k)
+    if passes.suits(A.X, k):
+        return passes.from_panels(_sum_blocks(in_panels, A.X, k), k, d)
+    return _sum_blocks(by_blas, A.X, k)
 
 
 def scores(
@@ -103,8 +109,8 @@ def scores(
             T = (X if mean is None else X - mean) @ V.T
         return (T - offsets if near else T).astype(dtype, copy=False)
     if n < 256 and d > max(n, k):
-        return (_back(*_oriented(X, mean, True), V).T - offsets).astype(dtype, "C")
-    return _there(*_oriented(X, mean, False), V, offsets, np.empty((n, k), dtype))
+        return (_back(_Shifted.of(X, mean, turn=True), V).T - offsets).astype(dtype, "C")
+    return _there(_Shifted.of(X, mean), V, offsets, np.empty((n, k), dtype))
 
 
 def loadings(X: Array, mean: Array | None, U: Array) -> Array:
@@ -113,23 +119,22 @@ def loadings(X: Array, mean: Array | None, U: Array) -> Array:
     if _is_small(X, k):
         return U @ (X if mean is None else X - mean)
     if n < d:
-        return _there(*_oriented(X, mean, True), U, 0.0, np.empty((d, k))).T
-    return _back(*_oriented(X, mean, False), U)
+        return _there(_Shifted.of(X, mean, turn=True), U, 0.0, np.empty((d, k))).T
+    return _back(_Shifted.of(X, mean), U)
 
 
 def there_and_back(
     X: Array, mean: Array | None, turn: bool, V: Array, offsets: Array | float, w: Array | None
 ) -> Array:
     """(VAᵀ − offsets) diag(w) A in one pass, where A is X − mean or, if `turn`, its transpose."""
-    (A, shift), panels = _oriented(X, mean, turn), passes.to_panels(V, offsets)
+    A, panels = _Shifted.of(X, mean, turn=turn), passes.to_panels(V, offsets)
 
     def work(rows: slice) -> Array:
         out = passes.blank_panels(*V.shape)
-        for part, tile in _tiles(A, shift, rows, 1):
-            passes.sweep(tile, panels, weights=None if w is None else w[part], out=out)
+        passes.sweep(*A.rows(rows), panels, weights=None if w is None else w[rows], out=out)
         return out
 
-    return passes.from_panels(_sum_blocks(work, A, 2 * max(len(V), passes.WIDTH)), *V.shape)
+    return passes.from_panels(_sum_blocks(work, A.X, 2 * max(len(V), passes.WIDTH)), *V.shape)
 
 
 def times(V: Array, matrix: Array) -> Array:

@@ -15,6 +15,7 @@ from gramian.core.products import column_means
 from gramian.core.summary import SMALL_QR, Summary, Tally
 from gramian.decomposition.axes import passes, sparse
 from gramian.decomposition.axes.centred import Centred, Summarised
+from gramian.decomposition.axes.krylov import LEAST_SIZE
 from gramian.decomposition.axes.products import times
 
 SAFE_SQUARES = 1e100  # sums of squares get squared again, so they must stay far from the limits
@@ -97,7 +98,8 @@ def centre(
             _require_complete(X)
             X, weights = X[weights > 0], weights[weights > 0]
         weights = weights / weights.max()
-    with_scatter = with_scatter and not issparse(X) and X.shape[0] >= X.shape[1]
+    if X.shape[0] < X.shape[1] or (issparse(X) and X.shape[1] >= LEAST_SIZE):
+        with_scatter = False  # it may never be needed
     data = _first_pass(X, weights, with_scatter, centred)
     if 1 / SAFE_SQUARES < data.total < SAFE_SQUARES:
         return data

@@ -116,8 +116,13 @@ def _certified(data: Centred, sigma: Array, V: Array, route: str, errors: eviden
 
 
 def _from_scatter(data: Centred, values: Array, V: Array, count: int) -> Axes:
+    """Eigenvectors of AᵀA. Those that it cannot tell from null are tried as null on the data."""
+    has_faint = False
+    if values[-1] < GRAM_NULL * values[0]:
+        faint = values <= GRAM_ERROR * (V**2 @ data.norms**2)
+        values, has_faint = values * ~faint, faint.any()
     sigma, V = _tidy(data, np.sqrt(values), V, count)
-    errors = evidence.errors_on_scatter(data, sigma, V, remeasure=False)
+    errors = evidence.errors_on_scatter(data, sigma, V, remeasure=has_faint)
     return _certified(data, sigma, V, "covariance", errors)
 
 

@@ -17,6 +17,8 @@ from gramian.decomposition.latent.gaussian import AxialGaussian
 from gramian.estimator import Estimator, check_features, check_number, check_rows, check_weights
 
 NORMALIZERS = ("auto", "QR", "LU", "none")
+SMALL = 2**14  # cells, below which the rows are always centred before a product
+NEAR = 1e3  # deviations of a score: a mean within so many costs it at most three digits
 
 
 def seed_of(random_state: Any) -> int:
@@ -27,11 +29,14 @@ def seed_of(random_state: Any) -> int:
     return check_number("random_state", seed, at_least=0, integer=True)
 
 
-def coordinates(X: Any, mean: Array | None, V: Array, *, near: bool = False) -> Array:
-    """(X − mean)Vᵀ in the float type of X. See `scores` for `near`."""
-    if not issparse(X):
-        return scores(X, mean, V, X.dtype, near=near)
-    return np.ascontiguousarray(sparse_scores(X, mean, V), X.dtype)
+def coordinates(X: Any, mean: Array | None, V: Array, spreads: Array | float = 0.0) -> Array:
+    """(X − mean)Vᵀ in the float type of X. Their usual `spreads` say how much care that needs."""
+    if issparse(X):
+        return np.ascontiguousarray(sparse_scores(X, mean, V), X.dtype)
+    near = (
+        mean is not None and X.size > SMALL and np.all(np.abs(V) @ np.abs(mean) <= NEAR * spreads)
+    )
+    return scores(X, mean, V, X.dtype, near=bool(near))
 
 
 class Decomposition(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):

@@ -175,7 +175,8 @@ class FactorAnalysis(GaussianDecomposition):
         """The expected factors of each row, E[z | x]."""
         X = self._features(X)
         scale, U, lengths, V = self._whitened()
-        T = coordinates(X, self.mean_, U * (lengths / (1 + lengths**2)) @ V / scale)
+        gains = U * (lengths / (1 + lengths**2))
+        T = coordinates(X, self.mean_, gains @ V / scale, np.sqrt(gains**2 @ (1 + lengths**2)))
         if not (T.size and np.isfinite(T[:, 0]).all()):
             require_finite(X)
         return T

@@ -41,8 +41,6 @@ from gramian.decomposition.latent.incomplete import Incomplete, drop_empty_rows
 from gramian.estimator import certified_fit
 
 MOST_AXES_FROM_WEIGHTS = 1000  # large weights on a wide table must not bring d² null loadings
-SMALL = 2**14  # cells, below which the rows are always centred before a product
-NEAR = 1e3  # deviations of a score: a mean within so many costs it at most three digits
 
 
 def _can_go_on(model: "PrincipalModel") -> bool:
@@ -209,10 +207,10 @@ class PrincipalModel(GaussianDecomposition):
         """The scores, in the float type of X. Those of a row with NaN are their expected values."""
         X = self._features(X)
         mean, V, variances = self._model()
-        near = X.size > SMALL and np.all(np.abs(V) @ np.abs(mean) <= NEAR * np.sqrt(variances))
+        spreads = np.sqrt(variances)
         if scales := self._score_scales(variances):
-            V = V * scales[0][:, None]
-        T = coordinates(X, mean, V, near=bool(near))
+            V, spreads = V * scales[0][:, None], spreads * scales[0]
+        T = coordinates(X, mean, V, spreads)
         if not (T.size and (finite := np.isfinite(T[:, 0])).all()):  # NaN reaches every score
             refuse_infinity(X)
             if T.size:
