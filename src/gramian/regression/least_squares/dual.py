@@ -4,7 +4,6 @@ With A and y centred and weighted, w = Aᵀa where (AAᵀ + αI) a = y. Such a w
 rows cannot see, so it is the solution of least norm.
 """
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,16 +13,8 @@ from scipy.sparse import issparse
 from gramian.core.arrays import Array
 from gramian.core.moments import row_gram
 from gramian.core.products import back_project, column_means, project
-from gramian.regression.least_squares.evidence import (
-    NEGLIGIBLE,
-    TOLERANCE,
-    certify,
-    length,
-    relative_error,
-    share,
-    worst,
-)
-from gramian.regression.least_squares.problem import Problem, Solution
+from gramian.regression.least_squares.evidence import NEGLIGIBLE, TOLERANCE, certify, relative_error
+from gramian.regression.least_squares.problem import Problem, Solution, norms, ratio
 from gramian.regression.least_squares.triangular import (
     GRAM_CONDITION,
     equilibrated_cholesky,
@@ -95,7 +86,7 @@ def factor_rows(problem: Problem, mean: Array | None, K: Array) -> RowFactor | N
     if mean is not None:
         padding, u = squared_norm / n, _root_weights(problem) / np.sqrt(problem.weight)
         linalg.blas.dger(padding, u, u, a=K.T, overwrite_a=True)
-        offset_ratio += length(mean) * math.sqrt(problem.weight / squared_norm)
+        offset_ratio += float(norms(mean)) * (problem.weight / squared_norm) ** 0.5
     R, order, scale = equilibrated_cholesky(K, problem.alpha)
     if len(R) < n:
         return None
@@ -123,36 +114,24 @@ class DualSolver:
     def _residual(self, coef: Array) -> Array:
         return self.y - self._centre(self.root * project(self.problem.X, self.factor.mean, coef.T))
 
-    def _judge(
-        self, t: int, w: Array, intercept: float, misfit: Array, away: float
-    ) -> tuple[float, float]:
-        """One target's backward and forward error, from the gap ‖r − αa‖² + α‖w − Aᵀa‖²."""
-        problem, factor, norm = self.problem, self.factor, length(w)
-        root_alpha, y_mean = math.sqrt(problem.alpha), problem.y_mean.item(t)
-        gap = math.hypot(length(misfit), root_alpha * away)
+    def _conclude(self, coef: Array, intercept: Array, a: Array, r: Array, away: Array) -> Solution:
+        """Certify by the duality gap ‖r − αa‖² + α‖w − Aᵀa‖², where `away` is ‖w − Aᵀa‖."""
+        problem, factor, length, sizes = self.problem, self.factor, norms(coef), np.abs(coef)
+        root_alpha = problem.alpha**0.5
+        gap = np.hypot(norms(r - problem.alpha * a, axis=0), root_alpha * away)
         # ‖A‖/√n is at most the largest singular value.
-        size = problem.y_spread.item(t) + (factor.norm / len(misfit) ** 0.5 + root_alpha) * norm
-        slip = abs(y_mean - float(w @ self.mean) - intercept)
-        level = abs(y_mean) + float(np.abs(w) @ np.abs(self.mean)) + size / problem.weight**0.5
-        detour = share(away, norm)
-        error = worst([share(gap, size), detour * detour, share(slip, level)])
-        offsets = size and problem.y_size.item(t) / size  # a constant y has w = 0 exactly
+        size = problem.y_spread + (factor.norm / len(r) ** 0.5 + root_alpha) * length
+        slip = np.abs(problem.y_mean - coef @ self.mean - intercept)
+        level = np.abs(problem.y_mean) + sizes @ np.abs(self.mean) + size / problem.weight**0.5
+        parts = np.array([gap, away, slip, problem.y_size * (size > 0)])  # a constant y has w = 0
+        gap, detour, slip, offsets = ratio(parts, np.array([size, length, level, size]))
+        error = np.maximum(np.maximum(gap, detour**2), slip)
         rounding = problem.rounding * (factor.offset_ratio + offsets)
-        drift = away + norm * factor.condition * (error + 2 * rounding)
-        sizes = np.abs(w)
-        smallest = sizes[sizes > NEGLIGIBLE * norm].min(initial=norm)
-        return error, relative_error(smallest, drift, norm)
-
-    def _conclude(self, coef: Array, intercept: Array, a: Array, r: Array, best: Array) -> Solution:
-        """`best` is Aᵀa."""
-        misfits = (r - self.problem.alpha * a).T
-        judged = [
-            self._judge(t, w, intercept.item(t), misfits[t], length(w - best[t]))
-            for t, w in enumerate(coef)
-        ]
-        errors, forward = map(list, zip(*judged, strict=True))
-        certificate = certify(worst(errors), self.factor.condition, max(forward))
-        return Solution(coef, intercept, np.vecdot(r, r, axis=0), certificate, self.factor)
+        drift = away + length * factor.condition * (error + 2 * rounding)
+        smallest = np.where(sizes > NEGLIGIBLE * length[:, None], sizes, length[:, None]).min(1)
+        forward = max(map(relative_error, smallest, drift, length))
+        certificate = certify(error.max(), factor.condition, forward)
+        return Solution(coef, intercept, norms(r, axis=0) ** 2, certificate, factor)
 
     def _refine(self) -> tuple[Solution, Array]:
         a, left = np.zeros_like(self.y), self.y
@@ -163,7 +142,7 @@ class DualSolver:
             r = self._residual(coef)
             left = r - self.problem.alpha * a
             intercept = self.problem.y_mean - coef @ self.mean
-            solution = self._conclude(coef, intercept, a, r, coef)
+            solution = self._conclude(coef, intercept, a, r, np.zeros(len(coef)))
             if solution.certificate.value <= TOLERANCE / 1000:
                 break
         return solution, a
@@ -173,4 +152,4 @@ class DualSolver:
 
     def check(self, coef: Array, intercept: Array) -> Solution:
         best, a = self._refine()
-        return self._conclude(coef, intercept, a, self._residual(coef), best.coef)
+        return self._conclude(coef, intercept, a, self._residual(coef), norms(coef - best.coef))

@@ -7,7 +7,7 @@ from scipy.linalg import solve_triangular
 
 from gramian.core.arrays import Array
 from gramian.core.moments import r_factor
-from gramian.regression.least_squares.evidence import TOLERANCE, certify, length, share, worst
+from gramian.regression.least_squares.evidence import TOLERANCE, certify
 from gramian.regression.least_squares.problem import Problem, Solution, norms, ratio
 from gramian.regression.least_squares.reduced import reduce_problem
 from gramian.regression.least_squares.solve import solve_least_squares
@@ -23,29 +23,24 @@ def _reduce(problem: Problem) -> tuple[Array, Array, Array]:
     return mean, R, B
 
 
-def _backward_error(R: Array, slope: Array, residual: float, size: float) -> float:
-    """Karlson and Waldén's estimate, for columns of norm 1 and a fit of this `size`."""
-    damping = max(share(residual, size), TOLERANCE) * np.eye(len(slope))
-    damped = r_factor(np.vstack([R, damping]))
-    explained = length(solve_triangular(damped, slope, trans="T", check_finite=False))
-    return share(min(explained, residual), size)
+def _explained(R: Array, slope: Array, damping: float) -> float:
+    """Karlson and Waldén's estimate of the backward error, times the size of the fit."""
+    damped = r_factor(np.vstack([R, max(damping, TOLERANCE) * np.eye(len(slope))]))
+    return float(norms(solve_triangular(damped, slope, trans="T", check_finite=False)))
 
 
 def _check(problem: Problem, mean: Array, R: Array, coef: Array, intercept: Array) -> Solution:
     """No coefficient may be negative, and those not held at 0 by their slope must be the best."""
-    spread, root_weight = norms(R, axis=0), problem.weight**0.5
-    slopes, level, rss = problem.gradient(mean, spread, coef, intercept)
-    errors = []
-    for t, (w, slope) in enumerate(zip(coef, ratio(slopes, spread), strict=True)):
-        size, free = problem.y_spread.item(t) + length(w * spread), (w != 0) | (slope > 0)
-        residual = np.hypot(abs(rss[t]) ** 0.5, problem.alpha**0.5 * length(w))
-        offsets = abs(problem.y_mean[t]) + length(w * mean) + size / root_weight
-        errors += [
-            _backward_error(ratio(R, spread)[:, free], slope[free], residual, size),
-            share(length(np.minimum(w, 0) * spread), size),
-            share(abs(level[t]), offsets),
-        ]
-    return Solution(coef, intercept, rss, replace(certify(worst(errors), 0, 0), details={}), None)
+    spread = norms(R, axis=0)
+    slope, level, rss = problem.gradient(mean, spread, coef, intercept)
+    R, slope, size = ratio(R, spread), ratio(slope, spread), problem.y_spread + norms(coef * spread)
+    residual = np.hypot(np.sqrt(np.abs(rss)), problem.alpha**0.5 * norms(coef))
+    damping, free = ratio(residual, size), (coef != 0) | (slope > 0)
+    explained = [_explained(R[:, f], slope[t, f], damping[t]) for t, f in enumerate(free)]
+    wrong = np.minimum(explained, residual) + norms(np.minimum(coef, 0) * spread)
+    offsets = np.abs(problem.y_mean) + norms(coef * mean) + size / np.sqrt(problem.weight)
+    error = np.max([ratio(wrong, size), ratio(np.abs(level), offsets)])
+    return Solution(coef, intercept, rss, replace(certify(error, 0, 0), details={}), None)
 
 
 def solve_positive(problem: Problem) -> Solution:

@@ -6,18 +6,19 @@ from typing import NamedTuple
 import numpy as np
 
 from gramian.core.arrays import EPS, Array
-from gramian.regression.least_squares.doubts import (
+from gramian.regression.least_squares.evidence import (
     CENTRED,
     LEVEL,
     SLOPE,
     STORED,
+    TOLERANCE,
     Scales,
     backward_error,
+    certify,
     forward_error,
     is_last_step,
     measure,
 )
-from gramian.regression.least_squares.evidence import TOLERANCE, certify, length
 from gramian.regression.least_squares.factor import PRODUCT_ROUNDING, Factor
 from gramian.regression.least_squares.pilot import Pilot
 from gramian.regression.least_squares.problem import Problem, Solution, norms, ratio
@@ -69,7 +70,7 @@ class PrimalSolver:
 
     def _conclude(self, point: Point) -> Solution:
         problem, factor, ties = self.problem, self.factor, self.factor.ties
-        lever = 1 + self.scales.root_weight * length(factor.whiten(factor.mean[None])[0])
+        lever = 1 + self.scales.root_weight * norms(factor.whiten(factor.mean[None])).item()
         blur = np.zeros(len(factor.mean))
         if len(ties.tied):  # if none is shared, the coefficients are not those of least norm
             blur[ties.involved] = factor.vagueness if ties.share.any() else 1.0
@@ -114,7 +115,7 @@ class PrimalSolver:
         rss = pilot.rss - gain - problem.alpha * np.vecdot(step, pilot.coef + coef)
         point = self._point(coef, intercept, z, np.zeros(len(coef)), rss)
         doubts, products = point.doubts, np.sqrt(np.abs(pilot.rss)) + norms(step * size)
-        doubts[SLOPE] = PRODUCT_ROUNDING * length(self.scales.reach * size) * products
+        doubts[SLOPE] = PRODUCT_ROUNDING * norms(self.scales.reach * size) * products
         doubts[SLOPE] += EPS * len(size) ** 0.5 * doubts[CENTRED]
         doubts[LEVEL] = EPS * doubts[STORED]
         error, was_near = backward_error(doubts), all(gain <= rss + EPS * doubts[CENTRED] ** 2)

@@ -176,8 +176,10 @@ def norms(A: Array, axis: int = -1) -> Array:
     """Euclidean norms that neither overflow nor underflow."""
     if A.size <= 1000:
         return np.hypot.reduce(A, axis, initial=0.0)
-    largest = np.abs(A).max(axis, keepdims=True, initial=np.finfo(float).tiny)
-    return np.linalg.norm(A / largest, axis=axis) * largest.squeeze(axis)
+    with np.errstate(over="ignore"):
+        found = np.sqrt(np.vecdot(A, A, axis=axis))
+    moderate = np.all((found > 1e-140) & (found < np.inf))
+    return found if moderate else np.hypot.reduce(A, axis, initial=0.0)
 
 
 def ratio(part: Array, whole: Array) -> Array:
