@@ -1,6 +1,11 @@
-"""Kernel support vector machines. Every library gets the same gamma and tolerance."""
+"""Kernel support vector machines. Every library gets the same gamma and tolerance.
 
+`python -m benchmarks.suites.svm` counts the kernel entries that each RBF fit evaluates.
+"""
+
+import time
 from functools import partial
+from unittest.mock import patch
 
 import numpy as np
 from scipy.sparse import csr_matrix, issparse
@@ -13,6 +18,7 @@ from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from benchmarks.harness import Contest, Suite
 from benchmarks.inputs import data_folder, peer, table
 from gramian import SVC, SVCCV, SVR
+from gramian.kernels import LazyGram
 
 LIBRARIES = {
     "gramian": SVC,
@@ -207,3 +213,37 @@ SUITES = [
     Suite("SVC, probabilities", CALIBRATIONS, "held-out log loss", 2),
     Suite("SVCCV against GridSearchCV", SEARCHES, "cross-validated error", 5),
 ]
+
+
+def kernel_work(model, X, y):
+    """A fit's seconds, and the entries and seconds of its kernel, in float32 and in float64."""
+    spent = {np.float32: np.zeros(2), np.float64: np.zeros(2)}
+
+    def counted(name, entries):
+        method = getattr(LazyGram, name)
+
+        def call(gram, rows, *rest):
+            start, found = time.perf_counter(), method(gram, rows, *rest)
+            spent[gram.dtype] += len(rows) * entries(rows, *rest), time.perf_counter() - start
+            return found
+
+        return patch.object(LazyGram, name, call)
+
+    with counted("fill", lambda rows, _: len(rows)), counted("times", lambda _, c, __: len(c)):
+        start = time.perf_counter()
+        model.fit(X, y)
+        return time.perf_counter() - start, *spent[np.float32], *spent[np.float64]
+
+
+if __name__ == "__main__":
+    print("| case | seconds | entries | ÷ rows × SVs | share of time | 10⁹/s: float32 | float64 |")
+    print("|---|" + "--:|" * 6)
+    for name, case in FITS.items():
+        X, y = case.args[0]()
+        model = makers(X, case.args[1])["gramian"]()
+        seconds, n32, t32, n64, t64 = min(kernel_work(model, X, y) for _ in range(3))
+        least, rates = len(y) * len(model.support_), (n32 / t32 / 1e9, n64 / t64 / 1e9)
+        print(
+            f"| {name} | {seconds:.3f} | {n32 + n64:.2g} | {(n32 + n64) / least:.1f} "
+            f"| {(t32 + t64) / seconds:.0%} | {rates[0]:.2f} | {rates[1]:.2f} |"
+        )

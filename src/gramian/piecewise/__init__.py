@@ -16,10 +16,8 @@ w = Xᵀa, and those off the margin are exactly 0 or ±cost. Predict from `w`, s
 where a column is in large units. `certify(problem, w, b, a, tol)` recomputes the duality gap from
 any such values, and allows for that rounding.
 
-Most routes solve to rounding whatever `tol` is. Two for X that is large both ways stop once the
-relative gap is within `tol`: conjugate gradients, and coordinate descent, which asks the same of
-every KKT violation.
-`solve_parts(parts, pose)` takes rows that arrive in parts, and `check` needs no multipliers.
+Small problems and most large ones are solved to rounding, whatever `tol` is. `solve_parts` takes
+rows that arrive in parts, and `check` needs no multipliers.
 """
 
 from gramian.piecewise.gap import MEASURE, certify

@@ -20,6 +20,7 @@ from gramian.piecewise.problem import Problem, Solution, centred
 QUICK = 3e7  # nanoseconds: where factorising takes less, only a solution to rounding will do
 FEWEST_PASSES = 150  # with less to spend, it is not worth starting
 MOST_PASSES = 3000
+NEARLY = 1e-3  # a KKT violation at which to go on for longer
 ENTRIES_PER_CALL = 5e7  # Ctrl-C is heard between calls
 OVERSHOOT = 1.4  # over-relaxation: any factor below 2 still climbs
 STIFFNESS = 0.03  # of the constraint, beside the mean squared length of a row
@@ -118,8 +119,12 @@ def descend(problem: Problem, tol: float, max_iter: int) -> Solution | None:
     rows = np.array([p.target - level, p.lower, p.upper, softness, norms])
     a, w, order, state = np.zeros(n), np.zeros(d), np.arange(n), np.array([0, 0, 0, n, np.inf])
     stiffness, one_pass = STIFFNESS * (norms + softness).mean() * p.intercept, A.size + 8 * n
-    goal, allowed = aim / 2 * min(1.0, abs(rows[0]).max()), min(passes, 10 * max_iter) * one_pass
-    while state[2] < allowed and goal > 1e-16:
+    unit = min(1.0, abs(rows[0]).max())
+    goal = aim / 2 * unit
+    while goal > 1e-16:
+        allowed = min(passes * (3 if state[4] < NEARLY * unit else 1), 10 * max_iter) * one_pass
+        if state[2] >= allowed:
+            break
         limit = min(allowed, state[2] + ENTRIES_PER_CALL)
         settings = np.array([p.epsilon, 1 / p.ridge, stiffness, goal, limit, OVERSHOOT])
         progress.report(f"pass {state[2] / one_pass:.0f}")

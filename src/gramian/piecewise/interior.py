@@ -5,6 +5,7 @@ r − softness·a = y − z. Newton steps drive s·z and v·y to 0 together. Onc
 multipliers are heading for a bound, they are put on it, and the equations that remain are solved.
 """
 
+import math
 from dataclasses import replace
 from operator import attrgetter
 
@@ -26,9 +27,11 @@ PATIENCE = 6  # finishes that may fail to improve on the best
 
 
 @kernel()
-def _direction(state: Array, aims: Array, da: Array, dz: Array, dy: Array) -> tuple[float, float]:
-    """Fill dz and dy, and give the longest steps that keep (s, v) and (z, y) positive."""
-    s, v, z, y = state[0], state[1], state[2], state[3]
+def _direction(
+    state: Array, aims: Array, da: Array, moves: Array, tied: bool
+) -> tuple[float, float]:
+    """Fill `moves` with dz and dy; give the longest steps that keep (s, v) and (z, y) positive."""
+    s, v, z, y, dz, dy = state[0], state[1], state[2], state[3], moves[0], moves[1]
     for i in range(len(da)):
         dz[i] = (aims[0, i] - z[i] * da[i]) / s[i] - z[i]
         dy[i] = (aims[1, i] + y[i] * da[i]) / v[i] - y[i]
@@ -40,16 +43,51 @@ def _direction(state: Array, aims: Array, da: Array, dz: Array, dy: Array) -> tu
             split = -z[i] / dz[i]
         if split * dy[i] < -y[i]:
             split = -y[i] / dy[i]
-    return box, split
+    return (min(box, split), min(box, split)) if tied else (box, split)
 
 
 @kernel(REORDER)
-def _gap_after(state: Array, da: Array, dz: Array, dy: Array, box: float, split: float) -> float:
-    total = 0.0
+def _aim(
+    state: Array,
+    da: Array,
+    tied: bool,
+    shares: Array,
+    gap: float,
+    r: Array,
+    aims: Array,
+    moves: Array,
+) -> None:
+    """From a trial step towards 0, set the `aims` for s·z and v·y, and add their pull to `r`."""
+    s, v, z, y, dz, dy = state[0], state[1], state[2], state[3], moves[0], moves[1]
     for i in range(len(da)):
-        total += (state[0, i] + box * da[i]) * (state[2, i] + split * dz[i])
-        total += (state[1, i] - box * da[i]) * (state[3, i] + split * dy[i])
-    return total
+        aims[0, i] = aims[1, i] = 0.0
+    box, split = _direction(state, aims, da, moves, tied)
+    box, split, after = min(box, 1.0), min(split, 1.0), 0.0
+    for i in range(len(da)):
+        after += (s[i] + box * da[i]) * (z[i] + split * dz[i])
+        after += (v[i] - box * da[i]) * (y[i] + split * dy[i])
+    # After a short step the second-order term is mostly noise, so it is damped.
+    centre, damping = min(after / gap, 1.0) ** 3 * gap, min(1.0, 10 * min(box, split))
+    for i in range(len(da)):
+        aims[0, i] = centre * shares[i] - damping * da[i] * dz[i]
+        aims[1, i] = centre * shares[i] + damping * da[i] * dy[i]
+        r[i] += aims[0, i] / s[i] - aims[1, i] / v[i]
+
+
+@kernel()
+def _advance(state: Array, da: Array, tied: bool, a: Array, aims: Array, moves: Array) -> float:
+    """Move `a` and `state` nearly as far as they can go, and give the share of β's step to take."""
+    box, split = _direction(state, aims, da, moves, tied)
+    # A short step is a sign of a point far from the centre, which needs more clearance.
+    share = 1 - max(CLEARANCE * (1 - min(box, split, 1.0)), 5e-4)
+    box, split = min(1.0, share * box), min(1.0, share * split)
+    for i in range(len(da)):
+        a[i] += box * da[i]
+        state[0, i] += box * da[i]
+        state[1, i] -= box * da[i]
+        state[2, i] += split * moves[0, i]
+        state[3, i] += split * moves[1, i]
+    return split
 
 
 def _start(pieces: Pieces) -> tuple[Array, Array, Array]:
@@ -96,8 +134,12 @@ def _follow_path(pieces: Pieces, tol: float, max_iter: int) -> Solution:
     problem, rank = pieces.problem, attrgetter("gap")
     beta, a, state = _start(pieces)
     s, v, z, y = state
-    aims, (dz, dy) = np.zeros((2, len(a))), np.empty((2, len(a)))
-    goal, total_barrier = min(tol, EXACT) if pieces.system.exact else tol, 2 * pieces.barrier.sum()
+    aims, moves = np.empty((2, 2, len(a)))
+    tied = bool(
+        problem.ridge or problem.softness is not None
+    )  # the two steps must be of one length
+    goal = min(tol, EXACT) if pieces.system.exact else tol
+    shares = pieces.barrier / (2 * pieces.barrier.sum())
     # The least objective may be 0, and then no relative gap ever gets small.
     floor = (
         pieces.size * pieces.barrier[: pieces.n_losses].sum() * (1e-45 if problem.ridge else 1e-15)
@@ -105,14 +147,12 @@ def _follow_path(pieces: Pieces, tol: float, max_iter: int) -> Solution:
     sides, failures, iteration, best, gaps = np.empty(0), 0, 0, None, []
     while iteration < max_iter and failures < PATIENCE:
         iteration += 1
-        r, g = pieces.residual(beta) - pieces.softness * a, pieces.imbalance(beta, a)
+        give = pieces.softness * a
+        r, g = pieces.residual(beta) - give, pieces.imbalance(beta, a)
         step = pieces.factorise(1 / (pieces.softness + z / s + y / v))
-        da = step(g, r)[1]
-        aims[:] = 0
-        box, split = _direction(state, aims, da, dz, dy)
-        gap = s @ z + v @ y
-        objective = gap + abs(a @ r) + beta @ (pieces.curvature * beta) + pieces.softness * a @ a
-        if not np.isfinite(objective + da.sum()):
+        da, gap = step(g, r)[1], s.dot(z) + v.dot(y)
+        objective = gap + abs(a.dot(r)) + beta.dot(pieces.curvature * beta) + give.dot(a)
+        if not math.isfinite(objective + da.dot(shares)):
             break
         progress.report(f"step {iteration}, gap {gap / objective:.1e}")
 
@@ -133,29 +173,11 @@ def _follow_path(pieces: Pieces, tol: float, max_iter: int) -> Solution:
                 if rank(best) <= goal:
                     break
 
-        box, split = min(box, 1.0), min(split, 1.0)
-        if problem.ridge or problem.softness is not None:
-            box = split = min(box, split)
-        centring = min(_gap_after(state, da, dz, dy, box, split) / gap, 1.0) ** 3
-        centre = pieces.barrier * (centring * gap / total_barrier)
-        # After a short step the second-order term is mostly noise, so it is damped.
-        da *= min(1.0, 10 * min(box, split))
-        aims[0], aims[1] = centre - da * dz, centre + da * dy
-        change, da = step(g, r + aims[0] / s - aims[1] / v)
-        box, split = _direction(state, aims, da, dz, dy)
-        # A short step is a sign of a point far from the centre, which needs more clearance.
-        share = 1 - max(CLEARANCE * (1 - min(box, split, 1.0)), 5e-4)
-        box, split = min(1.0, share * box), min(1.0, share * split)
-        if problem.ridge or problem.softness is not None:
-            box = split = min(box, split)
-        if not np.isfinite(da.sum()):
+        _aim(state, da, tied, shares, gap, r, aims, moves)
+        change, da = step(g, r)
+        if not math.isfinite(da.dot(shares)):
             break
-        da *= box
-        beta, a = beta + split * change, a + da
-        s += da
-        v -= da
-        z += split * dz
-        y += split * dy
+        beta = beta + _advance(state, da, tied, a, aims, moves) * change
     if best is None or not best.certificate.ok:
         best = min(filter(None, [best, judged(pieces, beta, a, tol)]), key=rank)
     return replace(best, iterations=iteration)

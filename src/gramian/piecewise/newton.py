@@ -19,12 +19,11 @@ from gramian.core.jit import REORDER, kernel
 from gramian.core.parts import Part, Parts
 from gramian.core.products import back_project, project
 from gramian.piecewise.gap import BACKWARD_ERROR, gap_certificate, penalty_gap
-from gramian.piecewise.problem import Problem, Solution, design
+from gramian.piecewise.problem import TINY, Problem, Solution, design
 from gramian.piecewise.sampling import Pose, sample
 from gramian.piecewise.systems import LARGEST_FACTOR, inverse, weighted_gram
 
 SMALL = 2**18  # entries of a matrix for which threads would only cost time
-TINY = 2**13  # and for which a fresh Hessian costs less than finding the rows that changed
 SMOOTHED_COLUMNS = 400  # with more, coordinate descent is worth trying first
 LINE_STEPS, LINE_SLACK = 30, 0.02
 # A guess narrows the curved part this many times, by at most this factor, with so many steps each.
@@ -101,7 +100,8 @@ class _Rows:
             self.hessian = weighted_gram(self.A, self.weights)
         elif not self._update_hessian(before):
             curved = np.flatnonzero(self.weights > 0)
-            few = 0 < len(curved) <= 0.7 * len(self.f)
+            narrow = isinstance(self.A, np.ndarray) and self.A.shape[1] < 50  # dearer to copy
+            few = 0 < len(curved) <= (0.25 if narrow else 0.7) * len(self.f)
             self.hessian = self._gram(curved if few else slice(None), self.weights)
             self.peak = self.hessian.diagonal()
         pulls = back_project(self.A, None, self.pulls.T).T if self.threaded else self.pulls @ self.A
@@ -227,13 +227,14 @@ def newton(parts: Parts, pose: Pose, tol: float, max_iter: int) -> Solution:
 def guess_by_smoothing(p: Problem, size: int) -> tuple[Array, float]:
     """w and b with each kink rounded off, so narrowly that about `size` rows lie on the curve."""
     A, middle = design(p.X, p.origin, p.intercept), (p.lower + p.upper) / 2
-    beta, width = np.zeros(A.shape[1]), 2.5 * abs(p.target).max()
+    beta, width = np.zeros(A.shape[1]), (widest := 2.5 * abs(p.target).max())
     for _ in range(NARROWINGS):
         softness = width / p.width
         rows = _Rows(replace(p, target=p.target + softness * middle, softness=softness), A)
-        for beta, _, gain in islice(_steps(rows, p, beta), GUESS_STEPS):  # noqa: B020, B007
+        for step in islice(_steps(rows, p, beta), GUESS_STEPS):
             progress.report("guessing")
-            if gain < 1e-4 * width:
+            beta, _, gain = step
+            if gain < 3e-4 * width / widest:
                 break
         if (curved := np.count_nonzero(rows.weights > 0)) <= size:
             break

@@ -27,6 +27,7 @@ FirstGuess = tuple[Function, int]  # with the number of rows to leave undecided
 FEWEST_ROWS = 6000
 MOST_VALUES = 2**26  # held for the undecided rows
 SETTLED = 1e-12  # what the pinned rows may add to the relative gap
+CORRECTIONS = 3  # of the caller's guess, before it is given up
 TIE = 1e-12  # a residual this near a kink, beside the size of its terms, is on it
 # Rows are pooled above the fit, below it, and on each kink: discrete data can put many there.
 ABOVE, BELOW, ON_UPPER, ON_LOWER = POOLS = (1, 2, 4, 8)
@@ -175,7 +176,9 @@ def solve_pinned(
         excess = (objective - small.objective) / objective if objective else 0.0
         if excess <= min(tol, SETTLED) or size >= most or iterations >= max_iter:
             break
-        if excess < min(1e-3, last_excess / 2):  # a few rows crossed over: take them in
+        if first and len(guess.functions) > CORRECTIONS:
+            break
+        if first or excess < min(1e-3, last_excess / 2):  # some rows crossed over: take them in
             guess, growth = replace(guess, functions=(*guess.functions, (found.w, found.b))), 1.3
         else:
             guess, growth = None, 2.5

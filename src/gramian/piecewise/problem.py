@@ -21,6 +21,8 @@ from gramian.core.blocks import for_rows
 from gramian.core.certificate import Certificate
 from gramian.core.products import typical_row
 
+TINY = 2**14  # entries of a design that is handled whole, and fastest by columns
+
 
 @dataclass(frozen=True, eq=False)
 class Problem:
@@ -193,7 +195,7 @@ def design(X: Any, origin: Array, intercept: bool) -> Any:
         ends = A.indptr[1:]
         entries = np.insert(A.data, ends, 1.0), np.insert(A.indices, ends, d)
         return sparse.csr_array((*entries, A.indptr + np.arange(n + 1)), shape=(n, d + 1))
-    A = np.empty((n, d + intercept))
+    A = np.empty((n, d + intercept), order="F" if n * d < TINY else "C")
 
     def fill(rows: slice) -> None:
         np.subtract(X[rows], origin, out=A[rows, :d])

@@ -38,6 +38,7 @@ class InseparableError(ValueError):
     """No linear function meets all the rows whose cost is infinite."""
 
 
+@serial_blas()
 def solve(
     problem: Problem, tol: float = 1e-9, max_iter: int = MAX_ITER, *, route: Route | None = None
 ) -> Solution:
@@ -45,26 +46,26 @@ def solve(
 
     A `route` passes over the ways of pinning rows that have been used already.
     """
-    with serial_blas():
-        counted = problem.upper > problem.lower
-        if not counted.all():
-            found, a = (
-                solve(problem.take(counted), tol, max_iter, route=route),
-                np.zeros(len(counted)),
-            )
-            a[counted] = found.multipliers
-            return replace(found, multipliers=a)
-        if problem.softness is not None:  # no row's loss can exceed the whole loss of f = 0
-            at_zero = problem.gain(problem.pull(problem.target), problem.target).sum()
-            problem = problem.capped(2 * np.sqrt(2 * (at_zero or 1.0) / problem.softness))
-        elif np.isinf(problem.width).any():
-            return _solve_hard(problem, tol, max_iter)
-        else:
-            plainly = partial(route or _pin_by_sample, tol=tol, max_iter=max_iter)
-            return _solve_clipped(problem, plainly) or plainly(problem)
-        return _solve_whole(problem, tol, max_iter)
+    counted = problem.upper > problem.lower
+    if not counted.all():
+        found, a = (
+            solve(problem.take(counted), tol, max_iter, route=route),
+            np.zeros(len(counted)),
+        )
+        a[counted] = found.multipliers
+        return replace(found, multipliers=a)
+    if problem.softness is not None:  # no row's loss can exceed the whole loss of f = 0
+        at_zero = problem.gain(problem.pull(problem.target), problem.target).sum()
+        problem = problem.capped(2 * np.sqrt(2 * (at_zero or 1.0) / problem.softness))
+    elif np.isinf(problem.width).any():
+        return _solve_hard(problem, tol, max_iter)
+    else:
+        plainly = partial(route or _pin_by_sample, tol=tol, max_iter=max_iter)
+        return _solve_clipped(problem, plainly) or plainly(problem)
+    return _solve_whole(problem, tol, max_iter)
 
 
+@serial_blas()
 def solve_parts(parts: Parts, pose: Pose, tol: float = 1e-9, max_iter: int = MAX_ITER) -> Solution:
     """As `solve`, for the rows that `pose` makes of each part.
 
@@ -74,21 +75,19 @@ def solve_parts(parts: Parts, pose: Pose, tol: float = 1e-9, max_iter: int = MAX
         problem = pose(parts)
         if not is_squared_hinge(problem) or not suits_newton(problem):
             return solve(problem, tol, max_iter)
-        with serial_blas():
-            found = descend(problem, tol, max_iter) if factorising_time(parts.X) > QUICK else None
-            if found is None:
-                found = newton(parts, lambda _: problem, tol, min(max_iter, NEWTON_STEPS))
+        found = descend(problem, tol, max_iter) if factorising_time(parts.X) > QUICK else None
+        found = found or newton(parts, lambda _: problem, tol, min(max_iter, NEWTON_STEPS))
         left = max_iter - found.iterations
         return found if found.certificate.ok or left <= 0 else solve(problem, tol, left)
-    with serial_blas():
-        first = parts.summarise(lambda part: pose(part).take(slice(1)), lambda first, _: first)
-        if first.softness is None:
-            return solve_pinned(parts, pose, partial(solve, route=_pin_by_smoothing), tol, max_iter)
-        if not is_squared_hinge(first):
-            raise ValueError("With an L1 penalty, the squared hinge needs all rows in memory.")
-        return newton(parts, pose, tol, max_iter)
+    first = parts.summarise(lambda part: pose(part).take(slice(1)), lambda first, _: first)
+    if first.softness is None:
+        return solve_pinned(parts, pose, partial(solve, route=_pin_by_smoothing), tol, max_iter)
+    if not is_squared_hinge(first):
+        raise ValueError("With an L1 penalty, the squared hinge needs all rows in memory.")
+    return newton(parts, pose, tol, max_iter)
 
 
+@serial_blas()
 def check(parts: Parts, pose: Pose, w: Array, b: float, tol: float) -> Certificate:
     """The duality gap of any function Xw + b, against a lower bound that is proved afresh."""
     found = solve_parts(parts, pose, min(tol, max(tol / 100, 1e-9)))
@@ -99,8 +98,7 @@ def check(parts: Parts, pose: Pose, w: Array, b: float, tol: float) -> Certifica
         loss = total_loss(p, p.origin, w, b) if counted.any() else 0.0
         return np.array([loss if p.intercept or b == 0 else np.inf, p.penalty(w), 1])
 
-    with serial_blas():
-        loss, penalties, count = parts.summarise(work)
+    loss, penalties, count = parts.summarise(work)
     objective = loss + penalties / count
     return gap_certificate(objective - found.bound, objective, tol)
 
@@ -137,7 +135,7 @@ def _pin(
     """Solve the undecided rows by `route`, or if that proves nothing, all of them."""
     rest = partial(solve, route=route)
     found = solve_pinned(Part(problem.X), lambda _: problem, rest, tol, max_iter, first)
-    done = found.certificate.ok or found.iterations >= max_iter
+    done = found.gap <= min(tol, 1e-9) or found.iterations >= max_iter
     return found if done else route(problem, tol, max_iter)
 
 

@@ -18,8 +18,10 @@ from scipy.linalg import lapack
 from gramian.core.arrays import EPS, Array
 from gramian.core.cholesky import Triangle
 from gramian.core.gram import gram
+from gramian.core.jit import kernel
 from gramian.core.moments import r_factor, row_gram, triangular_factor
 from gramian.core.sparse import sparse_gram
+from gramian.piecewise.problem import TINY
 
 Step = Callable[[Array, Array], tuple[Array, Array]]
 
@@ -28,37 +30,44 @@ LARGEST_SMOOTH_FACTOR = 2000  # a smooth loss and a ridge bound θ and Λ, which
 THREADED_FACTOR = 900  # the order from which threads pay
 HEAVY = 1e5  # a column this much heavier than the n-th would drown the others in AΛ⁻¹Aᵀ
 MOST_PRODUCTS = 2000
+LIFTS = (4 * EPS, 1e-14, 1e-12, 1e-9, 1e-5)
 
 
 def weighted_gram(A: Any, weights: Array) -> Array:
     """Aᵀ diag(weights) A; only the lower triangle is sure to be filled."""
     if not isinstance(A, np.ndarray):
         return sparse_gram(A, weights)
-    return (A.T * weights).dot(A) if A.size < 2**14 else gram(A, weights=weights)[: A.shape[1]]
+    return (A.T * weights).dot(A) if A.size < TINY else gram(A, weights=weights)[: A.shape[1]]
 
 
-def _panel(lower: Array, diagonal: Array, columns: slice) -> Array:
-    panel = lower[columns.start :, columns].copy()
-    np.fill_diagonal(panel, diagonal[columns])
-    return panel.T
+@kernel()
+def _panel(lower: Array, diagonal: Array, lift: float, first: int, stop: int) -> Array:
+    """Columns of lower + diag(diagonal), from a diagonal that is made positive and lifted."""
+    panel = np.empty((len(lower) - first, stop - first))
+    for i in range(len(panel)):
+        for j in range(stop - first):
+            panel[i, j] = lower[first + i, first + j]
+    for i in range(stop - first):
+        total = panel[i, i] + diagonal[first + i]
+        panel[i, i] = 1.0 if total <= 0 else total * (1 + lift)
+    return panel
 
 
 def inverse(lower: Array, diagonal: Array) -> Callable[[Array], Array]:
     """The inverse of a semidefinite matrix plus a diagonal, raised by rounding if need be."""
-    order = len(lower)
+    order, lower = len(lower), np.ascontiguousarray(lower)
     if not order:
         return lambda rhs: rhs
-    diagonal = lower.diagonal() + diagonal
-    diagonal[diagonal <= 0] = 1.0
-    for lift in (4 * EPS, 1e-14, 1e-12, 1e-9, 1e-5):
-        lifted = diagonal * (1 + lift)
+
+    def panel(lift: float, columns: slice) -> Array:
+        return _panel(lower, diagonal, lift, columns.start, min(columns.stop, order)).T
+
+    for lift in LIFTS:
         if order > THREADED_FACTOR:
             with suppress(np.linalg.LinAlgError):
-                return Triangle.of(order, partial(_panel, lower, lifted)).solve
+                return Triangle.of(order, partial(panel, lift)).solve
             continue
-        M = lower.copy()
-        M.ravel()[:: order + 1] = lifted
-        R, failed = lapack.dpotrf(M.T, overwrite_a=True, clean=False)
+        R, failed = lapack.dpotrf(panel(lift, slice(0, order)), overwrite_a=True, clean=False)
         if not failed:
             return lambda rhs: lapack.dpotrs(R, rhs)[0]
     return lambda rhs: np.full_like(rhs, np.nan)

@@ -41,10 +41,6 @@ def _pose(part: Part, loss: str, label: int, costs: Array, **options: Any) -> Pr
     return LOSSES[loss](part.X, np.where(part.y == label, 1.0, -1.0), row_costs, **options)
 
 
-def _worst(certificates: list[Certificate]) -> Certificate:
-    return max(certificates, key=lambda c: (not c.ok, c.value))
-
-
 class LinearSVC(ClassifierMixin, Estimator):
     """Linear support vector classifier; several classes are fitted one against the rest.
 
@@ -120,7 +116,8 @@ class LinearSVC(ClassifierMixin, Estimator):
         if not np.array_equal(classes, self.classes_):
             return Certificate(MEASURE, np.inf, self.tol, "These are not the classes fitted.")
         fits = zip(poses, self.coef_, self.intercept_, strict=True)
-        return _worst([check(part, pose, w, b, self.tol) for pose, w, b in fits])
+        found = [check(part, pose, w, b, self.tol) for pose, w, b in fits]
+        return max(found, key=lambda certificate: (not certificate.ok, certificate.value))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

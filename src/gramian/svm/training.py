@@ -114,19 +114,12 @@ def _solve_dual(
     return found, found.a.reshape(-1, n).sum(0), bias + level, residual
 
 
-def _train_dual(space: Space, task: Task, effort: Effort, start: Solution | None) -> Trained:
-    found, a, intercept, residual = _solve_dual(space.gram, task, effort, start)
-    if not np.isfinite(residual).all():
-        raise ValueError(OVERFLOW)
-    return Trained(space.machine(task, a, intercept), a, residual, found.steps, found)
-
-
 def _trial_steps(duals: Duals, n_features: int) -> int:
     """The steps of SMO that take about as long as the interior point would."""
     n = int(duals.sizes.max())
     nanoseconds = 2e6 + n * 1e3 + min(n, n_features) ** 2 * max(n, n_features)
     steps = min(int(nanoseconds / (50 + n / 2)), 200 * n + 1000)
-    return steps if steps > n else 0
+    return steps if steps > 8 * n else 0  # it seldom needs fewer
 
 
 def _settled(problem: piecewise.Problem, found: piecewise.Solution, reach: float) -> Array:
@@ -185,4 +178,7 @@ def train(space: Space, task: Task, effort: Effort, start: Solution | None = Non
         raise ValueError(OVERFLOW)
     if space.is_explicit(task):
         return _train_explicit(space, task, effort)
-    return _train_dual(space, task, effort, start)
+    found, a, intercept, residual = _solve_dual(space.gram, task, effort, start)
+    if not np.isfinite(residual).all():
+        raise ValueError(OVERFLOW)
+    return Trained(space.machine(task, a, intercept), a, residual, found.steps, found)
