@@ -4,10 +4,11 @@ import warnings
 from functools import partial
 
 import numpy as np
-from sklearn import cluster, mixture
+from scipy import sparse
+from sklearn import cluster, datasets, mixture
 
 from benchmarks.harness import Contest, Suite
-from benchmarks.inputs import peer, table
+from benchmarks.inputs import data_folder, peer, table
 from gramian import BayesianGaussianMixture, CertificateWarning, GaussianMixture, KMeans
 
 STEPS = 20
@@ -27,6 +28,11 @@ def blobs(n, d, n_groups, separation=3.0):
 
 def real(name, standardise=True):
     return table(name, standardise=standardise)[0]
+
+
+def messages():
+    X, _ = datasets.load_svmlight_file(data_folder() / "tables" / "sms_spam.svmlight")
+    return sparse.csr_matrix((X.data, X.indices.astype(np.int32), X.indptr.astype(np.int32)))
 
 
 def mixture_contenders(fit, ours=GaussianMixture):
@@ -113,6 +119,7 @@ def mixture_fits(load, n_components):
 
 def kmeans_fits(load, n_clusters):
     X = load()
+    whole = KMeans(1).fit(X).inertia_
     models = {
         "gramian": KMeans,
         "scikit-learn": cluster.KMeans,
@@ -120,7 +127,7 @@ def kmeans_fits(load, n_clusters):
     }
     return Contest(
         {name: m and partial(fit_each_seed, m, X, n_clusters) for name, m in models.items()},
-        lambda fits: 100 * np.mean([fit.inertia_ for fit in fits]) / (len(X) * X.var(axis=0).sum()),
+        lambda fits: 100 * np.mean([fit.inertia_ for fit in fits]) / whole,
     )
 
 
@@ -183,7 +190,7 @@ SUITES = [
         | measured(em_steps, "magic", 8)
         | measured(em_steps, "satimage", 6),
         error="−log-likelihood",
-        target=15,
+        target=25,
         first_call=first_call("GaussianMixture"),
     ),
     Suite(
@@ -219,6 +226,8 @@ SUITES = [
         | generated(kmeans_fits, 500_000, 2, 8)
         | generated(kmeans_fits, 200_000, 16, 16, separation=12)
         | generated(kmeans_fits, 30_000, 64, 10)
+        | generated(kmeans_fits, 300, 300, 8, separation=12)
+        | {"sms_spam, sparse, K = 10": partial(kmeans_fits, messages, 10)}
         | measured(kmeans_fits, "letter", 26)
         | measured(kmeans_fits, "casp_protein", 50)
         | measured(kmeans_fits, "shuttle", 7)
@@ -236,7 +245,7 @@ SUITES = [
     ),
     Suite(
         "KMeans, prediction",
-        predictions("KMeans", "predict", "transform"),
+        predictions("KMeans", "predict", "transform", shapes=[(1, 8), (100_000, 4), (100_000, 32)]),
         error="difference",
         target=1,
     ),

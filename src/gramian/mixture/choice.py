@@ -44,16 +44,12 @@ class MixtureChoice(NamedTuple):
     candidates: list[Candidate]
 
 
-def _rows_of(table: Part, rows: Array) -> Part:
-    return Part(table.X[rows], None, None if table.weights is None else table.weights[rows])
-
-
 def _held_out_loss(table: Part, key: Key, options: dict[str, Any]) -> float:
     """Each fold starts afresh: a start from the fit to all rows would have seen the held ones."""
     folds, total, count = np.random.RandomState(0).permutation(len(table.X)) % FOLDS, 0.0, 0.0
     for fold in range(FOLDS):
-        model, held = candidate_model(key, table.n_columns, options), _rows_of(table, folds == fold)
-        model._fit_parts(_rows_of(table, folds != fold))
+        model, held = candidate_model(key, table.n_columns, options), table[folds == fold]
+        model._fit_parts(table[folds != fold])
         log_likelihood, weight = model._fair_total(held.X, held.weights)
         total, count = total + log_likelihood, count + weight
     return -total / count
@@ -143,7 +139,7 @@ def choose_mixture(
         raise ValueError("There is no candidate: n_components or covariance_types is empty.")
 
     with serial_blas(), progress.showing("choose_mixture"):
-        table = _rows_of(whole, rows)
+        table = whole[rows]
         search = Search(table, options)
         candidates = _ranked(search, table, counts, kinds, criterion, n_components is not None)
         best = search.model((candidates[0].n_components, candidates[0].covariance_type))

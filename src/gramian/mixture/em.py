@@ -122,7 +122,7 @@ def _certify(point: _Point[Family], sample: Sample, tol: float) -> Certificate:
             second, third = third, _Point(third.successor, sample)
         # Only what goes on in the same direction counts, which rounding noise does not.
         onward = third.step.dot(second.step) / second.length if second.length else 0.0
-        distance = np.linalg.norm(point.mixture.step_to(second.mixture))
+        distance = float(np.linalg.norm(point.mixture.step_to(second.mixture)))
         distance += remaining_distance(second.length, max(onward, 0.0))
     blurred = 2 * rounding > tolerance and point.length <= max(rounding, tolerance)
     advice = ROUNDING_ADVICE if blurred else STEPS_ADVICE

@@ -19,7 +19,7 @@ from numba.extending import intrinsic
 from gramian.core.arrays import Array, frozen
 from gramian.core.blocks import for_rows
 from gramian.core.jit import kernel
-from gramian.core.simd import LANES, PANEL
+from gramian.core.simd import LANES, PANEL, prefetch
 
 GROUP = 4  # lines, or centres, that a kernel handles at once
 CACHED_NUMBERS = 48_000  # float64 values that stay in the level-2 cache
@@ -39,16 +39,6 @@ def empty_tile(n_lines: int, n_rows: int) -> Array:
     return room[start : start + n_lines * width].reshape(n_lines, width)
 
 
-def _prefetch(builder: Any, address: Any) -> None:
-    flag = ir.IntType(32)
-    signature = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, flag, flag, flag])
-    function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
-    reading, second_level, data = flag(0), flag(2), flag(1)
-    builder.call(
-        function, [builder.bitcast(address, cgutils.voidptr_t), reading, second_level, data]
-    )
-
-
 def _transposed(builder: Any, vectors: list[Any]) -> list[Any]:
     """LANES vectors as a square, transposed by swapping blocks of 1, 2, 4… lanes."""
     for step in (2**power for power in range(LANES.bit_length() - 1)):
@@ -63,10 +53,7 @@ def _transposed(builder: Any, vectors: list[Any]) -> list[Any]:
 
 @intrinsic
 def _transpose_rows(typing: Any, X: Any, rows: Any, t: Any, tile: Any) -> Any:
-    """tile[:, t + a] = X[rows[t + a]] for all a below LANES. X has at least LANES columns.
-
-    The processor cannot guess which rows come next, so it is told to fetch those a panel ahead.
-    """
+    """tile[:, t + a] = X[rows[t + a]] for all a below LANES. X has at least LANES columns."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         X, rows, tile = (
@@ -75,25 +62,16 @@ def _transpose_rows(typing: Any, X: Any, rows: Any, t: Any, tile: Any) -> Any:
         t, number = values[2], values[2].type
         d, width = (builder.extract_value(array.shape, 1) for array in (X, tile))
 
-        def at_most(value: Any, limit: Any) -> Any:
-            return builder.select(builder.icmp_signed("<", value, limit), value, limit)
-
-        def row(a: int) -> Any:
-            index = at_most(builder.add(t, number(a)), builder.sub(rows.nitems, number(1)))
-            return builder.gep(
-                X.data, [builder.mul(builder.load(builder.gep(rows.data, [index])), d)]
-            )
-
         def vector(start: Any, offset: Any) -> Any:
             kind = ir.VectorType(ir.DoubleType(), LANES).as_pointer()
             return builder.bitcast(builder.gep(start, [offset]), kind)
 
-        here, ahead = ([row(lead + a) for a in range(LANES)] for lead in (0, PANEL))
+        places = (builder.gep(rows.data, [builder.add(t, number(a))]) for a in range(LANES))
+        starts = [builder.gep(X.data, [builder.mul(builder.load(place), d)]) for place in places]
+        last = builder.sub(d, number(LANES))
         with cgutils.for_range_slice(builder, number(0), d, number(LANES)) as (j, _):
-            j = at_most(j, builder.sub(d, number(LANES)))
-            for start in ahead:
-                _prefetch(builder, vector(start, j))
-            square = [builder.load(vector(start, j), align=1) for start in here]
+            j = builder.select(builder.icmp_signed("<", j, last), j, last)
+            square = [builder.load(vector(start, j), align=1) for start in starts]
             for b, line in enumerate(_transposed(builder, square)):
                 place = builder.add(builder.mul(builder.add(j, number(b)), width), t)
                 builder.store(line, vector(tile.data, place), align=1)
@@ -111,6 +89,10 @@ def fill_tile(X: Array, rows: Array, start: int, stop: int, tile: Array) -> None
                 tile[j, t] = X[np.uintp(rows[t]), j]
         return
     for t in range(start, stop, LANES):
+        # The processor cannot guess which rows come next, so it is told those a panel ahead.
+        for ahead in range(np.uintp(t + PANEL), np.uintp(min(t + PANEL + LANES, len(rows)))):
+            for j in range(0, d + 7, 8):
+                prefetch(X, rows[ahead] * d + j)
         _transpose_rows(X, rows, t, tile)
 
 

@@ -204,6 +204,5 @@ class Multinomials(Discrete):
 
     def draw(self, counts: Array, rng: np.random.RandomState) -> Array:
         groups = zip(np.maximum(np.rint(self.trials), 1), self.probabilities, counts, strict=True)
-        return np.concatenate([rng.multinomial(int(n), p, size) for n, p, size in groups]).astype(
-            float
-        )
+        rows = [rng.multinomial(int(n), p, size) for n, p, size in groups]
+        return np.concatenate(rows, dtype=np.float64)

@@ -112,12 +112,9 @@ class BayesianGaussianMixture(GaussianShell[Posterior]):
     def _scale(self, name: str, d: int) -> Array:
         family = self._family()
         shape = (d, d) if issubclass(family, Full) else (d,) if family is Diagonal else ()
-        scale = family.from_public(check_shaped(name, getattr(self, name), shape)[None], d)
-        try:
-            family.inverse(scale)
-        except np.linalg.LinAlgError as error:
-            raise ValueError(f"{name} must be symmetric, positive definite.") from error
-        return scale
+        scale = check_shaped(name, getattr(self, name), shape)[None]
+        self._inverse(name, scale, d)
+        return family.from_public(scale, d)
 
     def _table_covariance(self, sample: Sample, floor: Array) -> Array:
         """With any missing cell taken as independent of the others, and the floor if singular."""
@@ -153,12 +150,6 @@ class BayesianGaussianMixture(GaussianShell[Posterior]):
     def _warm_start(self, sample: Sample) -> Posterior:
         last = self._for_rows(sample.total)
         return replace(last, prior=self._prior(sample, len(last.weights), last.gaussians.floor))
-
-    def _gaussians(self, mixture: Posterior) -> Gaussians:
-        return mixture.expected
-
-    def _with_restraint(self, mixture: Posterior, **changes: Any) -> Posterior:
-        return replace(mixture, gaussians=mixture.gaussians.with_restraint(**changes))
 
     def _store(self, mixture: Posterior) -> None:
         prior, sticks, tied = mixture.prior, mixture.concentrations, self.covariance_type == "tied"

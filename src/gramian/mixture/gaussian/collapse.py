@@ -100,9 +100,8 @@ def _discounts(mixture: Gaussians, n_rows: float) -> Array:
         # A Gaussian of deviation σ sums over a unit grid to at most Σₙ exp(−2π²σ²n²).
         widths = 1 / (mixture.factor_diagonals[:, steps > 0] * steps[steps > 0])
         lattice = 1 + 2 * np.exp(-2 * math.pi**2 * widths**2)
-        excess = excess + np.log(np.where(widths < 0.7, np.maximum(lattice, 0.39 / widths), 1)).sum(
-            1
-        )
+        sums = np.where(widths < 0.7, np.maximum(lattice, 0.39 / widths), 1)
+        excess = excess + np.log(sums).sum(axis=1)
     return excess
 
 

@@ -25,6 +25,7 @@ from gramian.mixture.gaussian.starts import fitted_to_shares
 from gramian.mixture.sample import Sample
 
 RESEEDINGS = 2
+GAPS_ADVICE = "If few rows are complete, set covariance_prior_weight=1."
 
 
 class GaussianMixture(GaussianShell[Gaussians], LikelihoodMixture[Gaussians]):
@@ -164,12 +165,6 @@ class GaussianMixture(GaussianShell[Gaussians], LikelihoodMixture[Gaussians]):
         self._require_fitted()
         return self._mixture().n_parameters
 
-    def _inverse(self, name: str, array: Array, d: int) -> Array:
-        try:
-            return self._family().inverse(self._family().from_public(array, d))
-        except np.linalg.LinAlgError as error:
-            raise ValueError(f"{name} must be symmetric, positive definite.") from error
-
     def _prior_share(self, total: float) -> float:
         weight = check_number("covariance_prior_weight", self.covariance_prior_weight, at_least=0)
         return weight / total
@@ -239,6 +234,15 @@ class GaussianMixture(GaussianShell[Gaussians], LikelihoodMixture[Gaussians]):
             best = other
         return best
 
+    def _finished(
+        self, found: MixtureFit[Gaussians], sample: Sample, tol: float, max_iter: int
+    ) -> MixtureFit[Gaussians]:
+        found = super()._finished(found, sample, tol, max_iter)
+        if sample.has_gaps and not self.covariance_prior_weight:
+            advice = f"{found.certificate.advice} {GAPS_ADVICE}"
+            return replace(found, certificate=replace(found.certificate, advice=advice))
+        return found
+
     def _fit_shares(self, sample: Sample, X: Any, shares: Array) -> Gaussians:
         if sample.has_gaps:
             raise ValueError("fit_labelled needs complete rows, but X contains NaN.")
@@ -248,12 +252,6 @@ class GaussianMixture(GaussianShell[Gaussians], LikelihoodMixture[Gaussians]):
         return fitted_to_shares(
             self._family(), sample, X, shares, anchors, restraint, self._automatic
         )
-
-    def _gaussians(self, mixture: Gaussians) -> Gaussians:
-        return mixture
-
-    def _with_restraint(self, mixture: Gaussians, **changes: Any) -> Gaussians:
-        return mixture.with_restraint(**changes)
 
     def _store(self, mixture: Gaussians) -> None:
         lost, prior = collapsed(mixture), mixture.restraint.prior

@@ -20,7 +20,7 @@ from gramian.mixture.gaussian.gaps import GapSolver
 from gramian.mixture.gaussian.kernels import BLOCK_ROWS, add_block, add_moments, estimate, log_joint
 from gramian.mixture.tiles import cached_room, tiles
 
-WIDEST = 10  # times the most that a component of its weight could have of the table's variance
+WIDEST = 1e3  # times the most that a component of its weight can have of the table's variance
 _HALF_LOG_TAU = math.log(math.tau) / 2
 
 
@@ -154,6 +154,11 @@ class Gaussians(ABC):
         weights = np.full(len(means), 1 / len(means))
         covariances = cls.diagonal(np.tile(variances, (len(means), 1)))
         return cls(weights, means, cls.pooled(covariances, weights), restraint)
+
+    @property
+    def expected(self) -> Self:
+        """The components as the E-step takes them, which only for a posterior are others."""
+        return self
 
     @property
     def floor(self) -> Array:

@@ -141,7 +141,7 @@ def add_moments(
             for t in range(0, n, PANEL):
                 nonzero += where_less(0.0, load(r, t, PANEL), 1.0, 0.0)
         if 2 * n + lane_sum(nonzero) * (row_cost + d) < n * row_cost:
-            count = np.intp(0)
+            count = 0 * n  # not a literal, for which Numba would compile again
             for first in range(0, n, 64):
                 bits = np.uint64(0)
                 for t in range(np.uint64(0), np.uint64(min(64, n - first))):

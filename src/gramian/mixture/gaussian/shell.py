@@ -1,9 +1,8 @@
 """What the two Gaussian estimators share: starts, the floor, stored parameters and imputation."""
 
-from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from sklearn.utils import check_random_state
@@ -14,15 +13,18 @@ from gramian.core.parts import Part, Parts
 from gramian.estimator import check_choice, check_number
 from gramian.mixture.attributes import check_shaped, refuse_infinity
 from gramian.mixture.base import MixtureEstimator
-from gramian.mixture.em import Family, MixtureFit, fit_mixture, has_settled
+from gramian.mixture.em import MixtureFit, fit_mixture, has_settled
 from gramian.mixture.gaussian.collapse import grid_steps, slid
 from gramian.mixture.gaussian.covariances import FAMILIES, Full
 from gramian.mixture.gaussian.floor import better_floor, leans_on_floor
 from gramian.mixture.gaussian.gaussians import Gaussians, Restraint
 from gramian.mixture.gaussian.starts import starting_mixtures
+from gramian.mixture.gaussian.variational import Posterior
 from gramian.mixture.groups import METHODS
 from gramian.mixture.pilot import pilot
 from gramian.mixture.sample import Sample
+
+Family = TypeVar("Family", Gaussians, Posterior)
 
 FLOOR_ROUNDS = 3  # the most times that the default floor is changed
 
@@ -36,15 +38,14 @@ class GaussianShell(MixtureEstimator[Family]):
         *("reg_covar_", "grid_steps_", "least_deviations_"),
     )
 
-    @abstractmethod
-    def _gaussians(self, mixture: Family) -> Gaussians:
-        """The components of a mixture, as its E-step takes them."""
-
-    @abstractmethod
-    def _with_restraint(self, mixture: Family, **changes: Any) -> Family: ...
-
     def _family(self) -> type[Gaussians]:
         return FAMILIES[check_choice("covariance_type", self.covariance_type, FAMILIES)]
+
+    def _inverse(self, name: str, array: Array, d: int) -> Array:
+        try:
+            return self._family().inverse(self._family().from_public(array, d))
+        except np.linalg.LinAlgError as error:
+            raise ValueError(f"{name} must be symmetric, positive definite.") from error
 
     @property
     def _automatic(self) -> bool:
@@ -114,14 +115,14 @@ class GaussianShell(MixtureEstimator[Family]):
         """The fit from `start`, under a floor that is changed until it widens nothing."""
         found = fit_mixture(start, sample, tol, max_iter, abandon)
         for _ in range(FLOOR_ROUNDS if self._automatic else 0):
-            floor = better_floor(self._gaussians(found.mixture))
+            floor = better_floor(found.mixture.expected)
             if floor is None or not has_settled(found.certificate):
                 break
-            changed = self._with_restraint(found.mixture, floor=floor)
+            changed = found.mixture.with_restraint(floor=floor)
             later = fit_mixture(changed, sample, tol, max_iter + 1 - len(found.history), abandon)
             # Missing cells carry a part of the floor forward, so that a null direction seems to
             # have a variance of its own. That follows a lower floor down, and may never settle.
-            followed = sample.has_gaps and leans_on_floor(self._gaussians(later.mixture)).any()
+            followed = sample.has_gaps and leans_on_floor(later.mixture.expected).any()
             if followed and found.certificate.ok and not later.certificate.ok:
                 break
             found = found.then(later)
@@ -135,19 +136,19 @@ class GaussianShell(MixtureEstimator[Family]):
         A component that would then collapse keeps it. Any less would let a rare flag outweigh the
         groups.
         """
-        start = self._gaussians(found.mixture)
+        start = found.mixture.expected
         steps = start.restraint.steps
         if steps is None or not found.certificate.ok or np.any(start.least_deviations < steps / 2):
             return found
         if np.array_equal(start.widened(0.505 * steps).covariances, start.covariances):
-            return replace(found, mixture=self._with_restraint(found.mixture, least=None))
+            return replace(found, mixture=found.mixture.with_restraint(least=None))
         held, left = np.zeros(len(start.weights), bool), max_iter + 1 - len(found.history)
 
         def sliding(mixture: Family) -> Array:
-            return slid(start, self._gaussians(mixture)) & ~held
+            return slid(start, mixture.expected) & ~held
 
         while not held.all():
-            loose = self._with_restraint(found.mixture, least=np.outer(held, steps / 2))
+            loose = found.mixture.with_restraint(least=np.outer(held, steps / 2))
             later = self._settled(loose, sample, tol, left, lambda now: bool(sliding(now).any()))
             if not (lost := sliding(later.mixture)).any():
                 return found.then(later)
@@ -179,7 +180,7 @@ class GaussianShell(MixtureEstimator[Family]):
         )
 
     def _draw(self, counts: Array, rng: np.random.RandomState) -> Array:
-        return self._gaussians(self._mixture()).draw(counts, rng)
+        return self._mixture().expected.draw(counts, rng)
 
     def impute(self, X: Any, return_std: bool = False) -> Any:
         """X with each NaN replaced by its mean, given the rest of its row.
@@ -188,7 +189,7 @@ class GaussianShell(MixtureEstimator[Family]):
         To predict some columns from the others, pass them as NaN.
         """
         X = self._rows(X)
-        mixture, filled = self._gaussians(self._mixture()), np.array(X, np.float64, order="C")
+        mixture, filled = self._mixture().expected, np.array(X, np.float64, order="C")
         solver, deviations = mixture.gap_solver, np.zeros(X.shape) if return_std else None
 
         def fill(rows: slice) -> None:

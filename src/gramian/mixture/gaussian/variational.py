@@ -9,7 +9,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import betaln, digamma, gammaln
@@ -125,15 +125,13 @@ class Posterior:
         tilt = self._log_weights - np.log(self.weights) + self._height_loss
         return replace(self.gaussians, tilt=tilt - len(self.prior.mean) / 2 / self.mean_precisions)
 
+    def with_restraint(self, **changes: Any) -> Self:
+        return replace(self, gaussians=self.gaussians.with_restraint(**changes))
+
     def log_prior(self) -> float:
         """−KL(posterior ‖ prior) for each row, without the prior's own normalising constants."""
-        own, prior, nu, beta = (
-            self.expected,
-            self.prior,
-            self.degrees_of_freedom,
-            self.mean_precisions,
-        )
-        d = len(prior.mean)
+        own, prior, d = self.expected, self.prior, len(self.prior.mean)
+        nu, beta = self.degrees_of_freedom, self.mean_precisions
         if prior.stick_breaking:
             weights = betaln(*self.concentrations).sum()
         else:

@@ -32,6 +32,7 @@ class Assignment:
     def update(self, centres: Array, travel: Array) -> tuple[Array, float]:
         """The change in the clusters' totals, and the inertia of the rows that were measured."""
         (count, d), n = centres.shape, len(self.labels)
+        given: Any
         if isinstance(self.X, SparseRows):
             measure, given = reassign_sparse, self.X.laid_out(centres)
             # Each block has a change as large as the centres, so there must be few.

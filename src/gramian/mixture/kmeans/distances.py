@@ -114,7 +114,7 @@ def find_doubtful(
     row keeps its label until that passes its margin. With no margins, or no label (−1), every row
     is in doubt. Returns the count, and where to go on from. The last panel is filled with zeros.
     """
-    count = np.intp(0)
+    count = 0 * start  # not a literal, for which Numba would compile again
     if len(margins) and labels[-1] >= 0:
         while start < len(labels) and count <= wanted - 64:
             bits, n = np.uint64(0), min(64, len(labels) - start)

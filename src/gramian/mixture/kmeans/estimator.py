@@ -98,14 +98,14 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         """On Dask collections and `Batches` this sets no `labels_`: use `predict`."""
         return self._fit_parts(self._parts(X, sample_weight, fitting=True))
 
-    def _features(self, X: Any, *, fitting: bool = False, finite: bool = False) -> Any:
-        return check_features(self, X, fitting=fitting, finite=finite, accept_sparse="csr")
+    def _features(self, X: Any, *, finite: bool = False) -> Any:
+        return check_features(self, X, fitting=False, finite=finite, accept_sparse="csr")
 
     def _parts(self, X: Any, sample_weight: Any, *, fitting: bool) -> Parts:
-        if not issparse(X):
-            return check_rows(self, X, None, sample_weight, fitting=fitting, finite=False)
-        X = self._features(X, fitting=fitting)
-        return Part(X, None, check_weights(sample_weight, X.shape[0]))
+        kind = issparse(X) and "csr"  # but not in batches
+        return check_rows(
+            self, X, None, sample_weight, fitting=fitting, finite=False, accept_sparse=kind
+        )
 
     def _fit_parts(self, parts: Parts) -> Self:
         n_clusters = check_number("n_clusters", self.n_clusters, at_least=1, integer=True)

@@ -15,48 +15,52 @@ from gramian.core.sparse import Compressed, compressed
 from gramian.mixture.kmeans.distances import BATCH, find_doubtful, relabel
 
 WAYS = 8  # centres that a row is measured against at once
+STRETCH = 64  # columns that are passed over at once where a row has no cell
 CANCELLED = 1e-5  # of |x|² + |c|²: a smaller squared distance has under 11 digits left
 
 
 class Centres(NamedTuple):
-    """Centres, and their offsets from `shift` as [k // WAYS, column, k % WAYS], with |offset|²."""
-
     values: Array
     shift: Array
-    offsets: Array
-    sizes: Array
+    offsets: Array  # from `shift`, indexed [k // WAYS, column, k % WAYS]
+    sizes: Array  # |offset|²
+    stretches: Array  # Σ value² over each STRETCH of columns
 
 
 @kernel(REORDER)
-def _lay_out(centres: Array, shift: Array) -> tuple[Array, Array]:
+def _lay_out(centres: Array, shift: Array) -> tuple[Array, Array, Array]:
     count, d = centres.shape
     offsets, sizes = np.zeros((-(-count // WAYS), d, WAYS)), np.zeros(count + WAYS)
+    stretches = np.empty((count, -(-d // STRETCH)))
     for k in range(count):
-        size, group, lane = 0.0, np.uintp(k // WAYS), np.uintp(k % WAYS)
-        for j in range(d):
-            offsets[group, j, lane] = offset = centres[k, j] - shift[j]
-            size += offset * offset
-        sizes[k] = size
-    return offsets, sizes
+        group, lane = np.uintp(k // WAYS), np.uintp(k % WAYS)
+        for first in range(0, d, STRETCH):
+            size = stretch = 0.0
+            for j in range(np.uintp(first), np.uintp(min(first + STRETCH, d))):
+                offsets[group, j, lane] = offset = centres[k, j] - shift[j]
+                size, stretch = size + offset * offset, stretch + centres[k, j] ** 2
+            sizes[k], stretches[k, first // STRETCH] = sizes[k] + size, stretch
+    return offsets, sizes, stretches
 
 
-@kernel(REORDER)
-def _by_differences(X: Compressed, row: int, centre: Array) -> float:
-    square, first = 0.0, np.uintp(0)
-    for p in range(X.starts[row], X.starts[row + 1] + 1):
-        present = p < X.starts[row + 1]
-        stop = np.uintp(X.indices[p]) if present else np.uintp(len(centre))
-        for j in range(first, stop):
-            square += centre[j] * centre[j]
-        square += (X.values[p] - centre[stop]) ** 2 if present else 0.0
-        first = stop + np.uintp(1)
+@kernel()
+def _by_differences(X: Compressed, row: int, centre: Array, stretches: Array) -> float:
+    square, p, stop = 0.0, X.starts[row], X.starts[row + 1]
+    for first in range(0, len(centre), STRETCH):
+        if p == stop or X.indices[p] >= first + STRETCH:
+            square += stretches[first // STRETCH]
+            continue
+        for j in range(first, min(first + STRETCH, len(centre))):
+            present = p < stop and X.indices[p] == j
+            square += ((X.values[p] if present else 0.0) - centre[j]) ** 2
+            p += present
     return square
 
 
 @kernel()
 def _measure(X: Compressed, rows: Array, centres: Centres, start: int, out: Array) -> None:
     """out[k, start + t] = |row t − centre k|². What has cancelled is first marked as negative."""
-    (values, indices, starts), (exact, shift, offsets, sizes) = X, centres
+    (values, indices, starts), (exact, shift, offsets, sizes, stretches) = X, centres
     (count, d), products, cancelled = exact.shape, np.empty(WAYS), False
     for first in range(0, count, WAYS):
         for t in range(len(rows)):
@@ -74,7 +78,7 @@ def _measure(X: Compressed, rows: Array, centres: Centres, start: int, out: Arra
     for k in range(count if cancelled else 0):
         for t in range(len(rows)):
             if not out[k, start + t] >= 0:
-                out[k, start + t] = _by_differences(X, rows[t], exact[k])
+                out[k, start + t] = _by_differences(X, rows[t], exact[k], stretches[k])
 
 
 @kernel()
