@@ -89,6 +89,21 @@ def test_a_spoiled_model_fails_verify(rng, name):
     assert not model.verify(X, y)
 
 
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize("noise", [1e-7, 1.0])
+def test_more_rows_add_to_a_fit(rng, fit_intercept, noise):
+    X = rng.normal(size=(60, 4)) * [1, 1e3, 1e-3, 1] + 5
+    X[:30, 3] = X[:30, 0]  # a tie that the later rows break
+    y = X.sum(axis=1) + noise * rng.normal(size=60)
+    want = BayesianRidge(fit_intercept=fit_intercept).fit(X, y)
+    found = BayesianRidge(fit_intercept=fit_intercept).fit(X[:30], y[:30])
+    found.partial_fit(X[30:], y[30:])
+    assert_allclose(found.coef_, want.coef_, rtol=1e-8)
+    assert found.alpha_ == pytest.approx(want.alpha_, rel=1e-4 if noise < 1 else 1e-9)
+    with pytest.raises(ValueError, match="fit_intercept has changed"):
+        found.set_params(fit_intercept=not fit_intercept).partial_fit(X, y)
+
+
 def test_intervals_cover(rng):
     covered = []
     for _ in range(250):

@@ -7,7 +7,7 @@ from scipy import sparse
 from statsmodels.stats.outliers_influence import variance_inflation_factor
 
 from gramian import LinearRegression
-from tests.regression.reference import NIST_SETS, nist_set
+from tests.regression.reference import NIST_SETS, exact_fit, nist_set
 
 
 @pytest.fixture
@@ -88,6 +88,20 @@ def test_rows_agree_with_statsmodels(rng, problem, storage):
         assert_allclose(np.c_[found.lower, found.upper], want)
 
 
+@pytest.mark.parametrize("size", [1e3, 1e6])
+def test_a_row_far_out_in_x_has_the_influence_that_refitting_shows(rng, size):
+    X, y = rng.normal(size=(12, 2)), rng.normal(size=12)
+    X[4] *= size
+    fit, design = LinearRegression().fit(X, y), sm.add_constant(X)
+    whole = exact_fit(X, y)
+    moves = np.array([exact_fit(np.delete(X, i, 0), np.delete(y, i)) - whole for i in range(12)])
+    variance = np.sum((y - design @ whole) ** 2) / 9
+    distances = np.sum((moves @ design.T) ** 2, axis=1) / (3 * variance)
+    assert_allclose(fit.influence(X, y).cooks_distance, distances, rtol=1e-6)
+    errors = fit.summary(X, y, covariance="HC3").std_error
+    assert_allclose(errors, np.linalg.norm(moves, axis=0), rtol=1e-6)
+
+
 def test_hat_diagonal_by_hand():
     X, y = [[1, 0], [1, 1], [1, 2]], [6, 0, 0]
     found = LinearRegression(fit_intercept=False).fit(X, y).influence(X, y)
@@ -139,6 +153,14 @@ def test_twin_columns_leave_the_intercept_identifiable(problem):
     assert twins.collinear == ("x0", "x3")
     want = sm.OLS(y, sm.add_constant(X)).fit().bse
     assert_allclose(twins.std_error[[0, 2, 3]], want[[0, 2, 3]])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_columns_that_are_only_correlated_with_twins_are_identifiable(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(10, 1)) + 1e-3 * rng.normal(size=(10, 3))
+    summary = LinearRegression().fit(np.c_[X, X[:, 0]], rng.normal(size=10)).summary()
+    assert summary.collinear == ("x0", "x3")
 
 
 def test_a_row_with_its_own_column_has_no_robust_error(problem):

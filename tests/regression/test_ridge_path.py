@@ -6,7 +6,7 @@ from sklearn import linear_model
 from sklearn.model_selection import GroupKFold
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from gramian import GridEdgeWarning, Ridge, RidgeCV, ridge_path
+from gramian import Batches, GridEdgeWarning, Ridge, RidgeCV, ridge_path
 from tests.regression.reference import awkward_problem, exact_fit
 
 SHAPES = [(40, 5), (12, 30)]
@@ -85,6 +85,44 @@ def test_the_default_grid_follows_the_units(rng, unit):
     assert_allclose(scaled.predict(X * unit), plain.predict(X))
     finer = linear_model.RidgeCV(np.geomspace(1e-3, 1e4, 200)).fit(X, y)
     assert plain.best_score_ == pytest.approx(finer.best_score_, rel=2e-3)
+
+
+def left_out_score(X, y, alpha):
+    """By refitting in high precision."""
+    fits = (exact_fit(np.delete(X, i, 0), np.delete(y, i), alpha=alpha) for i in range(len(y)))
+    return -np.mean([(y[i] - fit[0] - X[i] @ fit[1:]) ** 2 for i, fit in enumerate(fits)])
+
+
+@pytest.mark.parametrize("size", [1e2, 1e4, 1e6])
+@pytest.mark.parametrize("columns", [slice(1), slice(None)])
+def test_a_row_far_out_in_x_is_left_out_exactly(rng, size, columns):
+    X, y = noisy(rng, (12, 3))
+    X[7, columns] *= size
+    want = left_out_score(X, y, 0.1)
+    in_parts = Batches(lambda: [(X[:5], y[:5]), (X[5:], y[5:])])
+    for data in ((X, y), (sparse.csr_array(X), y), (in_parts,)):
+        assert RidgeCV([0.1]).fit(*data).best_score_ == pytest.approx(want, rel=1e-7)
+    kept = RidgeCV([0.1], store_cv_results=True).fit(X, y)
+    assert -kept.cv_results_.mean() == pytest.approx(want, rel=1e-7)
+
+
+def test_a_lone_row_among_repeats_of_a_wide_table_is_left_out_exactly(rng):
+    X, y = noisy(rng, (3, 8))
+    X[0] *= 2000
+    X, y = X[[0, 1, 1, 2, 2]], y[[0, 1, 1, 2, 2]]
+    want = left_out_score(X, y, 1e-12)
+    assert RidgeCV([1e-12]).fit(X, y).best_score_ == pytest.approx(want, rel=1e-6)
+
+
+@pytest.mark.parametrize("shape", [(25, 4), (4, 9)])
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_a_path_keeps_the_digits_of_a_tiny_column(rng, shape, dtype):
+    X, y = noisy(rng, shape)
+    X = (X * np.logspace(-7, 5, shape[1])).astype(dtype)
+    path = ridge_path(X, y, [1e-3, 1e3, 1e9])
+    for alpha, coef in zip(path.alphas, path.coef, strict=True):
+        want = exact_fit(X, y, alpha=alpha)[1:]
+        assert_allclose(coef, want, rtol=0, atol=1e-9 * np.abs(want).max())
 
 
 def test_a_choice_at_the_edge_is_reported(rng):

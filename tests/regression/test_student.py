@@ -5,6 +5,7 @@ from scipy import optimize, sparse, stats
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from gramian import CertificateWarning, LinearRegression, StudentTRegressor
+from gramian.regression.student.newton import Descent
 from tests.regression.reference import awkward_problem, terms
 
 
@@ -53,6 +54,22 @@ def test_rows_on_a_plane_are_fitted_exactly(heavy):
     X, y = heavy
     y[60:] = X[60:] @ [1, -2, 3] + 5
     assert_allclose(terms(StudentTRegressor().fit(X, y)), [5, 1, -2, 3], rtol=1e-12)
+
+
+def test_an_exact_fit_whose_terms_cancel_is_certified(rng):
+    X, y = rng.normal(size=(4, 9)) + 3e3 * rng.normal(size=(4, 1)), rng.normal(size=4)
+    assert_allclose(StudentTRegressor(fit_intercept=False).fit(X, y).predict(X), y, atol=1e-9)
+
+
+def test_newtons_derivatives_are_those_of_the_density(rng):
+    r, T, x = rng.standard_t(2, 50), rng.normal(size=(50, 2)), np.array([0.3, 0.25, 0.2, -0.4])
+    descent = Descent(r, T, np.full(50, 1 / 50), 0.7, np.full(2, -np.inf), np.full(2, np.inf))
+    here, steps = descent.shape(x), 1e-5 * np.eye(4)
+    density = stats.t.logpdf(r, 1 / x[1], 0.7 * T @ x[2:], np.exp(x[0]))
+    assert here.loss == pytest.approx(-density.mean())
+    pairs = [(descent.shape(x + step), descent.shape(x - step)) for step in steps]
+    assert_allclose(here.gradient, [(a.loss - b.loss) / 2e-5 for a, b in pairs], atol=1e-8)
+    assert_allclose(here.hessian, [(a.gradient - b.gradient) / 2e-5 for a, b in pairs], atol=1e-7)
 
 
 def test_light_tails_give_least_squares(rng):

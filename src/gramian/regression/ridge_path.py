@@ -17,6 +17,7 @@ from gramian.core.parts import Part, Parts
 from gramian.core.products import project
 from gramian.core.threads import serial_blas
 from gramian.estimator import certified_fit, check_choice, check_number
+from gramian.regression.least_squares import Problem
 from gramian.regression.least_squares.estimators import LeastSquares, Ridge
 from gramian.regression.least_squares.leave_one_out import Residuals
 from gramian.regression.least_squares.reduced import pose
@@ -34,6 +35,10 @@ def _grid(alphas: Any, spectrum: Spectrum, **bound: Any) -> Array:
     if not np.size(alphas):
         raise ValueError("alphas must hold at least one penalty.")
     return np.array([check_number("each alpha", a, **bound) for a in np.ravel(alphas).tolist()])
+
+
+def _spectrum(problem: Problem, alphas: Any) -> Spectrum:
+    return spectrum_of(problem, penalised=alphas is None or 0 not in np.ravel(alphas).tolist())
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +60,7 @@ def ridge_path(
     problem, y_ndim = shell._pose(
         shell._check_rows(X, y, sample_weight, fitting=True, finite=False)
     )
-    spectrum = spectrum_of(problem)
+    spectrum = _spectrum(problem, alphas)
     alphas = _grid(alphas, spectrum, at_least=0)
     coef, intercept = spectrum.path(alphas)
     if y_ndim == 1:
@@ -112,7 +117,7 @@ class RidgeCV(LeastSquares):
         self.alpha_per_target = alpha_per_target
 
     def _alphas(self, n_targets: int) -> Array:
-        return np.broadcast_to(self.alpha_, n_targets)
+        return np.full(n_targets, self.alpha_)
 
     def _scores(self, predictions: Array, Y: Array, weights: Array | None) -> Array:
         """By `scoring`, from rows × penalties × targets. Targets that share a choice are one."""
@@ -149,7 +154,7 @@ class RidgeCV(LeastSquares):
         seen, held = self._pose(train)[0], pose(test, fit_intercept=True)[0]
         if not (seen.weight and held.weight):
             raise ValueError("A fold has no rows of positive weight: shuffle, or use fewer folds.")
-        spectrum = spectrum_of(seen)
+        spectrum = _spectrum(seen, self.alphas)
         coef = spectrum.path(self.alphas_)[0]
         predictions = project(test.X, spectrum.mean, coef.reshape(-1, test.n_columns).T)
         predictions = predictions.reshape(-1, *coef.shape[:2]) + seen.y_mean
@@ -171,12 +176,12 @@ class RidgeCV(LeastSquares):
 
     def _choose(self, scores: Array) -> None:
         apart = self.alpha_per_target and len(scores) > 1
-        self.scores_ = scores if apart else scores.mean(axis=0)
-        best = np.where(np.isnan(self.scores_), -np.inf, self.scores_).argmax(axis=-1)
+        self.scores_ = scores if apart else scores.sum(axis=0) / len(scores)
+        best = np.fmax(self.scores_, -np.inf).argmax(axis=-1)  # NaN is the worst
         self.alpha_, self.best_score_ = self.alphas_[best], np.fmax.reduce(self.scores_, axis=-1)
-        low, high = self.alphas_.min(), self.alphas_.max()
-        at_edge = (self.alpha_ == high) | ((self.alpha_ == low) & (low > 0))
-        self.at_edge_ = bool(self.alphas is not None and low < high and np.any(at_edge))
+        self.at_edge_ = False
+        if self.alphas is not None and (low := self.alphas_.min()) < (high := self.alphas_.max()):
+            self.at_edge_ = bool(np.any((self.alpha_ == high) | (self.alpha_ == low) & (low > 0)))
         if self.at_edge_:
             warnings.warn(
                 f"alpha_ = {self.alpha_} is at the edge of alphas, so a better one may lie beyond. "
@@ -193,7 +198,7 @@ class RidgeCV(LeastSquares):
         if (self.scoring or self.store_cv_results) and not isinstance(rows, Part):
             raise ValueError("scoring and store_cv_results need all rows in memory.")
         problem, y_ndim = self._pose(rows)
-        spectrum = spectrum_of(problem)
+        spectrum = _spectrum(problem, self.alphas)
         if self.cv is None:
             self.alphas_ = _grid(self.alphas, spectrum, above=0)
             self._choose(self._leave_one_out(spectrum, rows))

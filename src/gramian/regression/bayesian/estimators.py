@@ -32,7 +32,9 @@ def _summary(spectrum: Spectrum) -> Summary:
     problem = spectrum.problem
     if isinstance(problem, Reduced) or not isinstance(spectrum, ColumnSpectrum):
         return reduce_problem(problem).summary
-    mean, R = np.append(spectrum.mean, problem.y_mean), np.hstack([spectrum.R, spectrum.Y])
+    mean = np.concatenate([spectrum.mean, problem.y_mean])
+    R = np.zeros((len(spectrum.R) + 1, len(mean)))
+    R[:-1, :-1], R[:-1, -1:], R[-1, -1:] = spectrum.R, spectrum.Y, np.sqrt(spectrum.rss)
     return Summary(problem.tally, mean, np.zeros(len(mean)), r_factor(R), problem.rounding)
 
 

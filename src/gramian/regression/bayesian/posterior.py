@@ -47,10 +47,11 @@ class Posterior:
     def unseen(self, rows: Array) -> Array:
         """√prior_variance · P x for each row x."""
         if self.ties:
-            seen = self.ties.lift(self.ties.reduce(rows))
+            rows = rows - self.ties.lift(self.ties.reduce(rows))
         else:
-            seen = rows @ self.F / self.lengths**2 @ self.F.T
-        return np.sqrt(self.prior_variance) * (rows - seen)
+            for _ in range(2):  # F's columns are orthogonal only to about 8 digits
+                rows = rows - rows @ self.F / self.lengths**2 @ self.F.T
+        return np.sqrt(self.prior_variance) * rows
 
     def root(self) -> Array:
         return self.F if self.sees_all else np.c_[self.F, self.unseen(np.eye(len(self.F)))]

@@ -29,6 +29,16 @@ class Observed(NamedTuple):
     free: Array
 
 
+def _tied_columns(factor: Factor) -> Array:
+    """Those in a tie, but not by a share that only the rounding of the Gram matrix gave them."""
+    ties = factor.ties
+    if factor.route != "gram" or not len(ties.tied):
+        return ties.involved
+    blur = 10 * EPS * factor.condition * norms(factor.W) / factor.scale
+    real = np.abs(ties.T) > np.outer(blur, factor.spread[ties.dependent])
+    return np.concatenate([ties.basis[real.any(axis=1)], ties.dependent])
+
+
 class Fitted:
     """One target's fit, in whitened coordinates z in which the design is orthonormal.
 
@@ -61,7 +71,7 @@ class Fitted:
         out = np.full((self.lead + len(self.coef), self.rank), np.nan)
         if factor := self.factor:  # a wide fit that interpolates identifies nothing
             out[self.lead :] = self._to_z[1]
-            out[self.lead + factor.ties.involved] = np.nan
+            out[self.lead + _tied_columns(factor)] = np.nan
             origin = np.zeros((1, len(self.coef)))
             if self.lead and self.is_estimable(origin)[0]:
                 out[0] = self.whitened(origin)[0]
@@ -120,7 +130,7 @@ class Fitted:
         free = np.where(h > PINNED, 0.0, 1 - h)
         if len(index := np.flatnonzero(h > PINNED)) and self.df > 0:
             rows = Part(X, y, weights)
-            spectrum = spectrum_of(pose(rows, self.sample.fit_intercept)[0])
+            spectrum = spectrum_of(pose(rows, self.sample.fit_intercept)[0], penalised=False)
             found = Pinned.of(spectrum, rows, index).resolve(spectrum, rows)
             free[index], r[index] = found.free, found.r[:, 0]
         return Observed(copies, precision, r, h, free)

@@ -12,6 +12,7 @@ from gramian.core.blocks import summarise_rows
 from gramian.core.memory import require_memory
 from gramian.regression.inference.fitted import Fitted
 from gramian.regression.inference.results import Summary
+from gramian.regression.least_squares.pinned import PINNED
 from gramian.regression.least_squares.problem import norms
 
 
@@ -53,7 +54,14 @@ def hc3(fit: Fitted, X: Any, y: Array, weights: Array | None) -> Covariance:
     """Σ zzᵀ (precision·r / (1 − h))² over the observations."""
     copies, precision, r, _, free = fit.observed(X, y, weights)
     pull = np.sqrt(copies) * precision * r / np.where(free > 0, free, np.inf)
-    directions = _directions(fit)
+    directions, roots = _directions(fit), np.sqrt(np.broadcast_to(copies * precision, len(r)))
+
+    def products(rows: slice) -> Array:
+        Z = fit.whitened(X[rows]) * roots[rows, None]
+        return Z.T @ Z
+
+    if np.any((free > 0) & (free < 1 - PINNED)):  # such a pull magnifies how far ZᵀZ is from I
+        directions = np.linalg.solve(summarise_rows(products, len(r), 2 * fit.row_cost), directions)
 
     def work(rows: slice) -> Array:
         return _squares(fit.whitened(X[rows]) * pull[rows, None], directions)

@@ -21,7 +21,6 @@ from gramian.regression.least_squares.reduced import Reduced
 from gramian.regression.least_squares.spectrum import ColumnSpectrum, Spectrum
 
 GROUP = 6  # vectors that are summed into at once
-FEW_COLUMNS = 256  # up to which sparse rows are quicker to fill in than to multiply
 
 Totals = tuple[Array, list[Pinned]]
 
@@ -154,8 +153,7 @@ class Residuals:
         if spectrum.interpolates:
             pinned = Pinned.of(spectrum, part, np.flatnonzero(weights))
             return np.zeros((targets, len(self.alphas))), [pinned]
-        large_sparse = issparse(part.X) and part.n_columns > FEW_COLUMNS
-        if isinstance(spectrum, ColumnSpectrum) and not large_sparse:
+        if isinstance(spectrum, ColumnSpectrum) and not issparse(part.X):
             shift, basis = spectrum.mean, spectrum.basis
         lost = _grouped(np.concatenate([np.ones((rank, 1)), spectrum.lost(self.alphas)], axis=1))
         returned = frozen(lost * spectrum.c.T[:, None, :, None])
@@ -167,7 +165,7 @@ class Residuals:
             total = np.empty((targets, len(self.alphas)))
             room = aligned_zeros(6 + targets, max(len(shift), len(self.alphas)) + GROUP, PANEL)
             X = part.X[rows] if basis.size else spectrum.scores(part, rows)
-            X, Y = X.toarray() if issparse(X) else X, frozen(spectrum.centred_y(part, rows))
+            Y = frozen(spectrum.centred_y(part, rows))
             _add_squares(plan, strided(X), Y, frozen(weights[rows]), room, total, aside[rows])
             return total
 

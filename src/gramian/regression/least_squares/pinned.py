@@ -14,15 +14,15 @@ import numpy as np
 from gramian.core.arrays import EPS, Array
 from gramian.core.blocks import summarise_rows
 from gramian.core.parts import Part, Parts
-from gramian.core.products import back_project, project
+from gramian.core.products import back_project
 from gramian.regression.least_squares.spectrum import ColumnSpectrum, Spectrum
 
-PINNED = 1 - 1e-4  # the leverage above which 1 − h would have lost too many digits
+PINNED = 0.99  # the leverage above which 1 − h would have lost too many digits
 INTERPOLATED = 1e-10  # below which a 1 − h that is found by subtraction counts as 0
 
 
 def weights_of(part: Part) -> Array:
-    return np.broadcast_to(1.0, len(part.y)) if part.weights is None else part.weights
+    return np.ones(len(part.y)) if part.weights is None else part.weights
 
 
 class Unpenalised(NamedTuple):
@@ -54,19 +54,21 @@ class Pinned:
     def join(cls, pieces: list[Self]) -> Self:
         return cls(*map(np.concatenate, zip(*(vars(p).values() for p in pieces), strict=True)))
 
-    def _products(self, spectrum: Spectrum, V: Array, part: Part) -> Array:
+    def _products(self, spectrum: ColumnSpectrum, V: Array, part: Part) -> Array:
         """Of each q and each target's residuals, with: itself, the residuals, ones, columns."""
         k, weights = len(self.Z), weights_of(part)
 
         def work(rows: slice) -> Array:
             X, root, at = part.X[rows], np.sqrt(weights[rows, None]), self.index - rows.start
-            Q = -project(X, spectrum.mean, V)
+            Q = -spectrum.fitted(X, V)
             Q[:, :k] -= spectrum.level
             Q[:, k:] += spectrum.centred_y(part, rows)
             here = np.flatnonzero((self.position == part.position) & (at >= 0) & (at < len(Q)))
             Q[at[here], here] += 1 / self.weights[here]
             Q *= root
-            along_columns = back_project(X, spectrum.mean, root * Q).T
+            along_columns = back_project(
+                X, spectrum.shift if spectrum.shift.any() else None, root * Q
+            ).T
             return np.c_[np.vecdot(Q.T, Q.T), Q.T @ Q[:, k:], Q.T @ root, along_columns]
 
         cost = part.X.size / len(weights) * (1 + 0.1 * V.shape[1]) + 5 * k
@@ -83,11 +85,12 @@ class Pinned:
         V = spectrum.basis @ np.c_[self.Z.T, spectrum.c]
         products = rows.summarise(partial(self._products, spectrum, V))
         squares, cross, ones, columns = np.split(products, [1, 1 + targets, 2 + targets], axis=1)
+        columns -= ones * (spectrum.mean - spectrum.shift)
         # What rounding left of each vector in the span of the columns is taken out once more.
         stray = np.c_[np.sqrt(spectrum.level) * ones, columns @ spectrum.basis]
         explained = np.vecdot(stray[:k], stray[:k])
         free, r = squares[:k, 0] - explained, cross[:k] - stray[:k] @ stray[k:].T
-        rounding = 10 * EPS * (self.weights**-0.5 + spectrum.unpenalised.spread @ np.abs(V[:, :k]))
+        rounding = 30 * EPS * (self.weights**-0.5 + spectrum.unpenalised.spread @ np.abs(V[:, :k]))
         real = (free > rounding**2 + 1e-4 * explained) & (not spectrum.interpolates)
         Z = self.Z + stray[:k, 1:]
         return Unpenalised(Z, self.weights, real * self.weights * free, real[:, None] * r)

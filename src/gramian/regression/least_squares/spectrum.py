@@ -6,19 +6,21 @@ A is the centred, weighted X. Null directions are left out, and c = Uᵀy for ea
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
 
 from gramian.core.arrays import Array
 from gramian.core.memory import require_memory
-from gramian.core.moments import Moments, moments, row_gram
+from gramian.core.moments import FAR_SHIFT, moments, row_gram
 from gramian.core.parts import Part
 from gramian.core.products import back_project, project
 from gramian.core.summary import TRUSTED_CONDITION
-from gramian.core.svd import graded_svd
+from gramian.core.svd import PLAIN_CONDITION, graded_svd
 from gramian.core.threads import interruptible
-from gramian.regression.least_squares.dual import DualSolver, factor_rows, gram_of_rows
+from gramian.regression.least_squares.dual import DualSolver, RowFactor, gram_of_rows
 from gramian.regression.least_squares.factor import Factor, factor_by_gram, penalise, reveal_rank
 from gramian.regression.least_squares.primal import PrimalSolver
 from gramian.regression.least_squares.problem import Problem, norms
@@ -65,6 +67,11 @@ class Spectrum(ABC):
     def centred_y(self, part: Part, rows: slice | Array) -> Array:
         return part.y[rows].reshape(-1, len(self.rss)) - self.problem.y_mean
 
+    def condition(self, alpha: float = 0.0) -> float:
+        """Of A with the penalty, on the directions that the data see."""
+        sizes, root = self.s.tolist() or [1.0], math.sqrt(alpha)
+        return math.hypot(max(sizes), root) / math.hypot(min(sizes), root)
+
     def kept(self, alphas: Array) -> Array:
         """s² / (s² + α): the share of each direction (row) that each penalty (column) keeps."""
         return 1 / (1 + (np.sqrt(alphas) / self.s[:, None]) ** 2)
@@ -86,7 +93,7 @@ class Spectrum(ABC):
 
     def grid(self) -> Array:
         """Penalties from none to speak of up to one that leaves nothing, close where they bite."""
-        low, high = (self.s.min() ** 2, self.s.max() ** 2) if len(self.s) else (1.0, 1.0)
+        low, high = min(sizes := self.s.tolist() or [1.0]) ** 2, max(sizes) ** 2
         first, last = math.log(low / 100), math.log(high * 100)
         steps = min(round(6 * (last - first) / math.log(10)), 99)
         middle = np.exp(first + (last - first) / steps * np.arange(steps + 1))
@@ -97,21 +104,33 @@ class Spectrum(ABC):
 class ColumnSpectrum(Spectrum):
     """`basis` is V / s, so that U = A·basis.
 
-    The few rows [R, Y] have the same products as [A, y], but for those of one target with another.
-    `moments` are what they came from, unless that was a QR factorisation.
+    The few rows [R, Y] have the same products with the columns as [A, y].
     """
 
     basis: Array
     unpenalised: Factor
     R: Array
     Y: Array
-    moments: Moments | None
+
+    @cached_property
+    def shift(self) -> Array:
+        """The means that would cost digits if they were not taken out before a product."""
+        far = (
+            math.sqrt(self.problem.weight) * np.abs(self.mean) > FAR_SHIFT * self.unpenalised.spread
+        )
+        return np.where(far & (self.unpenalised.spread > 0), self.mean, 0.0)
+
+    def fitted(self, X: Any, V: Array) -> Array:
+        """(X − mean) V."""
+        out = project(X, self.shift if self.shift.any() else None, V)
+        out -= (self.mean - self.shift) @ V
+        return out
 
     def coefficients(self, fitted: Array) -> Array:
         return fitted.T @ self.basis.T
 
     def scores(self, part: Part, rows: slice | Array) -> Array:
-        return project(part.X[rows], self.mean, self.basis)
+        return self.fitted(part.X[rows], self.basis)
 
     def _ridge(self, alphas: Array) -> Array:
         """With a Newton step: the basis has the rounding errors of its longest column in each."""
@@ -121,11 +140,17 @@ class ColumnSpectrum(Spectrum):
         return coef + self.coefficients(self.kept(each) * (slope @ self.basis).T)
 
     def solver(self, problem: Problem) -> Solver:
-        factor = None
-        if self.moments:
-            fresh = replace(self.moments, scatter=self.moments.scatter.copy())
-            factor = factor_by_gram(problem, fresh)
-        factor = factor or penalise(problem, self.unpenalised, self.R)
+        factor, alpha = self.unpenalised, problem.alpha
+        if alpha and self.condition() <= PLAIN_CONDITION:
+            # The basis whitens the penalised problem too, but for the length of each column.
+            kept = self.s / np.hypot(self.s, math.sqrt(alpha))
+            W = (factor.ties.reduce(self.basis.T) * factor.scale).T * kept
+            condition = min(factor.condition, self.condition(alpha))
+            factor = replace(
+                factor, W=W, condition=condition, contraction=factor.contraction + SKEW
+            )
+        else:
+            factor = penalise(problem, factor, self.R)
         if problem.Y is self.problem.Y:
             return PrimalSolver(problem, factor, self.Y.T @ self.R)
         return PrimalSolver(problem, factor, np.zeros((problem.Y.shape[1], len(self.mean))))
@@ -136,7 +161,6 @@ class RowSpectrum(Spectrum):
     """For a wide X, where V would be as large as the data. `Z` is U without the rows' weights."""
 
     Z: Array
-    gram: Array
 
     def coefficients(self, fitted: Array) -> Array:
         dual = self.Z @ (fitted / self.s[:, None] ** 2)
@@ -145,11 +169,27 @@ class RowSpectrum(Spectrum):
     def scores(self, part: Part, rows: slice | Array) -> Array:
         return self.Z[rows]
 
+    def _ridge(self, alphas: Array) -> Array:
+        """With a Newton step, if squaring has cost the weak directions more than four digits."""
+        coef, problem = super()._ridge(alphas), self.problem
+        if self.condition() <= TRUSTED_CONDITION:
+            return coef
+        kept = self.kept(np.repeat(alphas, len(self.rss)))
+        fitted = project(problem.X, _centre(problem, self.mean), coef.T)
+        reached = self.Z.T * (1 if problem.weights is None else problem.weights) @ fitted
+        return coef + self.coefficients(kept * (kept * np.tile(self.c, len(alphas)) - reached))
+
     def solver(self, problem: Problem) -> Solver | None:
-        if isinstance(problem, Reduced) or problem.tally.rows < len(self.gram):
+        n, size = len(self.Z), float(norms(self.s))
+        if isinstance(problem, Reduced) or len(self.s) + problem.fit_intercept < n:
             return None
-        factor = factor_rows(problem, _centre(problem, self.mean), self.gram.copy())
-        return DualSolver(problem, factor) if factor else None
+        offsets = 1 + float(norms(self.mean)) * math.sqrt(problem.weight) / size
+        if (condition := self.condition(problem.alpha)) * offsets * problem.rounding > 1e-3:
+            return None
+        scale = np.ones(n) if problem.weights is None else problem.weights**-0.5
+        W, mean = self.Z / np.hypot(self.s, math.sqrt(problem.alpha)), _centre(problem, self.mean)
+        factor = RowFactor(mean, np.arange(n), scale, W, 0.0, size, condition, offsets)
+        return DualSolver(problem, factor)
 
 
 def _centre(problem: Problem, mean: Array) -> Array | None:
@@ -168,53 +208,57 @@ def _squares(residuals: Array) -> Array:
 
 def _orthogonalise(L: Array) -> Array:
     """L times a rotation that makes its columns orthogonal."""
-    with np.errstate(all="ignore"):
-        # From a few dozen columns, this is twice as quick as the SVD, and it is easily checked.
-        if L.shape[1] > 24 and np.isfinite(products := L.T @ L).all():
-            turned = L @ interruptible(lambda: np.linalg.eigh(products), 9 * len(L) ** 3)[1]
-            unit = turned / row_norms(turned.T)
-            if np.abs(unit.T @ unit - np.eye(len(products))).max(initial=0) <= SKEW:
-                return turned
+    if L.shape[1] > 24:  # from here an eigensolver is twice as quick, and is easily checked
+        with np.errstate(all="ignore"):
+            if np.isfinite(products := L.T @ L).all():
+                Q = interruptible(lambda: np.linalg.eigh(products), 9 * len(products) ** 3)[1]
+                unit = (turned := project(L, None, Q)) / row_norms(turned.T)
+                if np.abs(unit.T @ unit - np.eye(len(Q))).max() <= SKEW:
+                    return turned
     return L @ graded_svd(L)[1].T
 
 
-def _by_columns(
-    problem: Problem, factor: Factor, R: Array, Y: Array, found: Moments | None = None
-) -> ColumnSpectrum:
+def _basis(factor: Factor) -> tuple[Array, Array]:
+    """V / s and s. The factor's coefficients give orthonormal fitted values, however rotated."""
+    basis = _orthogonalise(factor.ties.lift(factor.W.T / factor.scale).T)
+    return basis, 1 / norms(basis, axis=0)
+
+
+def _by_qr(problem: Reduced, penalised: bool) -> ColumnSpectrum:
+    R, Y = problem.X, problem.Y
+    factor = reveal_rank(replace(problem, alpha=float(penalised)), *problem.triangle())
     # However vague a tie, the penalty shares among its columns.
-    shared = factor if found else penalise(problem, replace(factor, vagueness=np.inf), R)
-    # These coefficients give orthonormal fitted values, and still do once they are rotated.
-    basis = _orthogonalise(shared.coefficients(np.eye(factor.rank)).T)
+    basis, s = _basis(penalise(problem, replace(factor, vagueness=np.inf), R))
     U = R @ basis
     c = U.T @ Y
     c += U.T @ (Y - U @ c)
-    s, rss = 1 / norms(basis, axis=0), _squares(Y - U @ c)
-    return ColumnSpectrum(problem, factor.mean, s, c, rss, basis, factor, R, Y, found)
-
-
-def _by_qr(problem: Reduced) -> ColumnSpectrum:
-    return _by_columns(problem, reveal_rank(problem, *problem.triangle()), problem.X, problem.Y)
+    return ColumnSpectrum(problem, factor.mean, s, c, _squares(Y - U @ c), basis, factor, R, Y)
 
 
 def _by_gram(problem: Problem) -> ColumnSpectrum | None:
     """From AᵀA, or None if that would not hold every direction to about 12 digits."""
-    X, total = problem.X, problem.y_spread
-    if not np.all((total > 1e-130) & (total < 1e130)):
+    X, total, centre = problem.X, problem.y_spread, problem.fit_intercept
+    if not (total.all() and _can_square(total)):
         return None
-    centre = problem.fit_intercept
     found = moments(X, problem.weights, centre=centre, Y=problem.Y, y_mean=problem.y_mean)
-    factor = factor_by_gram(problem, replace(found, scatter=found.scatter.copy()))
+    G, factor = found.scatter.copy(), factor_by_gram(problem, found)
     if not factor or row_norms(factor.W).max(initial=0) > TRUSTED_CONDITION:
         return None
-    explained = factor.whiten(found.cross)
-    coef, rss = factor.coefficients(explained), total**2 - row_norms(explained) ** 2
-    if np.any(rss < 1e-5 * (total + row_norms(coef * factor.spread)) ** 2):  # too few digits left
+    if len(factor.ties.tied) and X.dtype != np.float64:  # such ties may not bind under a penalty
+        return None
+    basis, s = _basis(factor)
+    c = basis.T @ found.cross.T
+    coef, rss = c.T @ basis.T, total**2 - np.vecdot(c.T, c.T)
+    if any(rss < 1e-5 * (total**2 + ((coef * factor.spread) ** 2).sum(axis=1))):  # it cancelled
         intercept = problem.y_mean - coef @ factor.mean
         slope, _, rss = problem.gradient(factor.mean, factor.spread, coef, intercept)
-        step = factor.whiten(slope)
-        explained, rss = explained + step, np.maximum(rss - row_norms(step) ** 2, 0)
-    R = np.concatenate([factor.whiten(found.scatter).T, np.zeros((1, X.shape[1]))])
-    return _by_columns(problem, factor, R, np.concatenate([explained.T, np.sqrt([rss])]), found)
+        step = slope @ basis
+        c, rss = c + step.T, np.maximum(rss - np.vecdot(step, step), 0)
+    return ColumnSpectrum(problem, factor.mean, s, c, rss, basis, factor, basis.T @ G, c)
+
+
+def _can_square(sizes: Array) -> bool:
+    return all(size == 0 or 1e-130 < size < 1e130 for size in sizes.tolist())
 
 
 def _is_null(problem: Problem, mean: Array, Z: Array, chosen: Array) -> bool:
@@ -241,6 +285,8 @@ def _by_rows(problem: Problem) -> RowSpectrum | None:
     if values[real][0] * GRAM_CONDITION**2 < values[-1]:
         return None
     root = np.ones((n, 1)) if weights is None else np.sqrt(weights)[:, None]
+    if problem.fit_intercept and not isinstance(problem, Reduced):
+        U -= root * (root.T @ U / problem.weight)  # rounding tilts weak directions towards ones
     Z = np.divide(U, root, out=np.zeros_like(U), where=root > 0)
     if real.sum() < problem.tally.rows - problem.fit_intercept and not _is_null(
         problem, mean, Z, ~real
@@ -248,11 +294,14 @@ def _by_rows(problem: Problem) -> RowSpectrum | None:
         return None
     c = U.T @ (root * Y)
     rss = _squares(c[~real])
-    return RowSpectrum(problem, mean, np.sqrt(values[real]), c[real], rss, Z[:, real], K)
+    return RowSpectrum(problem, mean, np.sqrt(values[real]), c[real], rss, Z[:, real])
 
 
-def spectrum_of(problem: Problem) -> Spectrum:
-    """The spectrum of the problem's data. Its penalty must be 0."""
+def spectrum_of(problem: Problem, *, penalised: bool = True) -> Spectrum:
+    """The spectrum of the problem's data, whose own penalty must be 0.
+
+    Unless all its uses are `penalised`, directions within the rounding of float32 data are null.
+    """
     n, d = problem.X.shape
     if issparse(problem.X):
         work = f"Factoring a sparse {n:,} × {d:,} matrix"
@@ -261,8 +310,8 @@ def spectrum_of(problem: Problem) -> Spectrum:
         quick = _by_rows(problem) if 0 < n < d and problem.tally.rows <= d else None
     else:
         quick = _by_rows(problem) if n <= d else None if problem.is_wide else _by_gram(problem)
-    found = quick or _by_qr(reduce_problem(problem))
+    found = quick or _by_qr(reduce_problem(problem), penalised)
     for name, sizes in (("X", found.s), ("y", norms(found.c, axis=0))):
-        if not np.all((sizes == 0) | ((sizes > 1e-130) & (sizes < 1e130))):
+        if not _can_square(sizes):
             raise ValueError(f"The spread of {name} is too extreme to square. Change its units.")
     return found

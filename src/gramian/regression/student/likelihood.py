@@ -96,10 +96,10 @@ class Likelihood:
         root = np.sqrt(pull / pull.sum())
         fitted = project(self.problem.X, None, step.coef[0]) + step.intercept[0]
         terms = abs(fit.intercept) + norms(root * self.y)
-        if factor := step.factor:
-            terms += 0.0 if factor.mean is None else np.abs(fit.coef) @ np.abs(factor.mean)
-        if isinstance(factor, Factor):
-            terms += np.abs(fit.coef) @ factor.spread / np.sqrt(pull.sum())
+        if isinstance(factor := step.factor, Factor):
+            terms += np.abs(fit.coef) @ (np.abs(factor.mean) + factor.spread / np.sqrt(pull.sum()))
+        else:
+            terms += norms(root * (abs(self.problem.X) @ np.abs(fit.coef)))
         rounding = max(8 * EPS * float(terms), TINY)
         noise, x = self._descent(fit, r, TINY), np.array([np.log(fit.scale), 1 / fit.df])
         loss, gradient, _ = noise.shape(x)
