@@ -87,7 +87,7 @@ class RKHS:
         if p != AVERAGE:
             return self._alike(second, q, first, p)
         order, detail = max(q, 0), _detail(self.kernel)
-        scale = math.prod(
+        scale: Any = math.prod(
             np.sqrt(np.abs(self._partial(ends, k, ends, k)).max(1))
             for ends, k in ((first, 0), (second, order))
         )

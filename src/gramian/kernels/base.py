@@ -81,7 +81,7 @@ class Kernel(ABC):
         for name in self.tunable:
             if (given := getattr(self, name)) is None:
                 continue
-            value = given if type(given) is float else np.asarray(given, np.float64).tolist()
+            value: Any = given if type(given) is float else np.asarray(given, np.float64).tolist()
             several = isinstance(value, list) and name == "length_scale"
             numbers = value if several and value else [value]
             if not all(type(x) is float and 0 < x < np.inf for x in numbers):

@@ -74,7 +74,7 @@ class Stationary(Kernel):
     @property
     def _rate(self) -> float:
         """The factor on a squared distance between embedded points that makes it s."""
-        return 1.0 if self._embeds else self.scales**-2
+        return 1.0 if isinstance(self.scales, tuple) or self._embeds else self.scales**-2
 
     def _along(self, s: Any, t: Any) -> Any:
         self._require_columns(1)

@@ -126,3 +126,12 @@ def test_level_ends_and_tension():
     line = h.BSplines(knots, 1, level_ends=True) @ knots
     assert_allclose([line(t), line(t, 1)], [[0, 0.5, 2], [0, 1, 0]])
     assert h.Roughness(UNIT, tension=3).norm(lambda t: t**2) ** 2 == pytest.approx(4 + 3 * 4 / 3)
+
+
+def test_a_penalty_that_drowns_the_lines_is_reported():
+    x = np.linspace(0, 1e-10, 8)[:, None]
+    model = BasisRidge(h.BSplines(x), space=h.Roughness(), alpha=1)
+    with pytest.warns(CertificateWarning, match="relative=True"):
+        model.fit(x, 1e10 * x[:, 0])
+    model.set_params(space=h.Roughness(relative=True)).fit(x, 1e10 * x[:, 0])
+    assert_allclose(model.predict(x), 1e10 * x[:, 0], atol=1e-12)

@@ -153,3 +153,9 @@ def test_a_fit_that_leans_on_the_rounding_of_its_matrix_is_not_certified(kernel,
     X = 1e6 + rng.random((8, 1))
     with pytest.warns(CertificateWarning, match="alpha"):
         KernelRidge(1e-12, kernel=kernel).fit(X, rng.normal(size=8))
+
+
+def test_a_sigmoid_of_products_that_cancel_is_not_certified():
+    X = 3.7157166968739396e8 * np.array([[0, 1, -1], [2, -1, -1], [1, 0, 1]])
+    with pytest.warns(CertificateWarning, match="standardise"):
+        KernelRidge(kernel="sigmoid").fit(X, [1, 2, 4])

@@ -24,7 +24,8 @@ PIECES, FEWEST_PIECES, FUNCTIONS = 40, 3, 240  # of the default splines: for a c
 DEFAULT_SPACE = Roughness(relative=True, tension=30.0)
 ADVICE = (
     "The basis is too near dependent for float64, or the coefficients are not the solution. Use an "
-    "orthogonal basis of the same space (Legendre for Monomials), fewer functions or more alpha."
+    "orthogonal basis of the same space (Legendre for Monomials), fewer functions or more alpha. "
+    "If the penalty dwarfs the data, lower alpha or use Roughness(relative=True)."
 )
 
 
@@ -111,7 +112,7 @@ class BasisRidge(PenalisedRegressor):
         found = solve_least_squares(problem)
         self.coef_ = rows.as_given(found.coef.T).T
         self.norm_ = rows.as_given(lengths(A[n:] @ found.coef.T))
-        self.certificate_ = self._certify(problem, found, found.coef)
+        self.certificate_ = self._certify(problem, found, found.coef, n)
         return self
 
     @property
@@ -130,7 +131,8 @@ class BasisRidge(PenalisedRegressor):
         rows = self._rows(X, y, sample_weight, fitting=False)
         with serial_blas():
             problem = self._problem(self._stack(rows), rows)
-            return self._certify(problem, solve_least_squares(problem), np.atleast_2d(self.coef_))
+            found = solve_least_squares(problem)
+            return self._certify(problem, found, np.atleast_2d(self.coef_), len(rows.Y))
 
     def _settle(self, X: Array) -> tuple[Basis, Space]:
         if not isinstance(self.space, Space | None):
@@ -168,12 +170,17 @@ class BasisRidge(PenalisedRegressor):
         weights = np.r_[rows.weights, np.full(extra, self.alpha_)]
         return Problem(A, np.pad(rows.Y, ((0, extra), (0, 0))), weights, 0.0, False)
 
-    def _certify(self, problem: Problem, found: Solution, coef: Array) -> Certificate:
+    def _certify(self, problem: Problem, found: Solution, coef: Array, n: int) -> Certificate:
+        """For a problem whose first n rows are the data."""
         A, weights, size = problem.X, problem.weights, nonzero(problem.y_size)
         assert weights is not None
         condition = found.certificate.details["condition number"]
         dependence = _dependence(self.basis_, self.space_)
         error = rounding_error(problem, found)
+        if found.factor is not None and found.factor.rank < A.shape[1]:
+            # What was dropped may be a function that the rows see, drowned by the penalty's size.
+            seen, penalty = map(np.linalg.norm, np.split(np.sqrt(weights)[:, None] * A, [n]))
+            error += EPS * size * penalty / (seen or 1)
         if coef is not found.coef:
             error += lengths(np.sqrt(weights)[:, None] * (A @ (coef - found.coef).T))
         value = np.max([*(error / size), EPS * dependence, 0 if found.certificate.ok else np.inf])

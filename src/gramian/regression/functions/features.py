@@ -62,7 +62,9 @@ def combine(kernel: Kernel, X: Any, coef: Array) -> Array:
 def rounding_error(problem: Problem, found: Solution) -> Array:
     """To first order, rounding X moves each target's fit by ε·(‖terms‖ + condition·‖residual‖)."""
     X, weights = problem.X, np.ones(len(problem.Y)) if problem.weights is None else problem.weights
-    terms = lengths(found.coef * np.sqrt(np.einsum("i,ij,ij->j", weights, X, X)), axis=1)
+    sizes = np.sqrt(np.einsum("i,ij,ij->j", weights, X, X))
+    sizes = sizes if np.isfinite(sizes).all() else lengths(np.sqrt(weights)[:, None] * X)
+    terms = lengths(found.coef * sizes, axis=1)
     condition = found.certificate.details["condition number"]
     return EPS * (terms + condition * np.minimum(np.sqrt(found.rss), problem.y_size))
 

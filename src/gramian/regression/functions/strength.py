@@ -48,7 +48,7 @@ class _Directions(Spectrum):
     def coefficients(self, fitted: Array) -> Array:
         return fitted.T
 
-    def scores(self, part: Part, rows: slice) -> Array:
+    def scores(self, part: Part, rows: slice | Array) -> Array:
         return part.X[rows]
 
     def solver(self, problem: Problem) -> None:

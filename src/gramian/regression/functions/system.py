@@ -18,7 +18,7 @@ from gramian.core.arrays import EPS, Array
 from gramian.core.certificate import Certificate
 from gramian.core.memory import fits_in_memory, require_memory
 from gramian.core.threads import interruptible
-from gramian.kernels import Kernel, Landmarks
+from gramian.kernels import Kernel, Landmarks, Polynomial, Sigmoid
 from gramian.kernels.gram import WIDE
 from gramian.kernels.sparse import breadth
 from gramian.linalg.scaling import largest, nonzero, unit_of
@@ -99,7 +99,12 @@ class System:
 
         The residual cannot see the rounding of K's own entries, so an allowance is added for that.
         """
-        root = np.sqrt(np.abs(self.diagonal))[:, None]
+        kernel, sizes = self.kernel, np.abs(self.diagonal)
+        if isinstance(kernel, Sigmoid):  # its values are small, but not the products inside
+            sizes = Polynomial(1, abs(kernel.gamma), 1 + abs(kernel.coef0)).diagonal(self.X)
+        elif isinstance(kernel, Polynomial) and not kernel.positive_definite:
+            sizes = Polynomial(kernel.degree, abs(kernel.gamma), abs(kernel.coef0)).diagonal(self.X)
+        root = np.sqrt(sizes)[:, None]
         with np.errstate(over="ignore"):
             blur = EPS * self.size(root) * np.linalg.norm(root * a / self.unit, axis=0)
             value = ((self.size(residual / self.unit) + blur) / self.y_size).max()

@@ -88,7 +88,7 @@ class Likelihood:
         for block, factor, points in found:
             X_j, centres = points or (np.ones((len(inverse), 1)), np.zeros((n - j.start, 1)))
             if np.ndim(block) or block:
-                whole = block if np.ndim(block) else np.full(inverse.shape, block)
+                whole = block if isinstance(block, np.ndarray) else np.full(inverse.shape, block)
                 x, c = frozen(X_j.T), frozen(centres.T)
                 _contract(frozen(whole), float(factor), x, c, inverse, a, sums[k : k + len(x)])
             k += X_j.shape[1]

@@ -72,7 +72,7 @@ class Search:
 
     def _box(self, theta: Array, radius: float) -> Array:
         """The least and the greatest changes of theta, as rows."""
-        return np.minimum(np.maximum(self.bounds.T - theta, [[-radius], [0]]), [[0], [radius]])
+        return np.minimum(np.maximum(self.bounds.T - theta, [[-radius], [0.0]]), [[0.0], [radius]])
 
     def certify(self, theta: Array, slope: Slope) -> Certificate:
         """What is left to gain within a factor e of each hyperparameter, by the quadratic model."""
