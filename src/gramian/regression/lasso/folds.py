@@ -31,6 +31,12 @@ class Scores(NamedTuple):
     def means(self) -> Array:
         return self.errors.mean(axis=2)
 
+    def followed_by(self, more: "Scores") -> "Scores":
+        grids = list(np.hstack([self.grids, more.grids]))
+        return Scores(
+            grids, np.hstack([self.errors, more.errors]), self.certificates + more.certificates
+        )
+
     def gains_on(self, error: float) -> bool:
         """Whether the best alpha beats that error by enough to matter."""
         least = self.means.min()
@@ -102,19 +108,19 @@ class Folds:
         Its top is set by the column with the largest units, so on raw columns its end may still
         keep out those that matter.
         """
-
-        def score(depth: int) -> Scores:
-            shape = (count - 1) * depth + 1, EPS_OF_GRID**depth
-            return self.score([self.whole.grid(p, *shape) for p in penalties], penalties, max_iter)
-
-        best = last = score(1)
+        grids = [self.whole.grid(penalty, count, EPS_OF_GRID) for penalty in penalties]
+        best = last = self.score(grids, penalties, max_iter)
         telling = self.whole.telling_alpha(penalties[0])
-        for depth in range(2, DEEPEST + 1 if count > 1 else 0):
+        for depth in range(1, DEEPEST if count > 1 else 0):
             above_last_decade = last.means[:, : -((count + 1) // 3)].min()
             if not (last.gains_on(above_last_decade) or last.grids[0][-1] > telling / 100 > 0):
                 break
-            if not all((last := score(depth)).certificates):
+            more = self.score(
+                [grid[1:] * EPS_OF_GRID**depth for grid in grids], penalties, max_iter
+            )
+            if not all(more.certificates):
                 break
+            last = last.followed_by(more)
             if last.gains_on(best.means.min()):
                 best = last
         return best

@@ -4,6 +4,7 @@ Where the strict duality gap proves too little, the minimum itself is found by `
 """
 
 import math
+from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
@@ -85,7 +86,7 @@ def proved(design: Design, path: Path, alphas: Array, penalty: Penalty, max_step
     figures = np.array(path.evidence)
     for a in np.flatnonzero(path.evidence.strict_gap > TOLERANCE):
         best, fall, new_pull, found = prover.minimum(coefs[a], alphas[a])
-        left = found.strict_gap if fall == math.inf else 0.0
+        left: Any = found.strict_gap if fall == math.inf else 0.0
         if fall <= EPS * design.y_norm**2 and path.evidence.violation[a] <= TIE:
             found = Evidence(*figures[:, a])  # it was the minimum, and keeps its choice among ties
         else:
@@ -100,7 +101,7 @@ def check(
 ) -> Certificate:
     """The certificate of any coefficients."""
     prover = _Prover(design, penalty)
-    violation, gap, relative_gap, strict_gap, _, size = prover.examine(coef, alpha)[1]
+    violation, gap, relative_gap, strict_gap, _, size = map(float, prover.examine(coef, alpha)[1])
     if violation <= TOLERANCE < strict_gap and (fall := prover.minimum(coef, alpha)[1]) < math.inf:
         gap, shown = fall, 2 * fall - (ROUNDING * size) ** 2
         relative_gap = 0.0 if shown <= 0 else shown / design.y_norm**2

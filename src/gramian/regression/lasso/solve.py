@@ -19,7 +19,8 @@ def is_tall(X: Any, n_alphas: int) -> bool:
     n, d = X.shape
     if issparse(X):
         return bool(d <= 200 or (n_alphas > 4 and d <= LARGEST_GRAM and d * d <= 2 * X.nnz))
-    return bool(d <= 200 or (d <= 2 * n and d <= min(250 + 20 * n_alphas, LARGEST_GRAM)))
+    cheap = d <= min(250 + 20 * n_alphas, LARGEST_GRAM) or n * d * d <= 5e7
+    return bool(d <= 200 or (d <= 2 * n and cheap))
 
 
 class Regression:

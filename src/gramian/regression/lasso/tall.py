@@ -6,10 +6,21 @@ import numpy as np
 from scipy.sparse import issparse
 
 from gramian.core.arrays import Array
-from gramian.core.moments import Moments, moments
+from gramian.core.moments import FAR_SHIFT, Moments, moments
+from gramian.core.sparse import sparse_gram
 from gramian.regression.lasso.design import centred, live_norms, require_in_range
 from gramian.regression.lasso.gram_solver import GramSolver
 from gramian.regression.lasso.problem import TOLERANCE, Path, Penalty, weigh
+
+
+def _unshifted(X: Any, y: Array, weights: Array | None, centre: bool) -> Moments | None:
+    """Shifting sparse columns costs more than their products, and is seldom needed for accuracy."""
+    weights = np.ones(len(y)) if weights is None else weights
+    lower, weight, XT = sparse_gram(X, weights), float(weights.sum()), X.T
+    mean = centre * (XT @ weights) / weight
+    scatter = lower + np.tril(lower, -1).T - weight * np.outer(mean, mean)
+    near = np.all(weight * mean**2 <= FAR_SHIFT**2 * scatter.diagonal())
+    return Moments(weight, mean, scatter, (XT @ (weights * y))[None]) if near else None
 
 
 def joint_moments(X: Any, y: Array, weights: Array | None = None, centre: bool = True) -> Moments:
@@ -19,7 +30,8 @@ def joint_moments(X: Any, y: Array, weights: Array | None = None, centre: bool =
         return Moments(0.0, np.zeros(d + 1), np.zeros((d + 1, d + 1)), np.empty((0, d + 1)))
     with np.errstate(invalid="ignore", over="ignore"):
         y_mean, spread = centred(y, weights, centre)
-        of_X = moments(X.tocsr() if issparse(X) else X, weights, centre=centre, Y=spread[:, None])
+        of_X = _unshifted(X := X.tocsr(), spread, weights, centre) if issparse(X) else None
+        of_X = of_X or moments(X, weights, centre=centre, Y=spread[:, None])
         scatter = np.empty((d + 1, d + 1))
         scatter[:d, :d], scatter[d, :d], scatter[:d, d] = of_X.scatter, of_X.cross, of_X.cross[0]
         scatter[d, d] = spread @ (spread if weights is None else spread * weights)

@@ -27,12 +27,13 @@ class Descent(NamedTuple):
         point: The last point.
         violation: Its scaled gradient, less what rounding explains.
         remaining: The typical change in scores that one more step would make, likewise.
+            None if nothing is known of the correlations between the columns.
         ambiguous: Whether the last Hessian was about singular.
     """
 
     point: Point
     violation: float
-    remaining: float
+    remaining: float | None
     n_steps: int
     ambiguous: bool
 
@@ -90,11 +91,11 @@ def descend(
             method = Orthogonal(objective)
             continue
         remaining = max(math.sqrt(abs(slope) / scales.total) - scales.rounding, 0.0)
-        remaining *= method.informed
-        solved = violation <= tol and remaining <= longest_step(tol)
+        solved = violation <= tol and (remaining <= longest_step(tol) or not method.informed)
         n_extra += solved
         if spent or (solved and (n_extra > EXTRA_STEPS or violation <= goal)):
-            return Descent(point, violation, remaining, n_steps, method.ambiguous)
+            known = remaining if method.informed else None
+            return Descent(point, violation, known, n_steps, method.ambiguous)
         progress.report(f"step {n_steps + 1}, gradient {violation:.1e}")
 
         history.append(math.log(max(raw, 1e-300)))

@@ -67,8 +67,8 @@ class LogisticRegression(ClassifierMixin, Estimator):
         classes_: The classes that have weight.
         coef_, intercept_: W and b in float64, with a line for each class, or one line for two.
         n_iter_: The steps taken on all rows.
-        certificate_: The scaled gradient. Without a penalty, it is not `ok` if the classes are
-            separated.
+        certificate_: The scaled gradient, and the length of a further step. Without a penalty, it
+            is not `ok` if the classes are separated.
     """
 
     def __init__(
@@ -164,7 +164,7 @@ class LogisticRegression(ClassifierMixin, Estimator):
         return self
 
     def verify(self, X: Any, y: Any = None, sample_weight: Any = None) -> Certificate:
-        """The scaled gradient at `coef_` and `intercept_` on these data."""
+        """The certificate of `coef_` and `intercept_` on these data."""
         classes, objective = self._objective(X, y, sample_weight, fitting=False)
         if not np.array_equal(classes, self.classes_):
             raise ValueError(f"y has the classes {classes}, but the model has {self.classes_}.")

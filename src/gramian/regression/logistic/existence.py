@@ -9,6 +9,7 @@ Without a Hessian there is a weaker proof. Along a separating direction the loss
 the least residual times the change in scores, which a small enough gradient rules out.
 """
 
+import operator
 from functools import partial
 
 import numpy as np
@@ -97,13 +98,13 @@ def _has_faded(objective: Objective, theta: Array, H: Array, total: float) -> bo
         norms = np.where(norms > 0, norms, _column_norms(objective)[objective.entries])
     flat = _flat_directions(H, norms, FLAT)
     step[objective.entries] = flat @ np.random.default_rng(0).uniform(1, 2, flat.shape[1])
-    curved, plain = objective.summarise(partial(_squared_changes, theta, step), np.add)
+    curved, plain = objective.summarise(partial(_squared_changes, theta, step), operator.add)
     return bool(plain / objective.survey.class_weights.sum() > (1e5 * curved + 1e-16) / total)
 
 
 def is_large(objective: Objective) -> bool:
     """Whether only the weaker proof can be had, which needs a gradient at rounding level."""
-    return np.count_nonzero(objective.entries) > LARGEST_HESSIAN
+    return int(objective.entries.sum()) > LARGEST_HESSIAN
 
 
 def separation(objective: Objective, point: Point, rounding: float) -> str:

@@ -120,7 +120,7 @@ class Orthogonal(Proximal):
         drowned = (
             objective.l2 < 1e-13 * largest and objective.l1**2 < 1e-12 * largest * scales.total
         )
-        size = min(np.count_nonzero(theta) + FIRST_ENTRIES, theta.size)
+        size = min(int(np.count_nonzero(theta)) + FIRST_ENTRIES, theta.size)
         work = (objective.survey.n_rows * len(theta) + 10 * size) * size**2
         matters = penalty > 1e-12 * scales.total or scales.rounding > 1e-10
         return bool(drowned and matters and work < MOST_WORK)

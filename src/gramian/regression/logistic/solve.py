@@ -39,7 +39,7 @@ def _certify(
             cause = existence.separation(objective, point, rounding)
         if cause and (value <= tol or cause != existence.NOT_THERE):
             return Certificate("distance to a finite minimum", math.inf, tol, cause, details)
-    if value <= tol:
+    if value <= tol and found.remaining is not None:
         details[STEP] = remaining = max(found.remaining - rounding, 0.0)
         if not remaining <= longest_step(tol):
             return Certificate(STEP, remaining, longest_step(tol), UNFINISHED, details)

@@ -15,8 +15,8 @@ from gramian.regression.logistic.quasi_newton import LARGEST_HESSIAN
 
 STRIDE = 13  # a prime, so that rows in a repeating order are all met
 ROWS_PER_COEFFICIENT = 30
-SLOW_PASS_NANOSECONDS = 3.5e5
-ROUGH = 3e-3
+SLOW_PASS_NANOSECONDS = 4.5e5
+ROUGH = 0.03  # a scaled gradient below the error of the sample itself
 MOST_WIDE_ROWS = 1500
 
 
