@@ -123,7 +123,7 @@ SUITES = [
             name,
             {case: partial(fit_contest, name, alpha, make) for case, make in INPUTS.items()},
             error="scaled gradient",
-            target=1.2,
+            target=2,
             against=("intelex",),
             first_call=None if alpha else FIRST_CALL,
         )

@@ -123,12 +123,12 @@ def test_extreme_units(rng, shape, x_unit, y_unit):
     assert_allclose(fit.coef_ * x_unit / y_unit, exact_fit(X, y)[1:], rtol=1e-11)
 
 
-@pytest.mark.parametrize("degree", [8, 14, 20, 30])
-def test_raw_polynomials_fit_about_as_well_as_orthogonal_ones(rng, degree):
+@pytest.mark.parametrize(("degree", "alpha"), [(8, 0), (14, 0), (20, 0), (30, 0), (30, 1e-3)])
+def test_raw_polynomials_fit_about_as_well_as_orthogonal_ones(rng, degree, alpha):
     x = np.linspace(1, 9, 200)
     y = np.sin(x) + rng.normal(0, 0.1, 200)
     X = x[:, None] ** np.arange(1, degree + 1)
-    fit = LinearRegression().fit(X, y)
+    fit = model(alpha).fit(X, y)
     smooth = np.polynomial.Legendre.fit(x, y, 8)(x)
     assert np.sum((y - fit.predict(X)) ** 2) <= np.sum((y - smooth) ** 2) * (1 + 1e-9)
 
@@ -252,6 +252,16 @@ def test_positive_fails_verify_along_a_weak_direction(rng):
     fit.coef_ += [0.01, -0.01]
     fit.intercept_ = np.mean(X @ (1 - fit.coef_))
     assert not fit.verify(X, X @ [1, 1]).ok
+
+
+def test_a_large_table_with_every_dummy_takes_one_pass(rng, monkeypatch):
+    X = np.c_[rng.normal(size=(300, 3)), np.eye(4)[rng.integers(4, size=300)]]
+    y, rows = X @ rng.normal(size=7) + 0.1 * rng.normal(size=300), rng.integers(300, size=10**5)
+    want = LinearRegression().fit(X, y, np.bincount(rows))
+    monkeypatch.delattr(Problem, "gradient")
+    assert_allclose(
+        terms(LinearRegression().fit(X[rows], y[rows])), terms(want), rtol=0, atol=1e-14
+    )
 
 
 def large_table(rng):

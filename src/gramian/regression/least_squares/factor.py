@@ -74,7 +74,7 @@ class Factor:
         return linalg.svdvals(self.root())
 
 
-def _noise(problem: Problem, mean: Array, spread: Array) -> Array:
+def column_noise(problem: Problem, mean: Array, spread: Array) -> Array:
     """How far each column may be off: by its storage, and by the rounding of a factorisation."""
     size = np.hypot(spread, problem.weight**0.5 * mean)
     storage, factoring = problem.noise
@@ -130,7 +130,7 @@ def _ties_hold(problem: Problem, mean: Array, spread: Array, ties: Ties, slack: 
                 misfit = A[:, len(T) :] - A[:, : len(T)] @ T
             misfit /= slack
             weighted = misfit if weights is None else misfit * weights[part, None]
-            total += np.vecdot(weighted, misfit, axis=0)
+            total += np.vecdot(weighted.T, misfit.T)
         return total
 
     cost = X.size / X.shape[0] * (1 + 0.03 * len(slack)) + 2 * len(slack)
@@ -146,7 +146,7 @@ def factor_by_gram(problem: Problem, summary: Moments) -> Factor | None:
     R, order, scale = equilibrated_cholesky(G, problem.alpha)
     basis, dependent = order[: len(R)], order[len(R) :]
     W, condition = invert(R[:, : len(R)])
-    noise = _noise(problem, mean, spread) / scale
+    noise = column_noise(problem, mean, spread) / scale
     vagueness = float(row_norms(W) @ noise[basis])
     if condition > GRAM_CONDITION or vagueness > 0.1 or (problem.alpha and len(dependent)):
         return None
@@ -172,7 +172,7 @@ def _refactor(factor: Factor, R: Array, alpha: float, ties: Ties) -> Factor:
 def reveal_rank(problem: Problem, mean: Array, R: Array) -> Factor:
     """Decide the rank and the ties from the R of `problem.triangle`, whatever the penalty."""
     spread = norms(R, axis=0)
-    noise = np.maximum(_noise(problem, mean, spread), np.finfo(float).tiny)
+    noise = np.maximum(column_noise(problem, mean, spread), np.finfo(float).tiny)
     pivoted, order = interruptible(
         lambda: linalg.qr(R / noise, mode="r", pivoting=True), 8 * R.size * len(R)
     )
@@ -193,10 +193,8 @@ def penalise(problem: Problem, factor: Factor, R: Array) -> Factor:
     if not problem.alpha and not len(ties.tied):
         return factor
     shared = _refactor(factor, R, problem.alpha, ties)
-    if problem.alpha:
-        return shared
     reach = norms(shared.coefficients(np.eye(factor.rank)), axis=0)
-    if _noise(problem, factor.mean, factor.spread) @ reach <= max(0.5, 10 * factor.vagueness):
+    if column_noise(problem, factor.mean, factor.spread) @ reach <= max(0.5, 10 * factor.vagueness):
         return shared
     # Columns that fade into rounding, as high powers do, are tied only vaguely. The shortest
     # solution would lean on their rounding errors, so the dependent ones are left out instead.

@@ -9,6 +9,7 @@ from gramian.core.arrays import EPS, Array
 from gramian.regression.least_squares.evidence import (
     CENTRED,
     LEVEL,
+    RESIDUAL,
     SLOPE,
     STORED,
     TOLERANCE,
@@ -19,7 +20,7 @@ from gramian.regression.least_squares.evidence import (
     is_last_step,
     measure,
 )
-from gramian.regression.least_squares.factor import PRODUCT_ROUNDING, Factor
+from gramian.regression.least_squares.factor import PRODUCT_ROUNDING, Factor, column_noise
 from gramian.regression.least_squares.pilot import Pilot
 from gramian.regression.least_squares.problem import Problem, Solution, norms, ratio
 from gramian.regression.least_squares.triangular import row_norms
@@ -60,6 +61,11 @@ class PrimalSolver:
             detour = ratio(norms(coef - ties.lift(ties.reduce(coef))), norms(coef)).max()
             allowed = 10 * self.factor.vagueness if len(ties.tied) else 0.0
             error = np.maximum(error, np.maximum(detour - allowed, 0) ** 2)
+        if self.problem.alpha and len(ties.tied) and not ties.share.any():
+            # The columns left out would lower the penalty, unless they are tilted this much.
+            pull = self.problem.alpha * np.abs(coef[:, ties.basis] @ ties.T)
+            room = np.outer(doubts[RESIDUAL], self.factor.spread[ties.dependent])
+            error = np.maximum(error, ratio(pull, room).max())
         return Point(coef, intercept, z, level, rss, doubts, error)
 
     def _examine(self, coef: Array, intercept: Array) -> Point:
@@ -105,21 +111,23 @@ class PrimalSolver:
         """One Newton step, which needs no pass to check it if its rounding is bounded well enough.
 
         Each entry of the gradient at its end is off by the rounding of products with the pilot's
-        residuals and with the step.
+        residuals and with the step, and by what moved between columns tied only to rounding.
         """
         problem, factor, ties, size = self.problem, self.factor, self.factor.ties, self.scales.size
         z = factor.whiten(self.cross - problem.alpha * pilot.coef)
         step, gain = factor.coefficients(z), np.vecdot(z, z)
         coef = ties.lift(ties.reduce(pilot.coef)) + step
-        intercept = problem.y_mean - coef @ factor.mean
+        intercept = pilot.intercept - (coef - pilot.coef) @ factor.mean
         rss = pilot.rss - gain - problem.alpha * np.vecdot(step, pilot.coef + coef)
         point = self._point(coef, intercept, z, np.zeros(len(coef)), rss)
         doubts, products = point.doubts, np.sqrt(np.abs(pilot.rss)) + norms(step * size)
         doubts[SLOPE] = PRODUCT_ROUNDING * norms(self.scales.reach * size) * products
         doubts[SLOPE] += EPS * len(size) ** 0.5 * doubts[CENTRED]
-        doubts[LEVEL] = EPS * doubts[STORED]
+        slack = column_noise(problem, factor.mean, factor.spread) + factor.vagueness * size
+        doubts[SLOPE] += np.abs(coef - pilot.coef)[:, ties.dependent] @ slack[ties.dependent]
+        doubts[LEVEL] = PRODUCT_ROUNDING * products + 2 * EPS * doubts[STORED]
         error, was_near = backward_error(doubts), all(gain <= rss + EPS * doubts[CENTRED] ** 2)
-        if was_near and error <= TOLERANCE / 10 and not len(ties.tied):
+        if was_near and error <= TOLERANCE / 10:
             return self._conclude(point._replace(error=error))
         return self._refine(coef, intercept)
 

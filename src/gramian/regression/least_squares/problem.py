@@ -177,7 +177,7 @@ def norms(A: Array, axis: int = -1) -> Array:
     if A.size <= 1000:
         return np.hypot.reduce(A, axis, initial=0.0)
     with np.errstate(over="ignore"):
-        found = np.sqrt(np.vecdot(A, A, axis=axis))
+        found = np.linalg.norm(A, axis=axis)
     moderate = np.all((found > 1e-140) & (found < np.inf))
     return found if moderate else np.hypot.reduce(A, axis, initial=0.0)
 
