@@ -39,9 +39,9 @@ def agreeing(ours, **peers):
     return near(next(iter(peers.values()))(), ours, **peers)
 
 
-def rank(m, n):
-    A = of_rank(m, n, n - 1)
-    return near(n - 1, lambda: la.rank(A), NumPy=lambda: np.linalg.matrix_rank(A))
+def rank(m, n, rank):
+    A = of_rank(m, n, rank)
+    return near(rank, lambda: la.rank(A), NumPy=lambda: np.linalg.matrix_rank(A))
 
 
 def orthonormal_basis(m, n):
@@ -272,7 +272,8 @@ TARGET = 1
 SUITES = [
     suite(
         "linear algebra",
-        ("rank", rank, (8, 5), (2000, 300)),
+        ("rank, full", rank, (8, 5, 5), (2000, 300, 300)),
+        ("rank, deficient", rank, (8, 5, 4), (2000, 300, 299)),
         ("orthonormal basis", orthonormal_basis, (8, 5), (2000, 300)),
         ("orthonormalize", orthonormalize, (8, 5), (2000, 300)),
         ("null space", null_space, (5, 8), (400, 500)),

@@ -135,3 +135,20 @@ def test_a_fit_whose_hessian_loses_every_digit(seed):
     result = minimize(squares, np.zeros(4))
     assert result
     assert_allclose(result.x, best, atol=1e-3)
+
+
+@pytest.mark.parametrize("height", [1, 1e4, 1e9])
+def test_separable_classes_fail_where_the_gradient_has_underflowed_before_the_loss(height):
+    margins = np.array([[1000, -999], [-999, 1000]])
+    for w in range(704, 750, 3):
+        assert not check_kkt(lambda x: height * np.sum(np.logaddexp(0, -margins @ x)), [w, w])
+
+
+def test_a_small_coefficient_beside_a_large_and_similar_column():
+    X, best = np.array([[1, 1], [1, 1 + 2.0**-10]]), np.array([1, 2.0**-14])
+
+    def squares(w):
+        return np.sum((X @ w - X @ best) ** 2)
+
+    assert check_kkt(squares, best)
+    assert not check_kkt(squares, best + np.array([-1, 1]) * 1e-4 * best[1])

@@ -18,7 +18,8 @@ from gramian.optimize.problem import Problem, finite
 # The error of a computed quantity, relative to the sum of the sizes of its terms.
 ROUNDING = 16 * EPS
 # Equilibrated curvatures: none below LEAST is believed, and one within ±FLAT may be zero.
-LEAST, FLAT = 1e-15, 1e-8
+# Within ±WEAK, a slope that could be rounding error can still stand for a step worth taking.
+LEAST, FLAT, WEAK = 1e-15, 1e-8, 1e-3
 MOST_ACTIVE_SET_CHANGES = 20
 # A constraint this near, relative to the size of its terms, is first taken to be active.
 NEAR = 1e-5
@@ -195,10 +196,15 @@ def _holding(problem: Problem, at: Derivatives, rows: Array) -> LocalModel:
     restoring = restore(-c[kept])
     curvatures, V = _principal_directions(H, sizes, Z, g)
     force = g + balance(g) @ A[kept] + H @ restoring
-    flat, shaken, least = np.abs(curvatures) <= FLAT, np.full(len(curvatures), np.inf), LEAST
-    if (sizes @ np.abs(V[:, flat])).any():
-        again = remeasured(problem, at.x, at.multipliers, at.units, V[:, flat])
-        (curvatures[flat], V[:, flat], shaken[flat]), least = again, LEAST * FLAT
+    shaken, least = np.full(len(curvatures), np.inf), LEAST
+    # Look again at the weak directions along which the bound on rounding could hide a real step.
+    hides = np.any(np.abs(V) * (noise @ np.abs(V)) > 1e-7 * np.abs(np.outer(at.x, curvatures)), 0)
+    for limit, chosen in ((WEAK, hides & (np.abs(curvatures) > FLAT)), (FLAT, True)):
+        weak = np.abs(curvatures) <= limit
+        if (sizes @ np.abs(V[:, weak & chosen])).any():
+            again = remeasured(problem, at.x, at.multipliers, at.units, V[:, weak])
+            (curvatures[weak], V[:, weak], shaken[weak]), least = again, LEAST * FLAT
+    flat = np.abs(curvatures) <= FLAT
     slopes, spans = V.T @ force, np.abs(V)
     doubt = np.fmin(noise @ spans, shaken + ROUNDING * at.forces @ spans)
     doubt += ROUNDING * np.abs(restoring) @ sizes @ spans
@@ -236,7 +242,7 @@ def _holding(problem: Problem, at: Derivatives, rows: Array) -> LocalModel:
 def remeasured(
     problem: Problem, x: Array, multipliers: Array, units: Array, V: Array
 ) -> tuple[Array, Array, Array]:
-    """Curvatures, principal directions and the error of their slopes, within the flat span of V.
+    """Curvatures, principal directions and the error of their slopes, within the weak span of V.
 
     Forming H squares the condition number of a fit, and the bound on the gradient's rounding is as
     coarse. Derivatives taken along V keep the digits, and tiny moves of x show the real error.

@@ -33,7 +33,7 @@ class Surroundings:
                 # The curvature is evidence enough along v itself, even if f is too coarse to tell.
                 if self._allows(t * inside) and self._rise(t * inside) < (inside is v) * TINY:
                     return t * inside
-        for v in map(self._deflected, self._both_ways([*self._irregular(), *self.model.flat])):
+        for v in map(self._deflected, self._both_ways([*self._irregular(), *self._flat()])):
             lowest = None
             for t in LADDER:
                 if not self._allows(t * v) or not (rise := self._rise(t * v)) <= 0:
@@ -47,11 +47,7 @@ class Surroundings:
 
     def fades(self, directions: list[Array]) -> bool:
         """Whether x lies on a tail that only rounding has made level, as exp(−x) is at 800."""
-        flat, units = self.model.flat, self.model.units
-        if len(flat) > 1:
-            outwards = np.linalg.lstsq((flat / units).T, self.model.x / units)[0] @ flat
-            directions = [*directions, outwards]
-        for v in self._both_ways([*directions, *flat]):
+        for v in self._both_ways([*directions, *self._flat()]):
             if all(self._allows(t * v) and self._rise(t * v) == 0 for t in LADDER[9:14]):
                 slope = next((t for t in LADDER[:12] if self._rise(-t * v) > 0), None)
                 if slope is not None and not self._has_rim(-16 * slope * v):
@@ -69,6 +65,13 @@ class Surroundings:
             self.problem.value(model.x)
             return False
         return True
+
+    def _flat(self) -> list[Array]:
+        """The flat directions, led by the one among them that points most away from the origin."""
+        flat, units = self.model.flat, self.model.units
+        if len(flat) < 2:
+            return list(flat)
+        return [np.linalg.lstsq((flat / units).T, self.model.x / units)[0] @ flat, *flat]
 
     def _has_rim(self, step: Array) -> bool:
         """Whether the level ground ends at a definite place along `step`, as a hinge's does.

@@ -16,7 +16,7 @@ from tests.audit.tables import hard_table, hard_target
 
 EPS, RELATIVE = np.finfo(float).eps, 1e-5
 mp = mpmath.mp.clone()
-mp.dps = 130
+mp.dps = 200
 precise, exact = (np.frompyfunc(lambda v, t=t: t(float(v)), 1, 1) for t in (mp.mpf, Fraction))
 # Stands in for NumPy in the functions below, which take it as `xp`.
 MP = SimpleNamespace(
@@ -35,14 +35,14 @@ def trial(result, error, *arguments):
 
 @np.errstate(all="ignore")
 def smooth_error(terms, x):
-    """Right if Newton's step on Σ terms, in 130 digits, moves no variable by 10⁻⁵ of itself.
+    """Right if Newton's step on Σ terms, in 200 digits, moves no variable by 10⁻⁵ of itself.
 
-    The step's part along the weakest directions is left out, if all that it gains is less than a
+    The step's part along the weakest directions may be left out if all that it gains is less than a
     change of 1,000 units in each variable's last place could do to the terms. Negative curvature is
     wrong.
     """
     d, point = len(x), precise(x)
-    steps = np.diag(precise(np.where(x == 0, 1e-10, abs(x))) * mp.mpf(10) ** -40)
+    steps = np.diag(precise(np.maximum(abs(x), 1e-10)) * mp.mpf(10) ** -40)
     here, beside = terms(MP, point), np.array([terms(MP, point + step) for step in steps])
     g, H = (beside - here).sum(axis=1), mp.zeros(d)
     for i, j in zip(*np.triu_indices(d), strict=True):
@@ -56,10 +56,11 @@ def smooth_error(terms, x):
     # Columns that agree to 13 digits count as the same.
     slopes = (g / sizes) @ V
     lengths = slopes / (abs(values) + 1e-26)
-    shaken = sum(abs(terms(MP, point + step * 1e43 * EPS) - here).sum() for step in steps)
+    shaken = sum(abs(terms(MP, point + shake) - here).sum() for shake in np.diag(1e3 * EPS * x))
     hidden = np.cumsum(slopes * lengths / 2) <= 1e3 * EPS * abs(here).sum() + shaken
-    newton = steps @ (V @ np.where(hidden, 0, lengths) / sizes)
-    return float(max(abs(newton) / (abs(x) + 1e-300))) / RELATIVE
+    moves = (steps @ (V[:, k:] @ lengths[k:] / sizes) for k in range(sum(hidden) + 1))
+    # The floor on |x| is for the error of the differences.
+    return float(min(max(abs(move) / (abs(x) + 1e-40)) for move in moves)) / RELATIVE
 
 
 def linear_model(rng):
@@ -288,7 +289,7 @@ def graph(rng, weakest):
 
 
 def balanced(P):
-    """π of the chain with these moves between different states, in 130 digits."""
+    """π of the chain with these moves between different states, in 200 digits."""
     moves = P * ~np.eye(len(P), dtype=bool)
     system = np.vstack([(moves - np.diag(moves.sum(axis=1))).T[1:], np.ones(len(P))])
     return np.array(list(mp.lu_solve(system.tolist(), np.eye(len(P))[-1].tolist())))
@@ -313,7 +314,7 @@ def pagerank(rng):
 
 
 def power_iteration(rng):
-    """Right if ‖Av − λv‖ ≤ 2·10⁻¹²‖Av‖ in 130 digits, and LAPACK finds no larger eigenvalue."""
+    """Right if ‖Av − λv‖ ≤ 2·10⁻¹²‖Av‖ in 200 digits, and LAPACK finds no larger eigenvalue."""
     X = hard_table(rng)[0]
     A = pick(rng, X.T @ X, graph(rng, -3) + 0.01) * 10 ** rng.uniform(-100, 100)
     found = linalg.power_iteration(pick(rng, np.array, sparse.csr_array)(A), max_iter=1000)

@@ -96,7 +96,8 @@ class _Merit:
             return None
         # So near the answer, the gain is below what the cancellation inside f may cost.
         terms = self.rounding / ROUNDING + model.stiffness @ model.x**2
-        allowance = 1e-9 * terms if length < 1e-5 else self.rounding
+        noise = ROUNDING * np.sqrt(terms * abs(model.value)) if length < 1e-2 else 0
+        allowance = 1e-9 * terms if length < 1e-5 else max(noise, self.rounding)
         if not model.convex:
             step = step / max(1, length / 10)
         if self(model.x + step) <= self.here + allowance:
