@@ -8,7 +8,6 @@ from sklearn.utils import check_random_state
 
 from gramian.core.arrays import Array
 from gramian.core.certificate import Certificate
-from gramian.core.moments import r_factor
 from gramian.core.parts import Part, Parts
 from gramian.core.products import project
 from gramian.core.summary import Summary
@@ -28,14 +27,14 @@ if TYPE_CHECKING:
 
 
 def _summary(spectrum: Spectrum) -> Summary:
-    """What `partial_fit` needs of the rows behind a spectrum."""
+    """What `partial_fit` needs of the rows behind a spectrum. Its merge makes R triangular."""
     problem = spectrum.problem
     if isinstance(problem, Reduced) or not isinstance(spectrum, ColumnSpectrum):
         return reduce_problem(problem).summary
     mean = np.concatenate([spectrum.mean, problem.y_mean])
     R = np.zeros((len(spectrum.R) + 1, len(mean)))
     R[:-1, :-1], R[:-1, -1:], R[-1, -1:] = spectrum.R, spectrum.Y, np.sqrt(spectrum.rss)
-    return Summary(problem.tally, mean, np.zeros(len(mean)), r_factor(R), problem.rounding)
+    return Summary(problem.tally, mean, np.zeros(len(mean)), R, problem.rounding)
 
 
 class BayesianRidge(LinearModel):

@@ -45,16 +45,21 @@ class _Ridge(NamedTuple):
 
 
 @kernel()
+def _ridge_fit(s: Array, c: Array, rss: float, rho: float) -> tuple[float, ...]:
+    gamma = all_lost = returned = length = volume = 0.0
+    root = np.sqrt(rho)
+    for k in range(len(s)):
+        kept, lost = 1 / (1 + (root / s[k]) ** 2), 1 / (1 + (s[k] / root) ** 2)
+        gamma, all_lost, volume = gamma + kept, all_lost + lost, volume + np.log(lost)
+        returned, length = returned + (c[k] * lost) ** 2, length + (c[k] * kept / s[k]) ** 2
+    return gamma, all_lost, rss + returned, length, volume
+
+
+@kernel()
 def _ridge_fits(s: Array, c: Array, rss: float, rho: Array, out: Array) -> None:
     for a in range(len(rho)):
-        gamma = all_lost = returned = length = volume = 0.0
-        root = np.sqrt(rho[a])
-        for k in range(len(s)):
-            kept, lost = 1 / (1 + (root / s[k]) ** 2), 1 / (1 + (s[k] / root) ** 2)
-            gamma, all_lost, volume = gamma + kept, all_lost + lost, volume + np.log(lost)
-            returned, length = returned + (c[k] * lost) ** 2, length + (c[k] * kept / s[k]) ** 2
-        out[0, a], out[1, a], out[2, a] = rho[a], gamma, all_lost
-        out[3, a], out[4, a], out[5, a] = rss + returned, length, volume
+        for place, value in enumerate(_ridge_fit(s, c, rss, rho[a])):
+            out[place, a] = value
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,10 +86,8 @@ class Evidence:
     def _terms(self) -> tuple[Array, Array, float]:
         return frozen(self.spectrum.s), frozen(self.spectrum.c[:, 0]), self.spectrum.rss[0]
 
-    def _fit(self, rho: float | Array) -> _Ridge:
-        each = np.array(rho, np.float64, ndmin=1)
-        _ridge_fits(*self._terms, each, out := np.empty((len(_Ridge._fields), len(each))))
-        return _Ridge(*(out if isinstance(rho, np.ndarray) else out[:, 0]))
+    def _fit(self, rho: float) -> _Ridge:
+        return _Ridge(np.float64(rho), *_ridge_fit(*self._terms, rho))
 
     def _precisions(self, fit: _Ridge) -> tuple[Any, Any]:
         """The best α and λ in the ratio ρ."""
@@ -108,7 +111,8 @@ class Evidence:
         return float(self._log_density(self._fit(lam / alpha), alpha, lam) + weighting)
 
     def _objective(self, rho: Array) -> Array:
-        precisions = self._precisions(fit := self._fit(rho))
+        _ridge_fits(*self._terms, rho, fits := np.empty((len(_Ridge._fields) - 1, len(rho))))
+        precisions = self._precisions(fit := _Ridge(rho, *fits))
         total, beliefs = self._log_density(fit, *precisions), (self.noise, self.prior)
         for belief, rate, precision in zip(beliefs, self._rates, precisions, strict=True):
             total += 0.0 if belief.known else belief.shape * np.log(precision) - rate * precision
@@ -153,13 +157,13 @@ class Evidence:
         along_noise, along_prior = self._slopes(self._fit(lam / alpha), alpha, lam)
         # The residual is known only to the rounding of y.
         blur = 100 * EPS * self.spectrum.problem.y_size[0] * np.sqrt(alpha / self.N)
-        slopes = [
-            0.0 if self.noise.known else along_noise,
-            0.0 if self.prior.known else along_prior,
-        ]
+        slope = np.maximum(
+            0.0 if self.noise.known else abs(along_noise),
+            0.0 if self.prior.known else abs(along_prior),
+        )
         return Certificate(
             "relative slope of the evidence",
-            np.maximum(np.abs(slopes).max() - blur * (2 + blur), 0),
+            np.maximum(slope - blur * (2 + blur), 0),
             TOLERANCE,
             "The precisions do not maximise the evidence. Give noise_variance or prior_variance.",
             {"backward error": solve.value, **solve.details},

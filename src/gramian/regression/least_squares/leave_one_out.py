@@ -14,6 +14,7 @@ from gramian.core.arrays import Array, frozen
 from gramian.core.blocks import for_rows, summarise_rows
 from gramian.core.jit import kernel
 from gramian.core.parts import Part, Parts
+from gramian.core.products import project
 from gramian.core.simd import PANEL, fma, lane_sum, load, splat, store
 from gramian.core.tiles import Strided, aligned_zeros, strided
 from gramian.regression.least_squares.pinned import PINNED, Pinned, Unpenalised, weights_of
@@ -122,11 +123,13 @@ class Residuals:
     def _penalised(self, rows: Unpenalised, leave_out: bool) -> Array:
         """r or e, as rows × targets × penalties."""
         (Z, weights, free, r), lost = rows, self.spectrum.lost(self.alphas)
-        r = r[:, :, None] + np.stack([Z * c @ lost for c in self.spectrum.c.T], axis=1)
+        returned = np.hstack([c[:, None] * lost for c in self.spectrum.c.T])
+        r = r[:, :, None] + project(Z, None, returned).reshape(*r.shape, -1)
         if not leave_out:
             return r
         copies = np.maximum(weights, 1) if self.spectrum.problem.tally.are_counts else 1.0
-        return r / (((Z * Z @ lost).T * weights + (free + (copies - 1))) / copies).T[:, None]
+        freed = project(Z * Z, None, lost).T * weights
+        return r / ((freed + (free + (copies - 1))) / copies).T[:, None]
 
     def table(self, part: Part, *, leave_out: bool) -> Array:
         """r, or e if `leave_out`, as rows × targets × penalties."""

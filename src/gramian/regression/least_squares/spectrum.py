@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.linalg import lapack
 from scipy.sparse import issparse
 
 from gramian.core.arrays import Array
@@ -180,10 +181,10 @@ class RowSpectrum(Spectrum):
         return coef + self.coefficients(kept * (kept * np.tile(self.c, len(alphas)) - reached))
 
     def solver(self, problem: Problem) -> Solver | None:
-        n, size = len(self.Z), float(norms(self.s))
+        n, size = len(self.Z), math.sqrt(self.s @ self.s)
         if isinstance(problem, Reduced) or len(self.s) + problem.fit_intercept < n:
             return None
-        offsets = 1 + float(norms(self.mean)) * math.sqrt(problem.weight) / size
+        offsets = 1 + math.sqrt(self.mean @ self.mean) * math.sqrt(problem.weight) / size
         if (condition := self.condition(problem.alpha)) * offsets * problem.rounding > 1e-3:
             return None
         scale = np.ones(n) if problem.weights is None else problem.weights**-0.5
@@ -206,15 +207,26 @@ def _squares(residuals: Array) -> Array:
     return norms(residuals, axis=0) ** 2
 
 
+def _eigh(M: Array) -> tuple[Array, Array]:
+    if len(M) > 600:  # SciPy's call is the quicker, but need not let Ctrl-C be heard
+        return interruptible(lambda: np.linalg.eigh(M))
+    values, vectors, failed = lapack.dsyevd(M.T, lower=True)
+    if failed:
+        raise np.linalg.LinAlgError("Eigenvalues did not converge")
+    return values, vectors
+
+
 def _orthogonalise(L: Array) -> Array:
     """L times a rotation that makes its columns orthogonal."""
-    if L.shape[1] > 24:  # from here an eigensolver is twice as quick, and is easily checked
-        with np.errstate(all="ignore"):
-            if np.isfinite(products := L.T @ L).all():
-                Q = interruptible(lambda: np.linalg.eigh(products), 9 * len(products) ** 3)[1]
-                unit = (turned := project(L, None, Q)) / row_norms(turned.T)
-                if np.abs(unit.T @ unit - np.eye(len(Q))).max() <= SKEW:
-                    return turned
+    with np.errstate(all="ignore"):
+        if 0 < (products := L.T @ L).trace() < np.inf:  # an eigensolver is twice as quick
+            values, Q = _eigh(products)
+            turned = L @ Q
+            if values[-1] <= PLAIN_CONDITION * values[0]:
+                return turned
+            unit = turned / row_norms(turned.T)  # it often does better than it is sure to
+            if np.abs(unit.T @ unit - np.eye(len(Q))).max() <= SKEW:
+                return turned
     return L @ graded_svd(L)[1].T
 
 
@@ -242,7 +254,7 @@ def _by_gram(problem: Problem) -> ColumnSpectrum | None:
         return None
     found = moments(X, problem.weights, centre=centre, Y=problem.Y, y_mean=problem.y_mean)
     G, factor = found.scatter.copy(), factor_by_gram(problem, found)
-    if not factor or row_norms(factor.W).max(initial=0) > TRUSTED_CONDITION:
+    if not factor or any(np.vecdot(factor.W, factor.W) > TRUSTED_CONDITION**2):
         return None
     if len(factor.ties.tied) and X.dtype != np.float64:  # such ties may not bind under a penalty
         return None
@@ -261,7 +273,7 @@ def _can_square(sizes: Array) -> bool:
     return all(size == 0 or 1e-130 < size < 1e130 for size in sizes.tolist())
 
 
-def _is_null(problem: Problem, mean: Array, Z: Array, chosen: Array) -> bool:
+def _is_null(problem: Problem, mean: Array, Z: Array, chosen: slice) -> bool:
     """Ask each column, since beside a huge one all that the others hold would look null."""
     probes = np.random.default_rng(0).normal(size=(len(Z), 4))
     images = _combine_rows(problem, mean, np.c_[Z[:, chosen] @ probes[chosen], Z @ probes])
@@ -280,21 +292,20 @@ def _by_rows(problem: Problem) -> RowSpectrum | None:
         mean = np.zeros(d) if centre is None else centre
     if not 1e-280 < K.trace() < np.inf:
         return None
-    values, U = interruptible(lambda: np.linalg.eigh(K), 9 * n**3)
-    real = values > NULL_SHARE * values[-1]
-    if values[real][0] * GRAM_CONDITION**2 < values[-1]:
+    values, U = _eigh(K)
+    nulls = int(np.searchsorted(values, NULL_SHARE * values[-1], "right"))
+    if values[nulls] * GRAM_CONDITION**2 < values[-1]:
         return None
     root = np.ones((n, 1)) if weights is None else np.sqrt(weights)[:, None]
     if problem.fit_intercept and not isinstance(problem, Reduced):
-        U -= root * (root.T @ U / problem.weight)  # rounding tilts weak directions towards ones
-    Z = np.divide(U, root, out=np.zeros_like(U), where=root > 0)
-    if real.sum() < problem.tally.rows - problem.fit_intercept and not _is_null(
-        problem, mean, Z, ~real
-    ):
+        U -= (U.T @ root / problem.weight * root.T).T  # rounding tilts weak directions towards ones
+    Z = U if weights is None else np.divide(U, root, out=np.zeros_like(U), where=root > 0)
+    deficient = n - nulls < problem.tally.rows - problem.fit_intercept
+    if deficient and not _is_null(problem, mean, Z, slice(nulls)):
         return None
     c = U.T @ (root * Y)
-    rss = _squares(c[~real])
-    return RowSpectrum(problem, mean, np.sqrt(values[real]), c[real], rss, Z[:, real])
+    s, rss = np.sqrt(values[nulls:]), _squares(c[:nulls])
+    return RowSpectrum(problem, mean, s, c[nulls:], rss, Z[:, nulls:])
 
 
 def spectrum_of(problem: Problem, *, penalised: bool = True) -> Spectrum:

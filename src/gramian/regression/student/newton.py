@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betaln, digamma, zeta
 
-from gramian.core.arrays import EPS, Array
+from gramian.core.arrays import EPS, Array, frozen
 from gramian.core.blocks import summarise_rows
+from gramian.core.jit import kernel
 
 LONGEST_STEP = 3.0  # in log σ, and in fitted values over σ
 MAX_HALVINGS = 12
@@ -24,17 +25,22 @@ class Shape(NamedTuple):
     hessian: Array
 
 
-def _sums(z: Array, T: Array, share: Array, df: float) -> Array:
-    """With u = ν / (ν + z²) and p = 1 − u, the means of the terms that `shape` puts together."""
-    q = z * z / df
-    u = 1 / (1 + q)
-    p, weighted = q * u, share * u
-    pull, out = weighted * z, np.zeros((3 + T.shape[1], 3 + T.shape[1]))
-    out[0, :3] = share @ np.log1p(q), share @ p, weighted @ p
-    if T.size:
-        out[:3, 3:] = np.array([pull, pull * u, pull * p]) @ T
-        out[3:, 3:] = (T.T * (weighted * (u - p))) @ T
-    return out
+@kernel()
+def _terms(r: Array, share: Array, scale: float, df: float, out: Array) -> tuple[float, ...]:
+    """The means of log(1/u), p and pu, with z = r / σ, u = ν / (ν + z²) and p = 1 − u.
+
+    `out` gets each row's share of zu, zu², zup and u(u − p).
+    """
+    logs = ps = pus = 0.0
+    for i in range(len(r)):
+        z = np.minimum(np.maximum(r[i] / scale, -1e140), 1e140)
+        q = z * z / df
+        u = 1 / (1 + q)
+        p, weighted = q * u, share[i] * u
+        logs, ps, pus = logs + share[i] * np.log1p(q), ps + share[i] * p, pus + weighted * p
+        out[0, i], out[1, i], out[2, i] = weighted * z, weighted * z * u, weighted * z * p
+        out[3, i] = weighted * (u - p)
+    return logs, ps, pus
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,10 +61,13 @@ class Descent:
         scale, df, theta = np.exp(x[0]), 1 / x[1], self.scale * x[2:]
 
         def work(rows: slice) -> Array:
-            r = self.r[rows] - self.T[rows] @ theta if len(theta) else self.r[rows]
-            largest = 1e140 * min(scale, 1e160)
-            z = np.minimum(np.maximum(r, -largest), largest) / scale
-            return _sums(z, self.T[rows], self.share[rows], df)
+            T, sums = self.T[rows], np.zeros((len(x) + 1, len(x) + 1))
+            r = self.r[rows] - T @ theta if len(theta) else self.r[rows]
+            terms = np.empty((4, len(r)))
+            sums[0, :3] = _terms(frozen(r), frozen(self.share[rows]), scale, df, terms)
+            if len(theta):
+                sums[:3, 3:], sums[3:, 3:] = terms[:3] @ T, T.T * terms[3] @ T
+            return sums
 
         sums = summarise_rows(work, len(self.r), 10 + len(theta) * (2 + 0.05 * len(theta)))
         (logs, p, pu), (zu, zuu, zup) = sums[0, :3], sums[:3, 3:] * (unit := self.scale / scale)
