@@ -171,7 +171,7 @@ def gaussian_process(rng):
         blur = 4 * EPS * abs(model.y_mean_ / model.y_scale_).item() * math.sqrt(counts.sum())
         wanted = K.diagonal() - (gain * K).sum(1) + found[-1]
         errors = [
-            size(mean - gain @ means, counts) / (3e-5 * size(means, counts) + blur + 1e-300),
+            size(mean - gain @ means, counts) / (3e-5 * size(y, w) + blur + 1e-300),
             abs(variance - wanted).max() / (3e-5 * (found[0] + found[-1])),
         ]
         if not tuned:
