@@ -93,9 +93,9 @@ class BayesianRidge(LinearModel):
             getattr(self, n) for n in (variance, f"{precision}_1", f"{precision}_2")
         )
         return Belief(
-            None if given is None else 1 / check_number(variance, given, above=0),
+            0.0 if given is None else 1 / check_number(variance, given, above=0),
             check_number(f"{precision}_1", shape, at_least=0),
-            None if rate is None else check_number(f"{precision}_2", rate, at_least=0),
+            np.nan if rate is None else check_number(f"{precision}_2", rate, at_least=0),
         )
 
     def _evidence(self, problem: Problem) -> Evidence:
@@ -112,11 +112,11 @@ class BayesianRidge(LinearModel):
         solution = solve_least_squares(penalised, evidence.spectrum.solver)
         self.coef_, self.intercept_ = solution.coef[0], float(solution.intercept[0])
         self.X_offset_, self.X_scale_ = evidence.spectrum.mean, np.ones(len(self.coef_))
-        self.log_evidence_ = evidence.log_evidence(self.alpha_, self.lambda_)
+        examined = evidence.examine(self.alpha_, self.lambda_, solution.certificate)
+        self.log_evidence_, self.certificate_ = examined
         self.scores_ = np.array([self.log_evidence_] * bool(self.compute_score))
         self._summary = _summary(evidence.spectrum)
         self._posterior = Posterior.of(evidence.spectrum, self.alpha_, self.lambda_)
-        self.certificate_ = evidence.certify(self.alpha_, self.lambda_, solution.certificate)
         return self
 
     @certified_fit
@@ -143,7 +143,7 @@ class BayesianRidge(LinearModel):
         alpha, lam = evidence.noise.known or self.alpha_, evidence.prior.known or self.lambda_
         coef, intercept = np.array([self.coef_], float), np.array([self.intercept_], float)
         found = check_least_squares(replace(problem, alpha=lam / alpha), coef, intercept)
-        return evidence.certify(alpha, lam, found.certificate)
+        return evidence.examine(alpha, lam, found.certificate)[1]
 
     @property
     def posterior_(self) -> "Gaussian":

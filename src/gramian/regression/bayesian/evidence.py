@@ -5,12 +5,9 @@ The intercept has a flat prior and is integrated out, which leaves N = rows − 
 """
 
 import math
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import brentq
 
 from gramian.core.arrays import EPS, Array, frozen
 from gramian.core.certificate import Certificate
@@ -18,150 +15,122 @@ from gramian.core.jit import kernel
 from gramian.regression.least_squares.spectrum import Spectrum
 
 TOLERANCE = 1e-8
-MAX_WIDENINGS = 20
+MAX_WIDENINGS, HALVINGS = 20, 50
 
 
 class Belief(NamedTuple):
-    """A precision that is `known`, or else has a gamma prior; the default rate follows the data."""
+    """A precision is `known` or, if that is 0, has a gamma prior. A NaN rate is the default."""
 
-    known: float | None
+    known: float
     shape: float
-    rate: float | None
+    rate: float
 
 
-class _Ridge(NamedTuple):
-    """The ridge fit at the penalty ρ: numbers, or arrays for several ρ.
+class _Model(NamedTuple):
+    """The spectrum's s, c and rss, the number of observations, and the beliefs about α and λ."""
 
-    Of the directions that the data see, it keeps `gamma` and loses `lost`. `length` is ‖w‖², and
-    `volume` is −log det(I + AᵀA / ρ).
-    """
-
-    rho: Any
-    gamma: Any
-    lost: Any
-    rss: Any
-    length: Any
-    volume: Any
-
-
-@kernel()
-def _ridge_fit(s: Array, c: Array, rss: float, rho: float) -> tuple[float, ...]:
-    gamma = all_lost = returned = length = volume = 0.0
-    root = np.sqrt(rho)
-    for k in range(len(s)):
-        kept, lost = 1 / (1 + (root / s[k]) ** 2), 1 / (1 + (s[k] / root) ** 2)
-        gamma, all_lost, volume = gamma + kept, all_lost + lost, volume + np.log(lost)
-        returned, length = returned + (c[k] * lost) ** 2, length + (c[k] * kept / s[k]) ** 2
-    return gamma, all_lost, rss + returned, length, volume
-
-
-@kernel()
-def _ridge_fits(s: Array, c: Array, rss: float, rho: Array, out: Array) -> None:
-    for a in range(len(rho)):
-        for place, value in enumerate(_ridge_fit(s, c, rss, rho[a])):
-            out[place, a] = value
-
-
-@dataclass(frozen=True, eq=False)
-class Evidence:
-    spectrum: Spectrum
+    s: Array
+    c: Array
+    rss: float
+    N: float
     noise: Belief
     prior: Belief
 
-    @cached_property
-    def N(self) -> float:
-        problem = self.spectrum.problem
-        return max(problem.tally.observations - problem.fit_intercept, 1.0)
 
-    @cached_property
-    def _rates(self) -> tuple[float, float]:
-        """Defaults that only keep the precisions finite: for an exact fit, and for no signal."""
-        problem = self.spectrum.problem
-        rounding = EPS * (problem.y_size[0] or 1.0)
-        signal = (problem.y_spread[0] or rounding) / (self.spectrum.s.max(initial=0) or 1.0)
-        a, b = self.noise.rate, self.prior.rate
-        return rounding**2 if a is None else a, 1e-12 * signal**2 / self.N if b is None else b
+class _Point(NamedTuple):
+    """The slopes are along log α and log λ, each relative to its number of observations."""
 
-    @cached_property
-    def _terms(self) -> tuple[Array, Array, float]:
-        return frozen(self.spectrum.s), frozen(self.spectrum.c[:, 0]), self.spectrum.rss[0]
+    alpha: float
+    lam: float
+    log_evidence: float
+    along_noise: float
+    along_prior: float
 
-    def _fit(self, rho: float) -> _Ridge:
-        return _Ridge(np.float64(rho), *_ridge_fit(*self._terms, rho))
 
-    def _precisions(self, fit: _Ridge) -> tuple[Any, Any]:
-        """The best α and λ in the ratio ρ."""
-        if self.noise.known:
-            alpha = self.noise.known
-        elif self.prior.known:
-            alpha = self.prior.known / fit.rho
+@kernel()
+def _examine(model: _Model, rho: float, alpha: float) -> _Point:
+    """At ρ and α or, if α is 0, at the best α for ρ. The ridge fit keeps γ directions."""
+    s, c, rss, N, noise, prior = model
+    gamma, spare, length, volume, root = 0.0, N - len(s), 0.0, 0.0, np.sqrt(rho)
+    for k in range(len(s)):
+        kept, lost = 1 / (1 + (root / s[k]) ** 2), 1 / (1 + (s[k] / root) ** 2)
+        gamma, spare, volume = gamma + kept, spare + lost, volume + np.log(lost)
+        rss, length = rss + (c[k] * lost) ** 2, length + (c[k] * kept / s[k]) ** 2
+    misfit, size = rss + 2 * noise.rate, length + 2 * prior.rate
+    if alpha == 0:
+        free = (N + 2 * (noise.shape + prior.shape)) / (misfit + rho * size)
+        alpha = noise.known if noise.known else prior.known / rho if prior.known else free
+    lam = alpha * rho
+    return _Point(
+        alpha,
+        lam,
+        (N * np.log(alpha / (2 * np.pi)) + volume - alpha * rss - lam * length) / 2,
+        0.0 if noise.known else (spare + 2 * noise.shape - alpha * misfit) / (1 + abs(spare)),
+        0.0 if prior.known else (gamma + 2 * prior.shape - lam * size) / (1 + gamma),
+    )
+
+
+@kernel()
+def _maximise(model: _Model, grid: Array) -> tuple[float, float, int]:
+    """Go uphill from the best ρ of the grid until the slope turns, and then bisect."""
+    noise, prior, start, best, direction = model.noise, model.prior, 0.0, -np.inf, 0.0
+    for rho in grid:
+        at = _examine(model, rho, np.float64(0))
+        value = at.log_evidence
+        value += 0.0 if noise.known else noise.shape * np.log(at.alpha) - noise.rate * at.alpha
+        value += 0.0 if prior.known else prior.shape * np.log(at.lam) - prior.rate * at.lam
+        if value > best:
+            start, best = np.log(rho), value
+            direction = np.sign(-at.along_noise if prior.known else at.along_prior)
+    stride, halvings, steps = 0.25, 0, 0
+    while halvings < HALVINGS and (halvings or steps < MAX_WIDENINGS):
+        t, steps = start + direction * stride, steps + 1
+        at = _examine(model, np.exp(t), np.float64(0))
+        rises = direction * (-at.along_noise if prior.known else at.along_prior) > 0
+        start = t if rises else start
+        if halvings or not rises:
+            stride, halvings = stride / 2, halvings + 1
         else:
-            count, (a, b) = self.N + 2 * (self.noise.shape + self.prior.shape), self._rates
-            alpha = count / (fit.rss + 2 * a + fit.rho * (fit.length + 2 * b))
-        return alpha, alpha * fit.rho
+            stride = min(2 * stride, 10.0)
+    return at.alpha, at.lam, steps
 
-    def _log_density(self, fit: _Ridge, alpha: Any, lam: Any) -> Any:
-        misfit = alpha * fit.rss + lam * fit.length
-        return (self.N * np.log(alpha / (2 * np.pi)) + fit.volume - misfit) / 2
 
-    def log_evidence(self, alpha: float, lam: float) -> float:
-        """log p(y | α, λ), for y's departures from its mean if there is an intercept."""
-        tally = self.spectrum.problem.tally
-        weighting = 0.0 if tally.are_counts else tally.log_weight / 2
-        return float(self._log_density(self._fit(lam / alpha), alpha, lam) + weighting)
-
-    def _objective(self, rho: Array) -> Array:
-        _ridge_fits(*self._terms, rho, fits := np.empty((len(_Ridge._fields) - 1, len(rho))))
-        precisions = self._precisions(fit := _Ridge(rho, *fits))
-        total, beliefs = self._log_density(fit, *precisions), (self.noise, self.prior)
-        for belief, rate, precision in zip(beliefs, self._rates, precisions, strict=True):
-            total += 0.0 if belief.known else belief.shape * np.log(precision) - rate * precision
-        return np.asarray(total)
-
-    def _slopes(self, fit: _Ridge, alpha: float, lam: float) -> tuple[float, float]:
-        """Of the objective along log α and log λ, each relative to its number of observations."""
-        spare, (a, b) = self.N - len(self.spectrum.s) + fit.lost, self._rates
-        return (
-            (spare + 2 * self.noise.shape - alpha * (fit.rss + 2 * a)) / (1 + abs(spare)),
-            (fit.gamma + 2 * self.prior.shape - lam * (fit.length + 2 * b)) / (1 + fit.gamma),
-        )
+class Evidence:
+    def __init__(self, spectrum: Spectrum, noise: Belief, prior: Belief) -> None:
+        problem = spectrum.problem
+        N = float(max(problem.tally.observations - problem.fit_intercept, 1.0))
+        # The default rates only keep the precisions finite: for an exact fit, and for no signal.
+        rounding = EPS * (problem.y_size[0] or 1.0)
+        signal = (problem.y_spread[0] or rounding) / max(spectrum.s.tolist(), default=1.0)
+        if math.isnan(noise.rate):
+            noise = noise._replace(rate=float(rounding**2))
+        if math.isnan(prior.rate):
+            prior = prior._replace(rate=float(1e-12 * signal**2 / N))
+        self.spectrum, self.noise, self.prior = spectrum, noise, prior
+        s, c = frozen(spectrum.s), frozen(spectrum.c[:, 0])
+        self.model = _Model(s, c, float(spectrum.rss[0]), N, noise, prior)
 
     def maximise(self) -> tuple[float, float, int]:
-        """α, λ and the number of steps of the root finder."""
+        """α, λ and the number of steps of the search."""
         if self.noise.known and self.prior.known:
             return self.noise.known, self.prior.known, 1
+        alpha, lam, steps = _maximise(self.model, self.spectrum.grid())
+        return alpha, lam, steps
 
-        def rise(t: float) -> float:
-            fit = self._fit(np.exp(t))
-            along_noise, along_prior = self._slopes(fit, *self._precisions(fit))
-            return -along_noise if self.prior.known else along_prior
-
-        grid = self.spectrum.grid()
-        start = t = math.log(grid[self._objective(grid).argmax()])
-        direction, steps = np.sign(rise(t)), 1
-        for widening in range(MAX_WIDENINGS):
-            t += direction * min(0.25 * 2**widening, 10.0)
-            if rise(t) * direction <= 0:
-                if direction:
-                    t, found = brentq(rise, start, t, xtol=1e-14, full_output=True, disp=False)
-                    steps += found.iterations
-                break
-            start = t
-        alpha, lam = self._precisions(self._fit(np.exp(t)))
-        return float(alpha), float(lam), steps
-
-    def certify(self, alpha: float, lam: float, solve: Certificate) -> Certificate:
-        """`solve` is the certificate of the coefficients, given the precisions."""
-        if not solve.ok or (self.noise.known and self.prior.known):
-            return solve
-        along_noise, along_prior = self._slopes(self._fit(lam / alpha), alpha, lam)
-        # The residual is known only to the rounding of y.
-        blur = 100 * EPS * self.spectrum.problem.y_size[0] * np.sqrt(alpha / self.N)
-        slope = np.maximum(
-            0.0 if self.noise.known else abs(along_noise),
-            0.0 if self.prior.known else abs(along_prior),
+    def examine(self, alpha: float, lam: float, solve: Certificate) -> tuple[float, Certificate]:
+        """log p(y | α, λ), for y's departures from its mean if there is an intercept; and whether
+        that is stationary. `solve` is the certificate of the coefficients, given the precisions.
+        """
+        at, problem = _examine(self.model, float(lam / alpha), float(alpha)), self.spectrum.problem
+        value = at.log_evidence + (
+            0.0 if problem.tally.are_counts else problem.tally.log_weight / 2
         )
-        return Certificate(
+        if not solve.ok or (self.noise.known and self.prior.known):
+            return value, solve
+        # The residual is known only to the rounding of y.
+        blur = 100 * EPS * problem.y_size[0] * np.sqrt(alpha / self.model.N)
+        slope = np.maximum(abs(at.along_noise), abs(at.along_prior))
+        return value, Certificate(
             "relative slope of the evidence",
             np.maximum(slope - blur * (2 + blur), 0),
             TOLERANCE,

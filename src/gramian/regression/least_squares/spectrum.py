@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 from scipy.sparse import issparse
 
 from gramian.core.arrays import Array
@@ -184,7 +184,7 @@ class RowSpectrum(Spectrum):
         n, size = len(self.Z), math.sqrt(self.s @ self.s)
         if isinstance(problem, Reduced) or len(self.s) + problem.fit_intercept < n:
             return None
-        offsets = 1 + math.sqrt(self.mean @ self.mean) * math.sqrt(problem.weight) / size
+        offsets = 1 + blas.dnrm2(self.mean) * math.sqrt(problem.weight) / size
         if (condition := self.condition(problem.alpha)) * offsets * problem.rounding > 1e-3:
             return None
         scale = np.ones(n) if problem.weights is None else problem.weights**-0.5
