@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 from threadpoolctl import threadpool_limits
 
-from gramian import SVC, SVCCV, CertificateWarning
+from gramian import SVC, SVCCV, SVR, CertificateWarning
 from tests.svm.problems import blobs
 
 both_solvers = pytest.mark.parametrize("n", [150, 2200])
@@ -166,3 +166,15 @@ def test_an_indefinite_kernel_claims_only_stationarity(n, rng):
     certificate = SVC(kernel="sigmoid", gamma=2.0).fit(*blobs(rng, n)).certificate_
     assert "stationarity only" in certificate.measure
     assert not certificate.details
+
+
+@pytest.mark.parametrize(
+    "kernel",
+    ["rbf", "precomputed", lambda A, B: np.ones((len(A), len(B)))],
+    ids=["rbf", "precomputed", "function"],
+)
+def test_a_tolerance_below_the_rounding_of_the_sums_is_never_met(kernel):
+    """f is a sum of terms of ±10⁵ that happen to cancel exactly, beside targets of 10⁻⁶."""
+    X, y = np.ones((20, 20)), np.linspace(-1e-6, 1e-6, 20)
+    with pytest.warns(CertificateWarning):
+        SVR(kernel=kernel, C=1e5, epsilon=0, tol=1e-6).fit(X, y)

@@ -83,3 +83,10 @@ def test_an_infinite_cost_keeps_every_row_in_the_tube(rng):
         SVR(C=np.inf, kernel="linear").fit(X, y)
     with pytest.raises(ValueError, match="epsilon must be"):
         SVR(epsilon=-1).fit(X, y)
+
+
+def test_a_tube_that_holds_every_target_gives_no_weights_at_all(rng):
+    X = rng.normal(size=(2000, 2))
+    model = SVR(kernel="linear").fit(X, 0.01 * np.sin(X[:, 0]))
+    assert not model.coef_.any()
+    assert not len(model.support_)

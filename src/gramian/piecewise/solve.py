@@ -140,7 +140,8 @@ def _pin(
 
 
 def _pin_by_sample(problem: Problem, tol: float, max_iter: int) -> Solution:
-    if worth_pinning(*problem.X.shape, gain=6 if can_smooth(problem) else 3.5):
+    n, d = problem.X.shape
+    if worth_pinning(n, d, gain=6 if can_smooth(problem) else 3.5):
         return _pin(problem, _pin_by_smoothing, tol, max_iter)
     return _pin_by_smoothing(problem, tol, max_iter)
 

@@ -95,7 +95,9 @@ class KernelMachine(Estimator):
         table = np.zeros((len(self.dual_coef_), X.shape[0]))
         table[:, support] = self.dual_coef_
         a = table[task.slots, task.duals.points]
-        return self._certify(task, machine, a, machine.residual(X, task))
+        return self._certify(
+            task, machine, a, machine.residual(X, task), machine.rounding(X, task, a)
+        )
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -153,9 +155,11 @@ class KernelMachine(Estimator):
         """Train, and set the attributes that all kernel machines have."""
         found = train(space, task, effort)
         machine, residual = found.machine, found.residual
-        if machine.coef is None and not machine.rounding() < self._tolerance(task) / 100:
-            residual = machine.residual(space.X, task)  # the solver's own sums may differ
-        self.certificate_ = self._certify(task, machine, found.a, residual)
+        rounding = machine.rounding(space.X, task, found.a)
+        # The solver's own sums may differ, and it takes a user's matrix to be symmetric.
+        if not (isinstance(space.kernel, Kernel) and rounding < self._tolerance(task) / 100):
+            residual = machine.residual(space.X, task)
+        self.certificate_ = self._certify(task, machine, found.a, residual, rounding)
         self.support_, self.support_vectors_ = machine.support, machine.vectors
         self.n_support_, self.dual_coef_ = machine.n_support, machine.dual_coef
         self.intercept_, self.shape_fit_ = machine.intercept, space.X.shape
@@ -201,7 +205,9 @@ class KernelMachine(Estimator):
 
         return machine.apply(X, checked)
 
-    def _certify(self, task: Task, machine: Machine, a: Array, residual: Array) -> Certificate:
+    def _certify(
+        self, task: Task, machine: Machine, a: Array, residual: Array, rounding: float
+    ) -> Certificate:
         tolerance, kernel = self._tolerance(task), machine.kernel
         if machine.coef is not None:
             # Half the squared mismatch adds to the duality gap.
@@ -211,4 +217,4 @@ class KernelMachine(Estimator):
                 return Certificate(MEASURE, np.inf, tolerance, advice)
         convex = kernel.positive_definite if isinstance(kernel, Kernel) else True
         residual = task.beyond_tube(residual)
-        return certify(task.smooth, task.split(a), residual, tolerance, convex, ADVICE)
+        return certify(task.smooth, task.split(a), residual, tolerance, convex, ADVICE, rounding)

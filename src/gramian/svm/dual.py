@@ -131,9 +131,15 @@ def _relative_gap(duals: Duals, a: Array, residual: Array) -> float:
 
 
 def certify(
-    duals: Duals, a: Array, residual: Array, tolerance: float, convex: bool, advice: str
+    duals: Duals,
+    a: Array,
+    residual: Array,
+    tolerance: float,
+    convex: bool,
+    advice: str,
+    rounding: float = 0.0,
 ) -> Certificate:
-    """The worst violation of the optimality conditions, given residual = target − f.
+    """The worst violation of the optimality conditions, given target − f to within `rounding`.
 
     For a `convex` programme, the details hold the largest duality gap as a share of the primal
     objective. Otherwise the conditions show only that no step along two variables goes uphill.
@@ -144,6 +150,6 @@ def certify(
         if not (in_box and (abs(duals.total(a)) <= LARGEST_IMBALANCE * duals.total(abs(a))).all()):
             advice = "The dual coefficients break their constraints: fit again."
             return Certificate(measure, np.inf, tolerance, advice)
-        violation = duals.violation(a, residual).max()
+        violation = np.hypot(duals.violation(a, residual).max(), rounding)
         details = {GAP: _relative_gap(duals, a, residual)} if convex else {}
     return Certificate(measure, violation, tolerance, advice, details)

@@ -80,13 +80,21 @@ class Machine:
         f = self.apply(X, lambda rows, values: task.own(rows, values).T)
         return task.duals.target - f[task.duals.points, task.slots]
 
-    def rounding(self) -> float:
-        """About how much f can depend on the order of its sum; ∞ if K may not even be symmetric."""
-        if not isinstance(self.kernel, Kernel):
-            return np.inf
-        return (
-            EPS * abs(self.dual_coef).sum() * abs(self.kernel.diagonal(self.vectors)).max(initial=0)
-        )
+    def rounding(self, X: Any, task: Task, a: Array) -> float:
+        """About how far f can be off on the training rows X, given the task's variables."""
+        if not len(self.support):
+            return 0.0
+        if self.coef is not None:
+            terms = abs(features(self.kernel, self.vectors)) @ abs(self.coef).T
+            return EPS / 2 * float(terms.max())
+        if isinstance(self.kernel, Kernel):
+            entries = self.kernel.diagonal(self.vectors)
+        elif self.kernel is None:
+            entries = X.diagonal()[self.support]
+        else:
+            some = self.vectors[:: 1 + len(self.support) // 16]
+            entries = call_kernel(self.kernel, some, some)
+        return EPS * float(task.duals.total(abs(a)).max() * abs(entries).max())
 
     def feature_weights(self) -> Array:
         """Σ aⱼφ(xⱼ) for each function."""

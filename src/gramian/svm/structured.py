@@ -1,6 +1,6 @@
 """The support vector machine for outputs with structure: sequences, trees, rankings."""
 
-from collections.abc import Callable, Iterable, Mapping, Set
+from collections.abc import Callable, Mapping, Set
 from numbers import Real
 from typing import Any, NamedTuple, Self
 
@@ -13,7 +13,7 @@ from gramian.core.certificate import Certificate
 from gramian.core.errors import require_finite
 from gramian.estimator import Estimator, certified_fit, check_number, check_weights
 from gramian.estimator.batches import is_delivered
-from gramian.estimator.inputs import require_given, require_rows
+from gramian.estimator.inputs import require_given
 from gramian.piecewise.gap import gap_certificate
 from gramian.piecewise.planes import Oracle, cut_planes, objective_at
 
@@ -30,11 +30,10 @@ def _examples(name: str, values: Any) -> list[Any]:
     """The items of a sequence, or the rows of a table."""
     if is_delivered(values):
         raise TypeError("StructuredSVM needs all examples in memory, not in Dask or Batches.")
-    if not isinstance(values, Iterable) or isinstance(values, str | bytes | Mapping | Set):
+    if not np.iterable(values) or isinstance(values, str | bytes | Mapping | Set):
         raise TypeError(f"{name} must be a sequence of examples, not {type(values).__name__}.")
-    if sparse.issparse(values):
-        return list(sparse.csr_array(values))
-    return list(values.to_numpy() if hasattr(values, "columns") else values)
+    table: Any = sparse.csr_array(values) if sparse.issparse(values) else values
+    return list(table.to_numpy() if hasattr(table, "columns") else table)
 
 
 def _entries(vector: Any) -> tuple[int, Array, Array]:
@@ -127,7 +126,7 @@ class StructuredSVM(Estimator):
         examples = _examples("X", X)
         if fitting:
             for name in ("feature_names_in_", "n_features_in_"):
-                vars(self).pop(name, None)
+                self.__dict__.pop(name, None)
         if hasattr(X, "columns"):
             validate_data(self, X, reset=fitting, skip_check_array=True)
         return examples
@@ -135,9 +134,9 @@ class StructuredSVM(Estimator):
     @staticmethod
     def _truths(y: Any, n_examples: int) -> list[Any]:
         require_given(y)
-        require_rows("y", truths := _examples("y", y), n_examples)
-        if not truths:
-            raise ValueError("StructuredSVM needs at least one example.")
+        if len(truths := _examples("y", y)) != n_examples or not truths:
+            counts = f"X has {n_examples} and y has {len(truths)}"
+            raise ValueError(f"X and y need the same number of examples, at least one: {counts}.")
         return truths
 
     def _features(self, X: list[Any], y: list[Any], width: int | None = None) -> Any:

@@ -83,7 +83,7 @@ class Space:
 
     def machine(self, task: Task, a: Array, intercept: Array, coef: Array | None = None) -> Machine:
         table = task.table(a)
-        support = table.any(0).nonzero()[0]
+        support = np.flatnonzero(table.any(0))
         support = support[task.labels[support].argsort(kind="stable")]
         counts = np.bincount(task.labels[support], minlength=len(task.scheme.function))
         vectors = np.empty((0, 0)) if self.kernel is None else self.X[support]
@@ -155,7 +155,7 @@ def _train_explicit(space: Space, task: Task, effort: Effort) -> Trained:
             machine = space.machine(task, a, intercept, coef)
             residual = machine.residual(space.X, task)
             violation = smooth.violation(task.split(a), task.beyond_tube(residual))
-        if not (unsolved := ~(violation <= effort.tolerance)).any():
+        if not (unsolved := ~(violation <= effort.goal)).any():
             return Trained(machine, a, residual, steps)
 
     def solve_one(p: int) -> None:
@@ -165,7 +165,8 @@ def _train_explicit(space: Space, task: Task, effort: Effort) -> Trained:
         problem = piecewise.Problem(rows, own.target, own.lower, own.upper, task.epsilon)
         found = piecewise.solve(problem, max_iter=min(effort.max_steps, 300))
         a[duals.starts[p] : duals.starts[p + 1]] = _settled(problem, found, effort.tolerance / 4)
-        coef[p], intercept[p], steps[p] = found.w, found.b, found.iterations
+        coef[p] = found.w if found.multipliers.any() else 0  # w = Xᵀa, which it only nears
+        intercept[p], steps[p] = found.b, found.iterations
 
     parallel_map(solve_one, np.flatnonzero(unsolved).tolist())
     machine = space.machine(task, a, intercept, coef)
