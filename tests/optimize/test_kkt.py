@@ -152,3 +152,12 @@ def test_a_small_coefficient_beside_a_large_and_similar_column():
 
     assert check_kkt(squares, best)
     assert not check_kkt(squares, best + np.array([-1, 1]) * 1e-4 * best[1])
+
+
+def test_an_underflowed_loss_fails_among_many_variables():
+    margins, others = np.array([[1e6 + 1, -1e6], [-1e6, 1e6 + 1]]), np.full(600, 2.0)
+
+    def loss(x):
+        return np.sum(np.logaddexp(0, -margins @ x[:2])) + np.sum((x[2:] - 2) ** 2)
+
+    assert not any(check_kkt(loss, [w, w, *others]) for w in (712, 730, 760))

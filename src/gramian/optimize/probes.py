@@ -59,7 +59,10 @@ class Surroundings:
         model = self.model
         dead = (model.gradient == 0) & (model.stiffness == 0)
         step = model.units * (dead & ~model.jacobian[model.binding].any(axis=0)) / 16
-        if not step.any() or self._rise(step) or self._rise(-step):
+        if not step.any():
+            return False
+        # If f itself has all but underflowed, no change in it says anything.
+        if abs(model.value) > TINY / EPS and (self._rise(step) or self._rise(-step)):
             return False
         with suppress(FloatingPointError), np.errstate(under="raise"):
             self.problem.value(model.x)

@@ -9,7 +9,7 @@ from scipy import linalg
 
 from gramian.core.arrays import EPS, Array
 from gramian.linalg.scaling import lengths, nonzero, rounding_level
-from gramian.linalg.triangular import graded_qr
+from gramian.linalg.triangular import graded_qr, one_thread
 
 _SLACK = 10  # deviations of a direction too thin for a covariance matrix to resolve
 
@@ -40,7 +40,8 @@ class Factor:
         F = np.transpose(np.linalg.qr(self.raw.T, mode="r")) if wide else self.raw
         B, cut = F / self._units, self.level * math.sqrt(np.count_nonzero(self.std))
         if _is_triangular(B):
-            inverse, singular = linalg.lapack.dtrtri(B, lower=True)
+            with one_thread(B.size):
+                inverse, singular = linalg.lapack.dtrtri(B, lower=True)
             if not singular and np.abs(inverse).max() * len(B) * cut < 1:
                 return _Reduced(F, inverse / self._units.T)
         U, s, Vt = np.linalg.svd(B, full_matrices=False)
