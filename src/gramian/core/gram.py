@@ -132,20 +132,22 @@ def _multiply(
 ) -> None:
     """Add the products of GROUP columns from a with so many `vectors` of columns from b."""
     lanes = lanes_of(tile)
-    left, right, zero = _place(tile, a), b * TILE_ROWS, convert(splat(0.0, lanes), tile)
+    x, at, zero = _place(tile, a), b * TILE_ROWS, convert(splat(0.0, lanes), tile)
     s0 = s1 = s2 = s3 = zero, zero, zero
     for k in range(GROUP):
         prefetch(out, (a + k) * out.shape[1] + b)
         prefetch(out, (a + k) * out.shape[1] + b + vectors * lanes - 1)
-    for i in range(count):
-        element = (ahead.position + i * ahead.pace) >> PACE_BITS
+    # Given a count of steps, some versions of LLVM unroll this until the sums leave the registers.
+    position, stop = ahead.position, ahead.position + count * ahead.pace
+    while position < stop:
+        element = position >> PACE_BITS
         prefetch(ahead.values, ahead.first + element + (element >> ahead.run_bits) * ahead.gap)
-        x, at = left + 3 * lanes * i, right + 3 * lanes * i
         z = load(tile, at, lanes), load(tile, at + lanes, lanes), load(tile, at + 2 * lanes, lanes)
         s0 = _add_multiple(s0, z, tile[np.uintp(x)])
         s1 = _add_multiple(s1, z, tile[np.uintp(x + 1)])
         s2 = _add_multiple(s2, z, tile[np.uintp(x + 2)])
         s3 = _add_multiple(s3, z, tile[np.uintp(x + 3)])
+        position, x, at = position + ahead.pace, x + 3 * lanes, at + 3 * lanes
     for k in range(GROUP):
         for v in range(vectors):
             at = (a + k) * out.shape[1] + b + v * lanes
@@ -167,7 +169,7 @@ def _add_products(
     bits = 0
     while 1 << bits < run:
         bits += 1
-    pace = (n_runs << bits << PACE_BITS) // n_steps
+    pace = (n_runs << bits << PACE_BITS) // n_steps + 1
     for first in range(start, stop, TILE_ROWS):
         count, position = min(TILE_ROWS, stop - first), 0
         _pack(Z, first, rows[:count], left, tile)
