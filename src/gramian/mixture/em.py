@@ -58,7 +58,11 @@ class _Point(Generic[Family]):
             raise np.linalg.LinAlgError("The likelihood is not finite.")
         self.successor = mixture.maximised(summary)
         self.step = mixture.step_to(self.successor)
-        self.length = math.sqrt(self.step.dot(self.step))
+        self.length, self.gaps = math.sqrt(self.step.dot(self.step)), sample.has_gaps
+
+    @property
+    def rounding(self) -> float:
+        return self.mixture.rounding(self.gaps)
 
     def improves_on(self, other: "_Point[Family]") -> bool:
         """Judged as EM judges: a regulariser may trade a little likelihood for less penalty."""
@@ -113,7 +117,7 @@ def _has_twins(mixture: Mixture) -> bool:
 
 
 def _certify(point: _Point[Family], sample: Sample, tol: float) -> Certificate:
-    tolerance, rounding = max(tol, ROUNDING), point.mixture.rounding
+    tolerance, rounding = max(tol, ROUNDING), point.rounding
     distance, twins = point.length / SLOWEST, _has_twins(point.mixture)
     if distance + rounding > tolerance or twins:
         second = _Point(point.successor, sample)  # the first step has the most of the fast modes
@@ -168,7 +172,7 @@ def fit_mixture(
         jump = accelerator.jump(point.step) if point.length < SETTLED else point.step
         distance = max(math.sqrt(jump.dot(jump)), point.length)
         near = point.length <= SLOWEST * trigger or (distance <= trigger and accelerator.count)
-        if near or (len(history) % PATIENCE == 0 and point.length <= point.mixture.rounding):
+        if near or (len(history) % PATIENCE == 0 and point.length <= point.rounding):
             certificate = _certify(point, sample, tol)
             if has_settled(certificate):
                 return MixtureFit(point.mixture, history, certificate)
@@ -196,7 +200,7 @@ def fit_mixture(
                     accelerator.count = 0
         history.append(point.log_likelihood)
         progress.report(f"EM step {len(history) - 1}, about {distance:.1g} from the fixed point")
-    if point.length > max(tol, ROUNDING, point.mixture.rounding):  # no further pass could clear it
+    if point.length > max(tol, ROUNDING, point.rounding):  # no further pass could clear it
         distance = max(float(np.linalg.norm(accelerator.jump(point.step))), point.length)
         certificate = Certificate(MEASURE, distance, max(tol, ROUNDING), STEPS_ADVICE)
         return MixtureFit(point.mixture, history, certificate)

@@ -45,8 +45,7 @@ class Mixture(Protocol):
     def locations(self) -> Array:
         """Where each component lies, in deviations of the widest."""
 
-    @property
-    def rounding(self) -> float:
+    def rounding(self, gaps: bool) -> float:
         """How far rounding alone may put a step from the exact one."""
 
     def log_joints(self, X: Any, rows: slice) -> Iterator[tuple[slice, Array]]:

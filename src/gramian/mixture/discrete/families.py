@@ -70,8 +70,7 @@ class Discrete(ABC):
     def locations(self) -> Array:
         return self.probabilities / np.sqrt(self._variances.max(axis=0))
 
-    @property
-    def rounding(self) -> float:
+    def rounding(self, gaps: bool) -> float:
         return 0.0
 
     @cached_property

@@ -53,14 +53,18 @@ def leans_on_floor(mixture: Gaussians) -> Array:
     return 2 * mixture.penalties()[: len(mixture.covariances)] >= TOO_HIGH
 
 
-def better_floor(mixture: Gaussians) -> Array | None:
+def better_floor(mixture: Gaussians, gaps: bool) -> Array | None:
     """Another floor, if the mixture's own widens a component or is lost in its rounding."""
     floor, leaning = mixture.floor, leans_on_floor(mixture)
     if not leaning.any():
         return None
     if isinstance(mixture, Full):
-        least = RESOLVED * max(1, len(floor) / 10) * mixture.variances[leaning].max(axis=0)
-        if mixture.rounding > BLURRED and (floor < least / 2).any():
+        variances = mixture.variances[leaning].max(axis=0)
+        least = RESOLVED * max(1, len(floor) / 10) * variances
+        if gaps:  # whose fills are rounded at the size of the means
+            blur = (EPS * np.abs(mixture.means).max(axis=0) / BLURRED) ** 2 * len(floor)
+            least = np.maximum(least, np.minimum(blur, OF_COLUMN * variances))
+        if mixture.rounding(gaps) > BLURRED and (floor < least / 2).any():
             return np.maximum(floor, least)
         lowered = _lowered(floor, _conditional_variances(mixture), mixture.means, least)
     else:

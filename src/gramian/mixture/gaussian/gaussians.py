@@ -168,11 +168,18 @@ class Gaussians(ABC):
     def locations(self) -> Array:
         return self.means / np.sqrt(self.variances.max(axis=0))
 
-    @property
-    def rounding(self) -> float:
-        """An error in the last place of a covariance is large beside its narrowest direction."""
-        conditions = np.vecdot(self.variances, self.precision_diagonals)
-        return EPS / 2 * math.sqrt((self.weights * conditions**2).sum())
+    def rounding(self, gaps: bool) -> float:
+        """An error in the last place of a covariance is large beside its narrowest direction.
+
+        So is that of a missing cell's fill, in a column that the others nearly determine.
+        """
+        conditions = self.variances * self.precision_diagonals
+        squares = conditions.sum(axis=1) ** 2
+        if gaps:
+            squares = squares + np.vecdot(
+                self.means**2, self.precision_diagonals * (conditions > 2)
+            )
+        return EPS / 2 * math.sqrt((self.weights * squares).sum())
 
     @property
     def n_parameters(self) -> int:

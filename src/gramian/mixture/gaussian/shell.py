@@ -115,7 +115,7 @@ class GaussianShell(MixtureEstimator[Family]):
         """The fit from `start`, under a floor that is changed until it widens nothing."""
         found = fit_mixture(start, sample, tol, max_iter, abandon)
         for _ in range(FLOOR_ROUNDS if self._automatic else 0):
-            floor = better_floor(found.mixture.expected)
+            floor = better_floor(found.mixture.expected, sample.has_gaps)
             if floor is None or not has_settled(found.certificate):
                 break
             changed = found.mixture.with_restraint(floor=floor)

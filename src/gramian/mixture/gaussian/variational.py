@@ -61,9 +61,8 @@ class Posterior:
     def locations(self) -> Array:
         return self.gaussians.locations
 
-    @property
-    def rounding(self) -> float:
-        return self.expected.rounding
+    def rounding(self, gaps: bool) -> float:
+        return self.expected.rounding(gaps)
 
     @cached_property
     def counts(self) -> Array:
