@@ -122,7 +122,8 @@ class Fitted:
         return r
 
     def observed(self, X: Any, y: Array, weights: Array | None) -> Observed:
-        copies = precision = np.float64(1)
+        copies: Any = 1.0
+        precision: Any = 1.0
         if weights is not None:
             present, counts = (weights > 0).astype(float), self.sample.tally.are_counts
             copies, precision = (weights, present) if counts else (present, weights)

@@ -317,6 +317,7 @@ def spectrum_of(problem: Problem, *, penalised: bool = True) -> Spectrum:
     if issparse(problem.X):
         work = f"Factoring a sparse {n:,} × {d:,} matrix"
         require_memory(40.0 * min(n, d) ** 2, work, "Ridge fits it without, one penalty at a time.")
+    quick: Spectrum | None
     if isinstance(problem, Reduced):
         quick = _by_rows(problem) if 0 < n < d and problem.tally.rows <= d else None
     else:
