@@ -173,3 +173,8 @@ def test_inexact_axes_leave_no_noise_where_there_is_none(seed):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(20, 4)) * [1, 1e-3, 7e-4, 5e-4] @ rng.normal(size=(4, 4))
     assert PCA(4).fit(np.c_[X, X[:, 0]]).noise_variance_ == 0
+
+
+def test_a_coarse_column_does_not_lower_the_rank_of_the_others():
+    X = np.float32([[672960, 0, 0, 0], [672960.125, -0.02, -0.1, 0.02], [672960, 0.1, 0.03, 0.14]])
+    assert_allclose(PCA(2).fit(X).explained_variance_, exact_variances(X)[:2], rtol=1e-8)

@@ -130,3 +130,9 @@ def test_an_unfinished_fit_warns(rng, monkeypatch):
     monkeypatch.setattr(missing, "descend", lambda f, x, tolerance, _: descend(f, x, tolerance, 2))
     with pytest.warns(CertificateWarning, match="likelihood equations"):
         PCA(2).fit(with_holes(rng, low_rank(rng, 60, 6, 2)))
+
+
+def test_an_offset_does_not_move_a_small_noise(rng):
+    X = with_holes(rng, np.rint(2**16 * low_rank(rng, 40, 5, 2, noise=3e-4)))
+    want = PCA(2).fit(X).noise_variance_
+    assert_allclose(PCA(2).fit(X + 2.0**46).noise_variance_, want, rtol=1e-5)

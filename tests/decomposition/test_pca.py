@@ -112,8 +112,8 @@ def test_verify_refuses_other_data(rng):
 
 
 def test_a_fit_that_no_route_certifies_warns(rng, monkeypatch):
-    tidy = routes._tidy
-    monkeypatch.setattr(routes, "_tidy", lambda data, sigma, *rest: tidy(data, sigma * 1.01, *rest))
+    tidy = routes.tidy
+    monkeypatch.setattr(routes, "tidy", lambda data, sigma, *rest: tidy(data, sigma * 1.01, *rest))
     with pytest.warns(CertificateWarning, match="eigen-residual"):
         assert not PCA(2).fit(correlated(rng, 30, 4)).certificate_
 

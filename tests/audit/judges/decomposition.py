@@ -48,7 +48,7 @@ def _kept(X, weights):
 
 def _count(rng, X, weights):
     most = min(_kept(X, weights)[0].shape)
-    return int(rng.integers(1, most // 16 if most > 100 else most, endpoint=True))
+    return int(rng.integers(1, most // 12 if most > 100 else most, endpoint=True))
 
 
 def _divisor(w, ddof):

@@ -182,6 +182,11 @@ class Centred:
         as_given = np.hypot(self.norms, math.sqrt(self.weight) * self.location * (self.norms > 0))
         return self.resolution * as_given
 
+    @property
+    def column_levels(self) -> Array:
+        """The `null_level` of each column alone."""
+        return ARITHMETIC_ERROR * self.norms + self.column_noise
+
     def noise(self, V: Array) -> tuple[Array, Array]:
         """For each row v, how far float64 arithmetic can move ‖Av‖, and the ‖Av‖ that is null:
         what that and the rounding of the data explain."""

@@ -162,7 +162,7 @@ def omitted_variance(data: Centred, sigma: Array, V: Array) -> float:
     if _is_complete(V) or not len(V):
         return 0.0
     if not sigma.all():  # all that is left must be null, in columns of any scale
-        real, levels = V[sigma > 0], ARITHMETIC_ERROR * data.norms + data.column_noise
+        real, levels = V[sigma > 0], data.column_levels
         probes = np.random.default_rng(0).standard_normal((4, len(levels)))
         probes = without(without(probes / np.where(levels > 0, levels, np.inf), real), real)
         spreads = np.linalg.norm(data.scores(probes), axis=1)

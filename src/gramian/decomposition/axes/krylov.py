@@ -85,7 +85,7 @@ def _lanczos(
         full = held + width > capacity
         if not (full or step == max_steps or (held >= count and step >= next_check)):
             continue
-        values, Y = top_eigenpairs(H[:held, :held], held)
+        values, Y = top_eigenpairs(H[:held, :held], held if full else count)
         # S maps all but the newest block into the basis, so only that block leaves a residual.
         residuals = np.linalg.norm(Y[:count, new] @ (leak @ block.T), axis=1)
         allowed = np.maximum(tolerance * values[:count], max(EPS * values[0], rounding, TINY))

@@ -1,7 +1,7 @@
 """The first pass over the rows, which turns them into the matrix that the solvers see."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -16,7 +16,6 @@ from gramian.core.summary import SMALL_QR, Summary, Tally
 from gramian.decomposition.axes import passes, sparse
 from gramian.decomposition.axes.centred import Centred, Summarised
 from gramian.decomposition.axes.krylov import LEAST_SIZE
-from gramian.decomposition.axes.products import times
 
 SAFE_SQUARES = 1e100  # sums of squares get squared again, so they must stay far from the limits
 
@@ -135,11 +134,10 @@ def extended(summary: Summary, part: Part) -> Summary:
 def from_summary(summary: Summary) -> tuple[Centred, Sample]:
     """The summary's factor, which has the singular values and axes of the rows behind it."""
     R = summary.R if len(summary.R) else np.zeros((1, len(summary.mean)))
-    data = centre(R, None, centred=False)
-    scatter = times(data.X.T, data.X) if len(R) >= R.shape[1] else None
-    resolution = 2 * summary.rounding + EPS * math.sqrt(summary.merges)
-    parts = data.X, None, data.mean, data.norms, data.total, scatter, resolution, False, data.unit
-    return Summarised(*parts, summary=summary), Sample.of_tally(summary.tally)
+    data = centre(R, None, with_scatter=True, centred=False)
+    given = {field.name: getattr(data, field.name) for field in fields(data)}
+    given["resolution"] = 2 * summary.rounding + EPS * math.sqrt(summary.merges)
+    return Summarised(**given, summary=summary), Sample.of_tally(summary.tally)
 
 
 def read(parts: Parts, *, with_scatter: bool = False) -> tuple[Centred, Sample]:

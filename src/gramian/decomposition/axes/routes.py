@@ -8,13 +8,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gramian.core.arrays import EPS, Array, frozen
+from gramian.core.arrays import EPS, Array
 from gramian.core.certificate import Certificate
-from gramian.core.jit import kernel
 from gramian.core.memory import require_memory
 from gramian.core.moments import r_factor
 from gramian.decomposition.axes import evidence
 from gramian.decomposition.axes.centred import GRAM_ERROR, Centred, passes_worth_a_gram
+from gramian.decomposition.axes.conventions import fix_signs, tidy
 from gramian.decomposition.axes.counts import count_for_share
 from gramian.decomposition.axes.evidence import TOLERANCE, WEAK, certificate
 from gramian.decomposition.axes.factor import (
@@ -37,7 +37,6 @@ from gramian.decomposition.axes.reading import centre
 
 Wanted = int | float  # a number of axes, or the share of the variance that they must exceed
 
-SIGN_TIE = 1e-6  # loadings this near in size count as equal
 GRAM_NULL = 1e-13  # a Gram matrix cannot tell an eigenvalue this far below its largest from 0
 POLISHES = 2
 FEW_COLUMNS = 128
@@ -63,36 +62,6 @@ def _count(squares: Array, wanted: Wanted) -> int:
     return wanted if isinstance(wanted, int) else count_for_share(squares, wanted)
 
 
-def _null_axes(data: Centred, V: Array, count: int) -> Array:
-    """Orthonormal axes outside V that depend on its span alone: constant columns come first."""
-    constant = np.flatnonzero(data.norms == 0)[:count]
-    axes = np.zeros((count, V.shape[1]))
-    axes[np.arange(len(constant)), constant] = 1
-    if count > len(constant):
-        live = data.norms > 0
-        basis = V[:, live]
-        others = np.random.default_rng(0).standard_normal((count - len(constant), basis.shape[1]))
-        others = np.linalg.qr(without(without(others, basis), basis).T)[0].T
-        axes[len(constant) :, live] = without(without(others, basis), basis)
-    return axes
-
-
-def _tidy(data: Centred, sigma: Array, V: Array, count: int) -> tuple[Array, Array]:
-    """`count` axes, where those that only rounding sets apart from null are null, and come last."""
-    arithmetic, level = data.noise(V)
-    real = (-sigma).argsort(kind="stable")
-    if np.count_nonzero(null := sigma <= level):
-        # The rounding of one column can hide only one axis, so the weakest have first claim on it.
-        if len(coarse := real[(null & (sigma > arithmetic))[real]][::-1]) > 1:
-            unclaimed = np.abs(r_factor((V[coarse] * data.column_noise).T).diagonal())
-            null[coarse] = sigma[coarse] <= arithmetic[coarse] + unclaimed
-        real = real[~null[real]]
-    sigma, V = sigma[real[:count]], V.take(real[:count], 0)
-    if missing := count - len(sigma):
-        return np.append(sigma, np.zeros(missing)), np.vstack([V, _null_axes(data, V, missing)])
-    return sigma, V
-
-
 def _eigenpairs(G: Array, wanted: Wanted) -> tuple[Array, Array]:
     """At least the wanted eigenpairs of a Gram matrix, apart from those of its rows of zeros."""
     # Householder's reduction keeps the small eigenvalues best if the large entries come first.
@@ -115,15 +84,17 @@ def _certified(data: Centred, sigma: Array, V: Array, route: str, errors: eviden
     return Axes(sigma, V, route, found)
 
 
-def _from_scatter(data: Centred, values: Array, V: Array, count: int) -> Axes:
-    """Eigenvectors of AᵀA. Those that it cannot tell from null are tried as null on the data."""
+def _from_scatter(data: Centred, values: Array, V: Array, count: int) -> Iterator[Axes]:
+    """Eigenvectors of AᵀA, if it resolves them. Any that seem null are tried on the data."""
     has_faint = False
-    if values[-1] < GRAM_NULL * values[0]:
-        faint = values <= GRAM_ERROR * (V**2 @ data.norms**2)
-        values, has_faint = values * ~faint, faint.any()
-    sigma, V = _tidy(data, np.sqrt(values), V, count)
+    if values[-1] < WEAK * values[0]:
+        rounding = GRAM_ERROR * (V**2 @ data.norms**2)
+        if np.any((rounding < values) & (rounding > TOLERANCE * values)):
+            return
+        values, has_faint = values * (rounding < values), bool(np.any(rounding >= values))
+    sigma, V = tidy(data, np.sqrt(values), V, count)
     errors = evidence.errors_on_scatter(data, sigma, V, remeasure=has_faint)
-    return _certified(data, sigma, V, "covariance", errors)
+    yield _certified(data, sigma, V, "covariance", errors)
 
 
 def _from_pairs(
@@ -134,7 +105,7 @@ def _from_pairs(
     pairs = Eigenpairs(*(part[:real] for part in pairs))
     found = np.sqrt(pairs.values)
     V = data.loadings(pairs.vectors / found[:, None]) if left else pairs.vectors
-    sigma, V = _tidy(data, found, V * (data.norms > 0), count)
+    sigma, V = tidy(data, found, V * (data.norms > 0), count)
     if real and (left or real == count) and np.array_equal(sigma[:real], found):
         errors = evidence.errors_on_images(data, sigma, V, pairs, left)
         yield _certified(data, sigma, V, route, errors)
@@ -172,17 +143,12 @@ def _refined(data: Centred, values: Array, V: Array, wanted: Wanted) -> Axes:
     split = np.count_nonzero(values > WEAK * values[0])
     sigma, strong, weak = np.sqrt(values), V[:split], V[split:]
     if len(weak):
-        T, VS = data.there_and_back(weak)
-        angles = rotation(VS @ strong.T, values[split:], values[:split])
+        angles = rotation(data.there_and_back(weak)[1] @ strong.T, values[split:], values[:split])
         strong, weak = strong + angles.T @ weak, weak - angles @ strong
-        left = np.einsum("ij,ij->i", T, T) - angles**2 @ values[:split]
-        if np.all(np.abs(left) < data.null_level(weak) ** 2 / len(weak)):  # as with one-hot columns
-            sigma[split:], V = 0, np.vstack([strong, weak])
-        else:
-            rest = centre(data.scores(weak).T, None, with_scatter=True, centred=False)
-            inner = principal_axes(rest, len(weak), None)
-            sigma[split:], V = inner.sigma * rest.unit, np.vstack([strong, inner.V @ weak])
-    sigma, V = _tidy(data, sigma, V, _count(sigma**2, wanted))
+        rest = centre(data.scores(weak).T, None, with_scatter=True, centred=False)
+        inner = principal_axes(rest, len(weak), None)
+        sigma[split:], V = inner.sigma * rest.unit, np.vstack([strong, inner.V @ weak])
+    sigma, V = tidy(data, sigma, V, _count(sigma**2, wanted))
     errors = evidence.errors_on_scatter(data, sigma, V, remeasure=True)
     return _certified(data, sigma, V, "covariance", errors)
 
@@ -198,7 +164,7 @@ def _from_factor(data: Centred, R: Array, wanted: Wanted) -> Iterator[Axes]:
         V[:, order] = vectors
         for _ in range(POLISHES):
             sigma, V = polish(R, sigma, V)
-            kept = _tidy(data, sigma, V, _count(sigma**2, wanted))
+            kept = tidy(data, sigma, V, _count(sigma**2, wanted))
             yield Axes(*kept, "svd", certificate(**evidence.errors_on_factor(data, *kept, R)))
 
 
@@ -214,32 +180,13 @@ def _candidates(data: Centred, wanted: Wanted, seed: int | None) -> Iterator[Axe
         pairs = Eigenpairs(values[:count], U, times(U, data.gram.T))
         yield from _from_pairs(data, pairs, True, count, "gram")
     else:
-        yield _from_scatter(data, values[:count], vectors[:count], count)
+        yield from _from_scatter(data, values[:count], vectors[:count], count)
         if (R := cholesky_factor(data, TOLERANCE / 2)) is not None:
             yield from _from_factor(data, R, wanted)
         if len(values) < np.count_nonzero(data.norms):
             values, vectors = _eigenpairs(data.gram, size)
         yield _refined(data, values, vectors, wanted)
     yield from _from_factor(data, careful_factor(data), wanted)
-
-
-@kernel()
-def _fill_signs(V: Array, signs: Array) -> None:
-    for i in range(len(V)):
-        largest, first = 0.0, 0
-        for j in range(V.shape[1]):
-            largest = max(largest, abs(V[i, j]))
-        while abs(V[i, first]) < (1 - SIGN_TIE) * largest:
-            first += 1
-        signs[i] = np.sign(V[i, first])
-
-
-def fix_signs(V: Array) -> Array:
-    """Make each axis's largest loading positive (of ties, the first), and give the signs used."""
-    _fill_signs(frozen(V), signs := np.empty(len(V)))
-    V *= signs[:, None]
-    V += 0.0  # turns −0 into 0
-    return signs
 
 
 def principal_axes(data: Centred, wanted: Wanted, seed: int | None) -> Axes:

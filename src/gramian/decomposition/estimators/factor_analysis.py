@@ -14,8 +14,8 @@ from gramian.core.products import project
 from gramian.core.threads import serial_blas
 from gramian.decomposition.axes import evidence
 from gramian.decomposition.axes.components import require_float64_variance
+from gramian.decomposition.axes.conventions import fix_signs
 from gramian.decomposition.axes.reading import Sample, summarise
-from gramian.decomposition.axes.routes import fix_signs
 from gramian.decomposition.estimators.base import GaussianDecomposition, coordinates
 from gramian.decomposition.latent.factors import FLOOR, Profile, fit_factors, rotate
 from gramian.decomposition.latent.gaussian import AxialGaussian

@@ -14,6 +14,7 @@ from gramian.core.arrays import Array
 from gramian.core.certificate import Certificate
 from gramian.core.threads import serial_blas
 from gramian.decomposition.axes import evidence, preimage
+from gramian.decomposition.axes.conventions import fix_signs
 from gramian.decomposition.axes.kernel import (
     KernelMatrix,
     certificate,
@@ -23,7 +24,7 @@ from gramian.decomposition.axes.kernel import (
 )
 from gramian.decomposition.axes.products import times
 from gramian.decomposition.axes.reading import centre
-from gramian.decomposition.axes.routes import fix_signs, needs_scatter, principal_axes
+from gramian.decomposition.axes.routes import needs_scatter, principal_axes
 from gramian.decomposition.estimators.base import Decomposition, coordinates, seed_of
 from gramian.decomposition.latent.gaussian import reciprocal
 from gramian.estimator import certified_fit, check_choice, check_number, check_weights

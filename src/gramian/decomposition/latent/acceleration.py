@@ -14,6 +14,7 @@ from gramian.core import progress
 from gramian.core.arrays import Array
 
 MEMORY = 20
+MOST_BLIND_STEPS = 20
 SHORTEST = 1e-3  # of a step, below which its direction is given up
 ROUNDING = 1e-9  # of an ill-conditioned objective, relative to its terms
 
@@ -52,7 +53,7 @@ def descend(
     evaluate: Callable[[Array], Point], x: Array, tolerance: float, max_passes: int
 ) -> tuple[Point, int]:
     """The first point whose residual is within the tolerance, or the last; and the passes made."""
-    point, passes, stride = evaluate(x), 1, 1.0
+    point, passes, stride, blind_steps = evaluate(x), 1, 1.0, 0
     history: deque[tuple[Array, Array, Array]] = deque(maxlen=MEMORY)
     while tolerance < point.residual < np.inf and passes < max_passes:
         progress.report(f"pass {passes}, residual {point.residual:.1e}")
@@ -66,8 +67,11 @@ def descend(
                 break
             length /= 4
         else:
-            if not history:
-                break
+            if not history:  # rounding hides the way down, but the iteration needs no search
+                trial, passes = evaluate(point.x + point.step), passes + 1
+                if (blind_steps := blind_steps + 1) > MOST_BLIND_STEPS or trial.value == np.inf:
+                    break
+                point = trial
             history.clear()
             continue
         s, y = trial.x - point.x, trial.gradient - point.gradient

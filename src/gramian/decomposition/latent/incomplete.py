@@ -37,7 +37,7 @@ def drop_empty_rows(X: Array, weights: Array | None, names: Any = None) -> tuple
 
 @dataclass(frozen=True, eq=False)
 class Incomplete:
-    """X = (the table − `origin`) / `unit`, whose observed cells have mean 0 in each column.
+    """X = (the table − `origin`) / `unit`, whose observed cells have `means` of 0 but for rounding.
 
     `weights` add up to the number of observations, `counts` are their sums over each column's
     observed cells, and `cells` is the number of those in each row.
@@ -51,6 +51,7 @@ class Incomplete:
     unit: float
     counts: Array
     cells: Array
+    means: Array
     variances: Array
 
     @classmethod
@@ -63,31 +64,36 @@ class Incomplete:
         first = first[np.isnan(first).argmin(axis=0), np.arange(d)].astype(np.float64)
         cells, out = np.empty(n, int), np.empty((n, d))
 
-        def work(rows: slice) -> Array:
-            sums = np.zeros((3, d))
-            for part, Y, mask in observed_tiles(X, rows, first):
-                cells[part] = mask @ np.ones(d)
-                with np.errstate(over="ignore"):
-                    sums += w[part] @ mask, w[part] @ Y, w[part] @ np.square(Y, out=Y)
-            return sums
+        def measure(X: Array, origin: Array) -> Array:
+            def work(rows: slice) -> Array:
+                sums = np.zeros((3, d))
+                for part, Y, mask in observed_tiles(X, rows, origin):
+                    cells[part] = mask @ np.ones(d)
+                    with np.errstate(over="ignore"):
+                        sums += w[part] @ mask, w[part] @ Y, w[part] @ np.square(Y, out=Y)
+                return sums
 
-        counts, sums, squares = summarise_rows(work, n, 2 * d)
+            return summarise_rows(work, n, 2 * d)
+
+        counts, sums, squares = measure(X, first)
         if not (unit := float(squares.max() / sample.size) ** 0.5) and np.nanmax(abs(X - first)):
             unit = float(np.nanmax(abs(X - first)))  # whose square underflowed
         require_float64_variance(unit := unit or 1.0)
-        offset = sums / counts
-        variances = np.maximum(squares / counts - offset**2, 0) / unit**2
+        origin = first + sums / counts
 
         def shift(rows: slice) -> None:
-            for part, tile in shifted_tiles(X, rows, first + offset):
+            for part, tile in shifted_tiles(X, rows, origin):
                 np.multiply(tile, 1 / unit, out=out[part])
 
         for_rows(shift, n, 2 * d)
-        return cls(out, w, sample, total, first + offset, unit, counts, cells, variances)
+        # A small noise is a difference of these, so they must be those of the cells as stored.
+        _, means, squares = measure(out, np.zeros(d)) / counts
+        variances = np.maximum(squares - means**2, 0)
+        return cls(out, w, sample, total, origin, unit, counts, cells, means, variances)
 
     def squares_about(self, mean: Array) -> Array:
         """Each column's sum of squares, over its observed cells."""
-        return self.counts * (self.variances + mean**2)
+        return self.counts * (self.variances + (mean - self.means) ** 2)
 
     def filled(self) -> Array:
         """X with its columns' means in the missing cells."""

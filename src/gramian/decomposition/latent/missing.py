@@ -10,9 +10,10 @@ from gramian.core.certificate import Certificate
 from gramian.core.memory import require_memory
 from gramian.decomposition.axes import evidence
 from gramian.decomposition.axes.components import Components, Fit, divisor
+from gramian.decomposition.axes.conventions import fix_signs
 from gramian.decomposition.axes.products import without
 from gramian.decomposition.axes.reading import centre
-from gramian.decomposition.axes.routes import fix_signs, principal_axes, remainder
+from gramian.decomposition.axes.routes import principal_axes, remainder
 from gramian.decomposition.latent.acceleration import descend
 from gramian.decomposition.latent.em import Factors, differences, evaluate, refold
 from gramian.decomposition.latent.incomplete import Incomplete
