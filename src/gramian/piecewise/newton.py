@@ -25,7 +25,7 @@ from gramian.piecewise.systems import LARGEST_FACTOR, inverse, weighted_gram
 
 SMALL = 2**18  # entries of a matrix for which threads would only cost time
 SMOOTHED_COLUMNS = 400  # with more, coordinate descent is worth trying first
-LINE_STEPS, LINE_SLACK = 30, 0.02
+LINE_STEPS = 30
 # A guess narrows the curved part this many times, by at most this factor, with so many steps each.
 NARROWINGS, NARROWING, GUESS_STEPS = 7, 6.0, 12
 
@@ -87,6 +87,7 @@ class _Rows:
 
     def __init__(self, p: Problem, A: Any) -> None:
         self.A, self.losses = A, tuple(map(frozen, (p.target, p.lower, p.upper, p.costs)))
+        self.slack = 0.02 if A.size < TINY else 1e-4  # the share of a slope that a search may leave
         self.threaded = A.size >= SMALL and isinstance(A, np.ndarray)
         self.times = partial(project, A, None) if self.threaded else A.dot
         self.beta = self.direction = self.f = self.q = self.hessian = self.peak = np.empty(0)
@@ -136,6 +137,7 @@ class _Stream:
     parts: Parts
     pose: Pose
     origin: Array
+    slack = 0.1  # each trial costs a pass over a file
 
     def _rows(self, part: Part) -> _Rows:
         p = self.pose(part)
@@ -149,13 +151,13 @@ class _Stream:
 
 
 def _line_search(
-    loss: Callable[[float], complex], slope: float, bend: float, start: float
+    loss: Callable[[float], complex], slope: float, bend: float, enough: float
 ) -> float:
-    """About where the slope of `loss` and of a parabola add to 0, given their sum at the start."""
+    """About where the slope of `loss` and of a parabola add to 0, or to no more than `enough`."""
     t, low, high = 1.0, 0.0, np.inf
     for _ in range(LINE_STEPS):
         found = loss(t) + complex(slope + t * bend, bend)
-        if not abs(found.real) > LINE_SLACK * -start or not found.imag > 0:
+        if not abs(found.real) > enough or not found.imag > 0:
             break
         low, high = (t, high) if found.real < 0 else (low, t)
         t -= found.real / found.imag
@@ -177,7 +179,9 @@ def _steps(rows: _Rows | _Stream, p: Problem, beta: Array) -> Iterator[tuple[Arr
             return
         yield beta, sums, decrement / (sums.totals[0] + sums.totals[1] + beta.dot(pressure))
         slope, bend = float(pressure.dot(direction)), float(direction.dot(curvature * direction))
-        t = _line_search(partial(rows.along, beta, direction), slope, bend, -float(decrement))
+        t = _line_search(
+            partial(rows.along, beta, direction), slope, bend, rows.slack * float(decrement)
+        )
         beta = beta + t * direction
 
 
