@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import sparse
+from scipy import optimize, sparse
 from sklearn import linear_model
 from sklearn.model_selection import GroupKFold, KFold, ShuffleSplit
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -179,6 +179,18 @@ def test_large_offsets_without_an_intercept(rng):
     assert_allclose(model.coef_, want.coef_, atol=1e-4)
 
 
+def test_a_wide_lasso_with_offsets_of_many_sizes_and_no_intercept():
+    rng = np.random.default_rng(0)
+    for _ in range(5):
+        X, y = table(rng, 9, 210)
+        X += 10 ** rng.uniform(0, 8, 210)
+        w = Lasso(1e-3, fit_intercept=False).fit(X, y).coef_
+        # Of all coefficients that make this fit, none has a smaller sum of sizes.
+        A = np.linalg.solve(np.linalg.qr(X.T, mode="r").T, X)
+        least = optimize.linprog(np.ones(420), A_eq=np.c_[A, -A], b_eq=A @ w).fun
+        assert np.abs(w).sum() <= least * (1 + 1e-5)
+
+
 def test_copies_share_a_coefficient_when_their_units_drown_the_ridge(rng):
     X, y = table(rng, 50, 8)
     found = ElasticNet(0.1).fit(1e9 * np.c_[X, X[:, 0]], y).coef_
@@ -208,6 +220,14 @@ def test_verify_sees_a_spoilt_model(rng, spoil):
         model.coef_[idle] = 1e-12
     else:
         model.coef_[active] *= {"nudge": 1 + 1e-5, "drop": 0, "nan": np.nan}[spoil]
+    assert not model.verify(X, y)
+
+
+def test_verify_on_a_constant_target(rng):
+    X, y = rng.normal(size=(9, 2)), np.full(9, 3.0)
+    model = Lasso().fit(X, y)
+    assert model.verify(X, y)
+    model.intercept_ += 1e-6
     assert not model.verify(X, y)
 
 

@@ -22,10 +22,10 @@ def _newton(M: Array, residual: Array, slope: Array, noise: float) -> Iterator[t
     U, s, Vt = interruptible(lambda: np.linalg.svd(M, full_matrices=False), 10 * M.size * len(M.T))
     kept = s > ROUNDING * math.sqrt(len(slope))
     U, s, Vt = U[:, kept], s[kept], Vt[kept]
-    downhill = Vt @ slope @ Vt - slope
-    if np.linalg.norm(downhill) > noise + 4 * ROUNDING * np.linalg.norm(slope) / s.min(initial=1.0):
+    downhill, balance = Vt @ slope @ Vt - slope, Vt @ slope / s
+    if math.hypot(*downhill) > noise + 4 * ROUNDING * math.hypot(*slope, *balance):
         yield downhill, np.zeros(len(M))
-    along = residual @ U - Vt @ slope / s
+    along = residual @ U - balance
     along[np.abs(along) * s <= noise] = 0.0
     yield along / s @ Vt, U @ along
 

@@ -104,7 +104,9 @@ def check(
     violation, gap, relative_gap, strict_gap, _, size = map(float, prover.examine(coef, alpha)[1])
     if violation <= TOLERANCE < strict_gap and (fall := prover.minimum(coef, alpha)[1]) < math.inf:
         gap, shown = fall, 2 * fall - (ROUNDING * size) ** 2
-        relative_gap = 0.0 if shown <= 0 else shown / design.y_norm**2
+        relative_gap = 0.0 if shown <= 0 else np.divide(shown, design.y_norm**2)
     terms = np.append(design.mean * coef, [intercept, -design.y_mean])
     misfit = abs(terms.sum()) - ROUNDING * np.abs(terms).sum()
-    return certify(np.maximum(violation, 0 if misfit <= 0 else misfit / size), relative_gap, gap)
+    return certify(
+        np.maximum(violation, 0 if misfit <= 0 else np.divide(misfit, size)), relative_gap, gap
+    )

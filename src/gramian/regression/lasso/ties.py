@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg import qr, solve_triangular
 
-from gramian.core.arrays import Array
+from gramian.core.arrays import EPS, Array
 from gramian.regression.lasso.factor import DEPENDENT
 
 NEGLIGIBLE = 1e-9
@@ -42,6 +42,8 @@ def least_norm(G: Array, R: Array, basis: Array, tied: Array, signs: Array, w: A
         E = np.vstack([null.T * signs, -signs * least / scale - 1e-14])
         unit = np.eye(len(E))[-1]
         misfit = E @ nnls(E, unit, maxiter=30 * len(columns))[0] - unit
+        if not misfit[-1] < -EPS:  # rounding has left no z at all
+            return w
         least -= scale * null @ misfit[:-1] / misfit[-1]
     least[(signs != 0) & (signs * least <= 1e-13 * scale)] = 0.0
     change = least - w[columns]
