@@ -263,7 +263,7 @@ factors = partial(likelihood, FactorAnalysis, decomposition.FactorAnalysis)
 EXACT_PEERS = ("scikit-learn", "intelex")
 
 SUITES = [
-    Suite("PCA, top k", cases(fitting, TOP_K), "eigen-residual", 2, EXACT_PEERS, FIRST_CALL),
+    Suite("PCA, top k", cases(fitting, TOP_K), "eigen-residual", 3, EXACT_PEERS, FIRST_CALL),
     against_scikit_learn(
         "PCA, small tables and whole spectra", fitting, OTHER_FITS, "eigen-residual", 1
     ),

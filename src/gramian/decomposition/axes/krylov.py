@@ -17,6 +17,7 @@ TIE = 1e-5  # eigenvalues nearer than this may be copies of one
 WORST_CONDITION = 1e6
 TINY = 1e-200  # makes 0 / 0 zero, and is far below any sum of squares of `Centred` data
 LEAST_SIZE = 256
+SPARE_BLOCKS = 12  # more need fewer steps, but each step is dearer
 
 
 def suits_lanczos(size: int, count: object) -> bool:
@@ -70,7 +71,7 @@ def _lanczos(
     apply: Operator, start: Array, count: int, tolerance: float, max_steps: int, rounding: float
 ) -> Eigenpairs:
     width, size = start.shape
-    capacity = min(2 * count + 12 * width, size - width)
+    capacity = min(2 * count + SPARE_BLOCKS * width, size - width)
     Q, QS = np.empty((capacity, size)), np.empty((capacity, size))
     H = np.zeros((capacity, capacity))  # QSQᵀ, in the lower triangle
     block, held, coupled, next_check = _new_directions(start, Q[:0]), 0, 0, 0

@@ -16,6 +16,7 @@ from gramian.core.summary import SMALL_QR, Summary, Tally
 from gramian.decomposition.axes import passes, sparse
 from gramian.decomposition.axes.centred import Centred, Summarised
 from gramian.decomposition.axes.krylov import LEAST_SIZE
+from gramian.decomposition.axes.products import times
 
 SAFE_SQUARES = 1e100  # sums of squares get squared again, so they must stay far from the limits
 
@@ -134,8 +135,9 @@ def extended(summary: Summary, part: Part) -> Summary:
 def from_summary(summary: Summary) -> tuple[Centred, Sample]:
     """The summary's factor, which has the singular values and axes of the rows behind it."""
     R = summary.R if len(summary.R) else np.zeros((1, len(summary.mean)))
-    data = centre(R, None, with_scatter=True, centred=False)
+    data = centre(R, None, centred=False)
     given = {field.name: getattr(data, field.name) for field in fields(data)}
+    given["scatter"] = None if data.is_wide else times(data.X.T, data.X)
     given["resolution"] = 2 * summary.rounding + EPS * math.sqrt(summary.merges)
     return Summarised(**given, summary=summary), Sample.of_tally(summary.tally)
 
