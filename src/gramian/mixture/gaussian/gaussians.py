@@ -262,15 +262,18 @@ class Gaussians(ABC):
             add_moments(tile, n, room, self.means, room[count:], summary)
         return summary
 
-    def estimates(self, summary: Array) -> tuple[Array, Array, Array]:
-        """The weights, means and covariances of greatest likelihood, with the floor added."""
+    def estimates(self, summary: Array, slack: float = 0.0) -> tuple[Array, Array, Array]:
+        """The weights, means and covariances of greatest likelihood, with the floor added.
+
+        A long move of a mean cancels, so each variance also gets `slack` times its square.
+        """
         weights, means = np.empty(len(summary)), np.array(self.means)
         covariances = np.empty((len(summary), *self.covariances.shape[1:]))
-        estimate(summary, self.floor, weights, means, covariances.reshape(*means.shape, -1))
+        estimate(summary, self.floor, slack, weights, means, covariances.reshape(*means.shape, -1))
         return weights, means, self.pooled(covariances, weights)
 
     def maximised(self, summary: Array) -> Self:
-        weights, means, covariances = self.estimates(summary)
+        weights, means, covariances = self.estimates(summary, slack=64 * EPS)
         if share := self.restraint.prior_share:
             assert self.restraint.prior is not None
             prior = self.around(means, self.restraint.prior, self.restraint).covariances

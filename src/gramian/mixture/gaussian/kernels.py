@@ -10,7 +10,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from gramian.core.arrays import EPS, Array
+from gramian.core.arrays import Array
 from gramian.core.jit import kernel
 from gramian.core.simd import LANES, PANEL, fma, lane_sum, load, splat, store, where_less
 from gramian.mixture.attributes import TRACE
@@ -192,7 +192,7 @@ def add_block(
 
 @kernel()
 def estimate(
-    moments: Array, floor: Array, weights: Array, means: Array, covariances: Array
+    moments: Array, floor: Array, slack: float, weights: Array, means: Array, covariances: Array
 ) -> None:
     """The M-step, which moves `means` in place. A diagonal covariance has one column."""
     (count, d), full, total = means.shape, covariances.shape[2] > 1, 0.0
@@ -207,6 +207,5 @@ def estimate(
             for j in range(own):
                 entry = (moments[k, 1 + i, 1 + j] - shift * moments[k, 1 + j, 0]) / mass
                 covariances[k, i, j] = covariances[k, j, i] = entry
-            # A long shift cancels, and what rounding leaves of the variance must not be negative.
-            variance = moments[k, 1 + i, 1 + own] / mass - (1 - 64 * EPS) * shift * shift
+            variance = moments[k, 1 + i, 1 + own] / mass - (1 - slack) * shift * shift
             covariances[k, i, own] = variance + floor[i]
