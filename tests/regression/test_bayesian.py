@@ -104,6 +104,15 @@ def test_more_rows_add_to_a_fit(rng, fit_intercept, noise):
         found.set_params(fit_intercept=not fit_intercept).partial_fit(X, y)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_fitted_row_is_known_as_well_as_the_noise_allows(seed):
+    rng = np.random.default_rng(seed)
+    X = 1e-7 * rng.normal(size=(5, 8)) + np.eye(8)[6] * 10
+    model = BayesianRidge(noise_variance=1e-4, prior_variance=1e14, fit_intercept=False)
+    deviation = model.fit(X, rng.normal(size=5)).predict(X, return_std=True)[1]
+    assert_allclose(deviation**2, 2e-4, rtol=1e-3)  # each row's leverage is all but 1
+
+
 def test_intervals_cover(rng):
     covered = []
     for _ in range(250):

@@ -46,8 +46,10 @@ class Posterior:
 
     def unseen(self, rows: Array) -> Array:
         """√prior_variance · P x for each row x."""
-        if self.ties:
-            rows = rows - self.ties.lift(self.ties.reduce(rows))
+        if ties := self.ties:  # by `pull`, which changes a row only as far as it breaks the ties
+            seen, rows = ties.pull(rows), rows.copy()
+            rows[:, ties.basis] -= seen
+            rows[:, ties.dependent] -= seen @ ties.T
         else:
             for _ in range(2):  # F's columns are orthogonal only to about 8 digits
                 rows = rows - rows @ self.F / self.lengths**2 @ self.F.T

@@ -138,7 +138,9 @@ class ColumnSpectrum(Spectrum):
         coef, each = super()._ridge(alphas), np.repeat(alphas, len(self.rss))
         residuals = np.tile(self.Y.T, (len(alphas), 1)) - coef @ self.R.T
         slope = residuals @ self.R - each[:, None] * coef
-        return coef + self.coefficients(self.kept(each) * (slope @ self.basis).T)
+        coef += self.coefficients(self.kept(each) * (slope @ self.basis).T)
+        ties = self.unpenalised.ties  # the step cannot see an error along them
+        return ties.lift(ties.reduce(coef))
 
     def solver(self, problem: Problem) -> Solver:
         factor, alpha = self.unpenalised, problem.alpha
@@ -304,7 +306,7 @@ def _by_rows(problem: Problem) -> RowSpectrum | None:
     if deficient and not _is_null(problem, mean, Z, slice(nulls)):
         return None
     c = U.T @ (root * Y)
-    s, rss = np.sqrt(values[nulls:]), _squares(c[:nulls])
+    s, rss = np.sqrt(values[nulls:]), _squares(c[: nulls if deficient else 0])
     return RowSpectrum(problem, mean, s, c[nulls:], rss, Z[:, nulls:])
 
 
