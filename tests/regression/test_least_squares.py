@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -8,6 +10,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from gramian import LinearRegression, Ridge
 from gramian.regression.least_squares import Problem, solve
 from gramian.regression.least_squares.factor import factor_by_qr
+from gramian.regression.least_squares.primal import PrimalSolver
 from tests.regression.reference import (
     NIST_SETS,
     awkward_problem,
@@ -300,3 +303,12 @@ def test_a_pilot_that_misleads_costs_no_digits(rng, flaw):
     want.fit(X, y, np.bincount(rows))
     assert_allclose(terms(fit), terms(want), rtol=1e-13)
     assert_allclose(fit._sample.rss, want._sample.rss, rtol=1e-12)
+
+
+def test_refinement_recovers_from_a_first_step_that_overshoots(rng):
+    X = rng.normal(size=(30, 3))
+    problem = Problem(X, X @ np.ones((3, 1)), fit_intercept=False)
+    factor = factor_by_qr(problem)
+    poor = replace(factor, W=factor.W * 0.999, contraction=1.0)  # each step leaves 0.2%
+    found = PrimalSolver(problem, poor, 1e20 * problem.Y.T @ X).solve()
+    assert_allclose(found.coef, 1, rtol=1e-14)

@@ -90,7 +90,7 @@ class PrimalSolver:
         """Take Newton steps until no digit would change."""
         factor = self.factor
         best = point = self._examine(coef, intercept)
-        least_error = least_stride = math.inf
+        least = np.full(3, np.inf)
         for _ in range(MAX_STEPS):
             coef, intercept, z, level, rss, doubts, error = point
             step = factor.coefficients(z)
@@ -98,12 +98,14 @@ class PrimalSolver:
             if error <= TOLERANCE and is_last_step(self.scales, coef, doubts, factor.contraction):
                 rss = rss - np.vecdot(z, z)
                 return self._conclude(Point(coef, intercept, z, level, rss, doubts, error))
-            if error <= max(TOLERANCE, best.error):
-                best = point
+            # A step that overshoots inflates the terms, and so flatters the relative error.
+            slope = ratio(doubts[SLOPE], self.problem.y_spread).max()
             stride = ratio(norms(step * factor.spread), doubts[CENTRED]).max()
-            if not (error < least_error / 2 or stride < least_stride / 2):
+            if error <= max(TOLERANCE, best.error) or slope < least[0] / 2:
+                best = point
+            if not np.any([slope, error, stride] < least / 2):
                 break
-            least_error, least_stride = min(least_error, error), min(least_stride, stride)
+            least = np.minimum(least, [slope, error, stride])
             point = self._examine(coef, intercept)
         return self._conclude(best)
 
