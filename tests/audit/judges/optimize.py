@@ -55,7 +55,8 @@ def smooth_error(terms, x):
         return np.inf
     # Columns that agree to 13 digits count as the same.
     slopes = (g / sizes) @ V
-    lengths = slopes / (abs(values) + 1e-26)
+    same = (abs(values) < 1e-26) & (slopes**2 <= 1e-26 * abs(here).sum())
+    lengths = np.where(same, 0, slopes / (abs(values) + 1e-26))
     shaken = sum(abs(terms(MP, point + shake) - here).sum() for shake in np.diag(1e3 * EPS * x))
     hidden = np.cumsum(slopes * lengths / 2) <= 1e3 * EPS * abs(here).sum() + shaken
     moves = (steps @ (V[:, k:] @ lengths[k:] / sizes) for k in range(sum(hidden) + 1))
@@ -128,6 +129,9 @@ def check_kkt(rng):
     terms, d = linear_model(rng)
     x = optimize.minimize(summed(terms), np.zeros(d), max_steps=200).x
     x = x * (1 + 10 ** rng.uniform(-16, pick(rng, -9, -3)) * rng.normal(size=d))
+    with np.errstate(over="ignore"):
+        if np.isinf(summed(terms)(x)):  # which check_kkt refuses
+            return None
     return trial(optimize.check_kkt(summed(terms), x), smooth_error, terms, x)
 
 
