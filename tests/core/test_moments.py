@@ -78,12 +78,3 @@ def test_residuals_take_the_place_of_the_targets(rng, shape):
     Z = np.c_[X - X[0], np.ones(len(X)), Y - Y[0] - (X - X[0]) @ coef.T]
     found = gram(X, shift=X[0], weights=weights, Y=Y, y_shift=Y[0], coef=coef)
     assert_allclose(np.tril(found), np.tril(Z.T * weights @ Z), rtol=1e-10)
-
-
-@pytest.mark.parametrize("shape", [(50_000, 7), (300, 150)])
-def test_a_rough_summary_keeps_six_digits_in_any_units(rng, shape):
-    Z, units = rng.normal(size=shape), np.logspace(-12, 12, shape[1])
-    found = moments((Z + 1e6) * units, rough=True).scatter / units / units[:, None]
-    assert 1e-9 < np.abs(found / len(Z) - np.cov(Z.T, ddof=0)).max() < 1e-6
-    A = Z[:40] - Z[:40].mean(0)
-    assert_allclose(row_gram(Z[:40] + 1e6, Z[:40].mean(0) + 1e6, rough=True), A @ A.T, atol=2e-4)

@@ -12,27 +12,27 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gramian.core.arrays import Array, frozen
+from gramian.core.blas import serial_blas
 from gramian.core.blocks import HANDOVER_NANOSECONDS, LONGEST_NANOSECONDS, summarise_rows
 from gramian.core.jit import kernel
 from gramian.core.simd import (
     VECTOR_BYTES,
-    convert,
     fma,
     gather,
     lane_sum,
-    lanes_of,
     load,
     prefetch,
     splat,
     store,
     widen,
 )
-from gramian.core.threads import parallel_map, serial_blas
+from gramian.core.threads import parallel_map
 from gramian.core.tiles import Strided, aligned_zeros, strided
 
 TILE_ROWS = 128  # one panel of a tile stays in the first-level cache
 GROUP = 4  # columns multiplied with a panel at once: twelve sums hide the latency of each
-STEP = VECTOR_BYTES // 8  # columns packed at once
+STEP = VECTOR_BYTES // 8  # columns in one vector
+WIDTH = 3 * STEP  # of a panel
 BAND_COLUMNS = 64  # on average at least, since each band packs its rows afresh
 PACE_BITS = 16  # binary places of the position up to which the next tile has been asked for
 NANOSECONDS_PER_PRODUCT = 0.02
@@ -69,20 +69,19 @@ _step = kernel(forceinline=True, no_cpython_wrapper=True)
 
 
 @_step
-def _place(tile: Array, column: int) -> int:
+def _place(column: int) -> int:
     """Where a column starts in a tile, which holds panel after panel, each row after row."""
-    width = 3 * lanes_of(tile)
-    return column // width * TILE_ROWS * width + column % width
+    return column // WIDTH * TILE_ROWS * WIDTH + column % WIDTH
 
 
 @_step
 def _pack_column(
     X: Strided, j: int, centre: float, start: int, rows: Array, tile: Array, at: int
 ) -> None:
-    first, width = start * X.row_step + j * X.column_step, 3 * lanes_of(tile)
+    first = start * X.row_step + j * X.column_step
     for i in range(len(rows)):
         x = X.values[np.uintp(first + i * X.row_step)]
-        tile[np.uintp(at + i * width)] = (x - centre - rows[i, 0]) * rows[i, 1]
+        tile[np.uintp(at + i * WIDTH)] = (x - centre - rows[i, 0]) * rows[i, 1]
 
 
 @_step
@@ -93,14 +92,14 @@ def _add_multiple(sums: Any, z: Any, x: float) -> Any:
 @_step
 def _pack(Z: _Operand, start: int, rows: Array, first_column: int, tile: Array) -> None:
     """Put as many rows of Z in the tile as the scratch `rows` has, from `start` on."""
-    X, d, width = Z.X, Z.X.n_columns, 3 * lanes_of(tile)
-    at = _place(tile, d)
+    X, d = Z.X, Z.X.n_columns
+    at = _place(d)
     for i in range(len(rows)):
         rows[i, 0] = Z.row_shift[np.uintp(start + i)] if Z.row_shift.size else 0.0
         rows[i, 1] = np.sqrt(Z.weights[np.uintp(start + i)]) if Z.weights.size else 1.0
-        tile[np.uintp(at + i * width)] = rows[i, 1]
+        tile[np.uintp(at + i * WIDTH)] = rows[i, 1]
     for j in range(first_column, d - d % STEP, STEP):
-        first, at = start * X.row_step + j * X.column_step, _place(tile, j)
+        first, at = start * X.row_step + j * X.column_step, _place(j)
         centre = load(Z.shift, j, STEP)
         for i in range(len(rows)):
             if X.column_step == 1:
@@ -108,22 +107,20 @@ def _pack(Z: _Operand, start: int, rows: Array, first_column: int, tile: Array) 
             else:
                 x = gather(X.values, first + i * X.row_step, X.column_step, STEP)
             z = (widen(x) - centre - rows[i, 0]) * rows[i, 1]
-            store(tile, at + i * width, convert(z, tile))
+            store(tile, at + i * WIDTH, z)
     for j in range(d - d % STEP, d):
-        _pack_column(X, j, Z.shift[j], start, rows, tile, _place(tile, j))
+        _pack_column(X, j, Z.shift[j], start, rows, tile, _place(j))
     for t in range(Z.Y.n_columns):
-        at, n_terms = _place(tile, d + 1 + t), Z.coef.size // Z.Y.n_columns
+        at, n_terms = _place(d + 1 + t), Z.coef.size // Z.Y.n_columns
         _pack_column(Z.Y, t, Z.y_shift[t], start, rows, tile, at)
         for i in range(len(rows) if n_terms else 0):
             total = splat(0.0, STEP)
-            for j in range(0, n_terms, width):
-                x_at, w_at, part = j * TILE_ROWS + i * width, t * n_terms + j, splat(0.0, STEP)
-                for k in range(0, width, STEP):
-                    part = fma(
-                        widen(load(tile, x_at + k, STEP)), load(Z.coef, w_at + k, STEP), part
-                    )
+            for j in range(0, n_terms, WIDTH):
+                x_at, w_at, part = j * TILE_ROWS + i * WIDTH, t * n_terms + j, splat(0.0, STEP)
+                for k in range(0, WIDTH, STEP):
+                    part = fma(load(tile, x_at + k, STEP), load(Z.coef, w_at + k, STEP), part)
                 total += part
-            tile[np.uintp(at + i * width)] -= lane_sum(total)
+            tile[np.uintp(at + i * WIDTH)] -= lane_sum(total)
 
 
 @_step
@@ -131,27 +128,26 @@ def _multiply(
     tile: Array, count: int, a: int, b: int, vectors: int, out: Array, ahead: _Ahead
 ) -> None:
     """Add the products of GROUP columns from a with so many `vectors` of columns from b."""
-    lanes = lanes_of(tile)
-    x, at, zero = _place(tile, a), b * TILE_ROWS, convert(splat(0.0, lanes), tile)
+    x, at, zero = _place(a), b * TILE_ROWS, splat(0.0, STEP)
     s0 = s1 = s2 = s3 = zero, zero, zero
     for k in range(GROUP):
         prefetch(out, (a + k) * out.shape[1] + b)
-        prefetch(out, (a + k) * out.shape[1] + b + vectors * lanes - 1)
+        prefetch(out, (a + k) * out.shape[1] + b + vectors * STEP - 1)
     # Given a count of steps, some versions of LLVM unroll this until the sums leave the registers.
     position, stop = ahead.position, ahead.position + count * ahead.pace
     while position < stop:
         element = position >> PACE_BITS
         prefetch(ahead.values, ahead.first + element + (element >> ahead.run_bits) * ahead.gap)
-        z = load(tile, at, lanes), load(tile, at + lanes, lanes), load(tile, at + 2 * lanes, lanes)
+        z = load(tile, at, STEP), load(tile, at + STEP, STEP), load(tile, at + 2 * STEP, STEP)
         s0 = _add_multiple(s0, z, tile[np.uintp(x)])
         s1 = _add_multiple(s1, z, tile[np.uintp(x + 1)])
         s2 = _add_multiple(s2, z, tile[np.uintp(x + 2)])
         s3 = _add_multiple(s3, z, tile[np.uintp(x + 3)])
-        position, x, at = position + ahead.pace, x + 3 * lanes, at + 3 * lanes
+        position, x, at = position + ahead.pace, x + WIDTH, at + WIDTH
     for k in range(GROUP):
         for v in range(vectors):
-            at = (a + k) * out.shape[1] + b + v * lanes
-            store(out, at, load(out, at, lanes) + widen((s0, s1, s2, s3)[k][v]))
+            at = (a + k) * out.shape[1] + b + v * STEP
+            store(out, at, load(out, at, STEP) + (s0, s1, s2, s3)[k][v])
 
 
 @kernel()
@@ -159,8 +155,8 @@ def _add_products(
     Z: _Operand, start: int, stop: int, left: int, right: int, rows: Array, tile: Array, out: Array
 ) -> None:
     """Add those rows' share of ZᵀZ[:, left:right] to `out`, from the diagonal down."""
-    X, lanes, n_steps = Z.X, lanes_of(tile), 0
-    for b in range(left, right, 3 * lanes):
+    X, n_steps = Z.X, 0
+    for b in range(left, right, WIDTH):
         n_steps += (len(out) - b) // GROUP * TILE_ROWS
     if X.row_step < X.column_step:
         n_runs, run, jump = X.n_columns - left, TILE_ROWS, X.column_step
@@ -174,14 +170,14 @@ def _add_products(
         count, position = min(TILE_ROWS, stop - first), 0
         _pack(Z, first, rows[:count], left, tile)
         following = (first + TILE_ROWS) * X.row_step + left * X.column_step
-        for b in range(left, right, 3 * lanes):
+        for b in range(left, right, WIDTH):
             for a in range(b, len(out), GROUP):
                 ahead = _Ahead(X.values, following, bits, jump - (1 << bits), position, pace)
                 position += TILE_ROWS * pace
                 needed = min(a + GROUP, out.shape[1]) - b
-                if needed <= lanes:
+                if needed <= STEP:
                     _multiply(tile, count, a, b, np.intp(1), out, ahead)
-                elif needed <= 2 * lanes:
+                elif needed <= 2 * STEP:
                     _multiply(tile, count, a, b, np.intp(2), out, ahead)
                 else:
                     _multiply(tile, count, a, b, np.intp(3), out, ahead)
@@ -191,10 +187,10 @@ def _padded(size: int, multiple: int) -> int:
     return size + -size % multiple
 
 
-def _bands(d: int, width: int, count: int) -> list[tuple[int, int]]:
+def _bands(d: int, count: int) -> list[tuple[int, int]]:
     """Runs of whole panels with equal shares of the triangle. Their number changes no bit."""
-    edges = np.rint(d / width * (1 - np.sqrt(1 - np.arange(count) / count))).astype(int)
-    return list(pairwise([*(np.unique(edges) * width).tolist(), d]))
+    edges = np.rint(d / WIDTH * (1 - np.sqrt(1 - np.arange(count) / count))).astype(int)
+    return list(pairwise([*(np.unique(edges) * WIDTH).tolist(), d]))
 
 
 @kernel()
@@ -213,7 +209,6 @@ def gram(
     Y: Array | None = None,
     y_shift: Array | None = None,
     coef: Array | None = None,
-    rough: bool = False,
 ) -> Array:
     """Zᵀ diag(weights) A, where Z = [A, 1, Y − y_shift] and A = X − shift.
 
@@ -223,14 +218,8 @@ def gram(
         row_shift: Makes A = X − row_shift[:, None], for Gram matrices of rows, where X is a
             transpose. With it, only the square block has a meaning.
         coef: Puts the residuals Y − y_shift − A·coefᵀ in Z, and gives all of Zᵀ diag(weights) Z.
-        rough: Multiplies in float32, which on many columns saves 40% of the time. The shift and
-            the sum over tiles stay in float64, so entry (i, j) errs by about 10⁻⁷ √(GᵢᵢGⱼⱼ), and at
-            worst by 10⁻⁵ of that, however many rows there are. That holds for columns of √weights·A
-            between 10⁻¹⁵ and 10¹⁵ in size: smaller ones fade to 0, and larger ones overflow. It is
-            for preconditioners and starting points, which a float64 check must back.
     """
     n, d = X.shape
-    dtype, lanes = (np.float32, 2 * STEP) if rough else (np.float64, STEP)
     Y = np.empty((n, 0)) if Y is None else Y.astype(np.float64, copy=False)
     height = d + 1 + Y.shape[1]
     length = d if coef is None else height
@@ -241,13 +230,13 @@ def gram(
         NONE if weights is None else frozen(weights),
         strided(Y),
         frozen(np.zeros(Y.shape[1]) if y_shift is None else y_shift),
-        NONE if coef is None else frozen(np.pad(coef, ((0, 0), (0, -d % (3 * lanes)))).ravel()),
+        NONE if coef is None else frozen(np.pad(coef, ((0, 0), (0, -d % WIDTH))).ravel()),
     )
-    shape, width = (_padded(height, GROUP), _padded(length, lanes)), 3 * lanes
-    cost = NANOSECONDS_PER_PRODUCT * height * (length / 2 + width)
+    shape = _padded(height, GROUP), _padded(length, STEP)
+    cost = NANOSECONDS_PER_PRODUCT * height * (length / 2 + WIDTH)
 
     def add(rows: slice, out: Array, columns: tuple[int, int]) -> Array:
-        tile = aligned_zeros(_padded(height, width) * TILE_ROWS, dtype=dtype)
+        tile = aligned_zeros(_padded(height, WIDTH) * TILE_ROWS)
         _add_products(Z, rows.start, rows.stop, *columns, np.empty((TILE_ROWS, 2)), tile, out)
         return out
 
@@ -259,7 +248,7 @@ def gram(
     else:
         with serial_blas() as threads:
             count = min(threads, d // BAND_COLUMNS) if n * cost > 4 * HANDOVER_NANOSECONDS else 1
-            out, bands = aligned_zeros(*shape), _bands(length, width, count)
+            out, bands = aligned_zeros(*shape), _bands(length, count)
             step = _padded(int(count * LONGEST_NANOSECONDS / cost) + 1, TILE_ROWS)
             for start in range(0, n, step):
                 parallel_map(partial(add, slice(start, min(start + step, n)), out), bands)

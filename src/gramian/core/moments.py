@@ -73,12 +73,8 @@ def moments(
     centre: bool = True,
     Y: Array | None = None,
     y_mean: Array | None = None,
-    rough: bool = False,
 ) -> Moments:
-    """The d × d summary of the columns, in one pass. Without `centre`, the mean is taken as 0.
-
-    `rough` trades half the digits of a dense X's summary, its mean included, for speed: see `gram`.
-    """
+    """The d × d summary of the columns, in one pass. Without `centre`, the mean is taken as 0."""
     n, d = X.shape
     if issparse(X):
         Y = np.empty((n, 0)) if Y is None else Y if y_mean is None else Y - y_mean
@@ -86,25 +82,20 @@ def moments(
     weight = float(n if weights is None else weights.sum())
     mean = typical_row(X, weights) if centre else np.zeros(d)
     for _ in range(2):
-        products = gram(X, shift=mean, weights=weights, Y=Y, y_shift=y_mean, rough=rough)
+        products = gram(X, shift=mean, weights=weights, Y=Y, y_shift=y_mean)
         if _centre(products, weight if centre else np.inf, mean, np.empty((3, d))):
             break
     return Moments(weight, mean, products[:d], products[d + 1 :])
 
 
-def row_gram(
-    X: Any, mean: Array | None, weights: Array | None = None, *, rough: bool = False
-) -> Array:
-    """The n × n matrix AAᵀ, where A = √weights · (X − mean) and `mean` is the columns' mean.
-
-    `rough` is as for `moments`.
-    """
+def row_gram(X: Any, mean: Array | None, weights: Array | None = None) -> Array:
+    """The n × n matrix AAᵀ, where A = √weights · (X − mean) and `mean` is the columns' mean."""
     n, d = X.shape
     if issparse(X):
         X, _ = shift_filled(X, np.zeros(d) if mean is None else mean, weights)
         K = sparse_gram(X.T.tocsr())
     else:
-        K = gram(X.T, row_shift=mean, rough=rough)[:n]
+        K = gram(X.T, row_shift=mean)[:n]
     share = np.full(n, 1 / n) if weights is None else weights / weights.sum()
     drift = np.zeros(n)
     with np.errstate(invalid="ignore", over="ignore"):

@@ -138,25 +138,6 @@ def widen(typing: Any, vector: Any) -> Any:
     return wide(vector), generate
 
 
-@intrinsic
-def convert(typing: Any, vector: Any, array: Any) -> Any:
-    """A float64 `vector`, rounded to the type of the array's elements."""
-    narrow = Vector(array.dtype, vector.lanes)
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.fptrunc(values[0], context.get_value_type(narrow))
-
-    return narrow(vector, array), generate
-
-
-@intrinsic
-def lanes_of(typing: Any, array: Any) -> Any:
-    """How many of the array's elements fill VECTOR_BYTES, as a constant."""
-    lanes = 8 * VECTOR_BYTES // array.dtype.bitwidth
-    constant = types.IntegerLiteral(lanes)
-    return constant(array), lambda context, *_: context.get_constant(types.intp, lanes)
-
-
 @intrinsic(prefer_literal=True)
 def gather(typing: Any, array: Any, offset: Any, step: Any, lanes: Any) -> Any:
     """`lanes` elements that lie `step` apart."""

@@ -36,11 +36,11 @@ def strided(X: Array) -> Strided:
     return Strided(values, row_step, column_step, n, d)
 
 
-def aligned_zeros(*shape: int, dtype: type = np.float64) -> Array:
-    """Zeros that start on a cache line, so that no vector load straddles two."""
+def aligned_zeros(*shape: int) -> Array:
+    """float64 zeros that start on a cache line, so that no vector load straddles two."""
     size = math.prod(shape)
-    spare: Array = np.zeros(size + 16, dtype)
-    start = -spare.ctypes.data % 64 // spare.itemsize
+    spare = np.zeros(size + 8)
+    start = -spare.ctypes.data % 64 // 8
     return spare[start : start + size].reshape(shape)
 
 
