@@ -11,8 +11,9 @@ from joblib import Parallel, delayed
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from gramian.core import progress
+from gramian.core.blas import serial_blas
 from gramian.core.blocks import row_blocks, summarise_rows
-from gramian.core.threads import fold, interruptible, parallel_map, serial_blas
+from gramian.core.threads import fold, interruptible, parallel_map
 
 
 def blas_threads():

@@ -139,7 +139,6 @@ def test_a_quadratic_kernel_separates_exclusive_or_with_equal_multipliers():
         (lambda: k.Brownian()(-np.eye(2)), ValueError, "negative"),
         (lambda: k.Custom(lambda X, Z: X)(np.ones((3, 2))), ValueError, "shape"),
         (lambda: k.RBF()(np.zeros((2_000_000, 1))), MemoryError, "32 TB.*times"),
-        (lambda: k.RBF(length_scale=SCALES).formula, TypeError, "gram"),
     ],
 )
 def test_mistakes_are_named(mistake, error, words):

@@ -12,7 +12,7 @@ from gramian.kernels.lanes import padded
 def test_every_form_is_the_same_matrix(form, rng):
     X = 1e6 + rng.normal(size=(300, 70))
     K, focus = np.exp(-0.01 * cdist(X, X, "sqeuclidean")), np.arange(20, 300, 2)
-    lazy = LazyGram(RBF(0.01).formula, X)
+    lazy = LazyGram(RBF(0.01).compiled, X)
     gram = {
         "lazy": lazy,
         "rough": lazy.rough(1e-6),
@@ -32,20 +32,20 @@ def test_every_form_is_the_same_matrix(form, rng):
 
 def test_float32_is_refused_where_it_would_mislead(rng):
     X = rng.normal(size=(100, 2))
-    spread_out, large = LazyGram(RBF(1e9).formula, X), LazyGram(Polynomial(9).formula, X + 5)
+    spread_out, large = LazyGram(RBF(1e9).compiled, X), LazyGram(Polynomial(9).compiled, X + 5)
     assert spread_out.rough(1e-3) is spread_out
     assert large.rough(1e-3) is large
 
 
 def test_rows_are_kept_only_within_the_cache_size(rng):
-    lazy = LazyGram(RBF().formula, rng.normal(size=(100, 70)))
+    lazy = LazyGram(RBF().compiled, rng.normal(size=(100, 70)))
     assert lazy.focus(np.arange(100), 79_000) is lazy
     assert lazy.focus(np.arange(100), 80_000) is not lazy
 
 
 def test_a_column_asked_for_twice_is_kept_once(rng):
     X, rows = rng.normal(size=(20, 70)), np.arange(20)
-    gram = LazyGram(RBF(0.01).formula, X).focus(rows, 1e6)
+    gram = LazyGram(RBF(0.01).compiled, X).focus(rows, 1e6)
     want = 2 * np.exp(-0.01 * cdist(X, X, "sqeuclidean")).sum(1)
     assert_allclose(gram.times(rows, np.tile(rows, 2), np.ones(40)), want, rtol=1e-13)
 
@@ -80,7 +80,7 @@ def test_a_huge_sparse_column_costs_no_digits(rng):
 def test_dense_rows_that_are_sparse_after_a_shift_are_thinned(rng):
     X = mostly_zero(rng, 600, 50) + rng.normal(size=50)
     K, rows, w = np.exp(-0.1 * cdist(X, X, "sqeuclidean")), np.arange(600), rng.normal(size=600)
-    gram = LazyGram(RBF(0.1).formula, X)
+    gram = LazyGram(RBF(0.1).compiled, X)
     assert sparse.issparse(gram.rough(1e-6).X)
     assert_allclose(gram.times(rows, rows, w), K @ w, rtol=0, atol=1e-12)
     assert_allclose(gram.rough(1e-6).times(rows, rows, w), K @ w, rtol=0, atol=1e-4)

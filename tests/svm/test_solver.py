@@ -27,7 +27,7 @@ def test_agrees_with_a_general_quadratic_solver(method, rng):
     X, dual = rng.normal(size=(25, 2)), random_programme(rng, 25)
     K = np.exp(-cdist(X, X, "sqeuclidean"))
     want = reference_dual(K, dual.target, dual.lower, dual.upper)
-    for gram in (LazyGram(RBF().formula, X), StoredGram(K)):
+    for gram in (LazyGram(RBF().compiled, X), StoredGram(K)):
         found = method(gram, dual, Effort(1e-10, 10**6))
         assert_allclose(found.a, want, rtol=0, atol=1e-5)
         assert_allclose(found.gradient, dual.target - K @ found.a, rtol=0, atol=1e-12)

@@ -11,8 +11,8 @@ from sklearn.utils.validation import check_array
 
 from gramian.core import progress
 from gramian.core.arrays import Array
+from gramian.core.blas import serial_blas
 from gramian.core.memory import require_memory
-from gramian.core.threads import serial_blas
 from gramian.decomposition.axes.counts import count_for_share, elbow_depths, log_evidence
 from gramian.decomposition.axes.reading import Sample, centre, refuse_infinity
 from gramian.decomposition.axes.routes import principal_axes

@@ -12,8 +12,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from gramian.core import progress
+from gramian.core.blas import serial_blas
 from gramian.core.certificate import Certificate
-from gramian.core.threads import serial_blas
 from gramian.estimator.batches import row_wise
 
 ROW_WISE = (

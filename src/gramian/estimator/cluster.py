@@ -10,8 +10,8 @@ import dask
 import dask.array as da
 import numpy as np
 
+from gramian.core.blas import serial_blas
 from gramian.core.parts import Merge, Part, Summary
-from gramian.core.threads import serial_blas
 
 FAN_IN = 8
 

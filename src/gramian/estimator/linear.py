@@ -1,14 +1,16 @@
 """The prediction of every linear model."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 
 from gramian.core.arrays import Array
 from gramian.core.errors import require_finite
 from gramian.core.products import project
 from gramian.estimator.base import Estimator
 from gramian.estimator.inputs import check_features
+from gramian.estimator.scores import Classifier
 
 SPARSE = ["csr", "csc"]
 
@@ -22,3 +24,35 @@ def linear_function(estimator: Estimator, X: Any, coef: Array, intercept: Any) -
     if not np.isfinite(out).all():
         require_finite(X)
     return out
+
+
+class LinearClassifier(Classifier, Estimator):
+    """A classifier with a line of `coef_` for each class, or one line for two."""
+
+    classes_: Array
+    coef_: Any
+    intercept_: Array
+
+    def decision_function(self, X: Any) -> Array:
+        """A score for each class or, for two classes, one that is positive for the second."""
+        coef = self._dense_coef()
+        return linear_function(self, X, coef[0] if len(coef) == 1 else coef, self.intercept_)
+
+    def predict(self, X: Any) -> Array:
+        scores = self.decision_function(X)
+        return self.classes_.take(scores > 0 if scores.ndim == 1 else scores.argmax(axis=1))
+
+    def sparsify(self) -> Self:
+        """Store `coef_` as a CSR matrix, which saves space if an L1 penalty has left many zeros."""
+        self.coef_ = sparse.csr_matrix(self._dense_coef())
+        return self
+
+    def densify(self) -> Self:
+        """Store `coef_` as an array again."""
+        self.coef_ = self._dense_coef()
+        return self
+
+    def _dense_coef(self) -> Array:
+        self._require_fitted()
+        coef = self.coef_.toarray() if sparse.issparse(self.coef_) else self.coef_
+        return np.asarray(coef, float)

@@ -3,15 +3,10 @@
 from typing import Any
 
 import numpy as np
+import sklearn  # its slower parts load on first use
 from sklearn.base import ClassifierMixin, RegressorMixin
 
 from gramian.estimator.plain import plain_numbers
-
-
-def _metrics() -> Any:
-    from sklearn import metrics  # slow to import
-
-    return metrics
 
 
 class Regressor(RegressorMixin):
@@ -24,7 +19,7 @@ class Regressor(RegressorMixin):
                 lost = np.square(known - predicted).sum() / np.square(known - known.mean()).sum()
             if np.isfinite(lost):
                 return float(1 - lost)
-        return _metrics().r2_score(y, predicted, sample_weight=sample_weight)
+        return sklearn.metrics.r2_score(y, predicted, sample_weight=sample_weight)
 
 
 class Classifier(ClassifierMixin):
@@ -35,4 +30,4 @@ class Classifier(ClassifierMixin):
         plain = type(known) is type(predicted) is np.ndarray and known.shape == predicted.shape
         if plain and sample_weight is None and known.dtype.kind == predicted.dtype.kind in "ibU":
             return float(np.mean(known == predicted))
-        return _metrics().accuracy_score(y, predicted, sample_weight=sample_weight)
+        return sklearn.metrics.accuracy_score(y, predicted, sample_weight=sample_weight)

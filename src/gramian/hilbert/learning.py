@@ -14,10 +14,11 @@ from numpy.typing import ArrayLike
 from scipy.optimize import minimize_scalar
 
 from gramian.core.arrays import EPS, Array
+from gramian.core.blas import serial_blas
 from gramian.core.certificate import Certificate
 from gramian.core.cholesky import Triangle
 from gramian.core.memory import require_memory
-from gramian.core.threads import interruptible, serial_blas
+from gramian.core.threads import interruptible
 from gramian.hilbert import functionals
 from gramian.hilbert.functionals import Functionals
 from gramian.hilbert.functions import BLOCK_VALUES, Basis, Differentiable, Function, Span

@@ -208,17 +208,6 @@ class Kernel(ABC):
         """What the compiled loop makes of the points from `_embed`; None if it cannot serve."""
         return None
 
-    @property
-    def formula(self) -> Formula:
-        """The kernel as the compiled loop takes it, on the points as they are."""
-        if self.compiled is None or self._embeds:
-            raise TypeError(f"{self!r} is more than one formula: use its `gram` or `times`.")
-        return self.compiled
-
-    @property
-    def _embeds(self) -> bool:
-        return False
-
     def _embed(self, X: Any, centres: Any) -> tuple[Any, Any]:
         return X, centres
 

@@ -9,7 +9,8 @@ from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, aslinearoperator, svds
 
 from gramian.core.arrays import EPS, Array
-from gramian.core.threads import interruptible, serial_blas
+from gramian.core.blas import serial_blas
+from gramian.core.threads import interruptible
 from gramian.linalg.inputs import as_dense_or_sparse, precision
 from gramian.linalg.scaling import largest, lengths, rounding_level, unit_of
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import linalg
 
 from gramian.core.arrays import EPS, Array
-from gramian.core.threads import serial_blas
+from gramian.core.blas import serial_blas
 from gramian.linalg.scaling import largest
 
 

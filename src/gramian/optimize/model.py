@@ -12,7 +12,7 @@ from scipy.linalg import lapack, qr
 from scipy.optimize import nnls
 
 from gramian.core.arrays import EPS, Array
-from gramian.core.threads import serial_blas
+from gramian.core.blas import serial_blas
 from gramian.optimize.problem import Problem, finite
 
 # The error of a computed quantity, relative to the sum of the sizes of its terms.

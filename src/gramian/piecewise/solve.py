@@ -8,9 +8,9 @@ import numpy as np
 from scipy.sparse import issparse
 
 from gramian.core.arrays import Array
+from gramian.core.blas import serial_blas
 from gramian.core.certificate import Certificate
 from gramian.core.parts import Part, Parts
-from gramian.core.threads import serial_blas
 from gramian.piecewise.basis import solve_in_row_space, solve_unpenalised
 from gramian.piecewise.coordinate import QUICK, descend, factorising_time
 from gramian.piecewise.gap import certify, gap_certificate, total_loss

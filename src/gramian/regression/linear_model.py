@@ -3,16 +3,22 @@
 from functools import partial
 from typing import Any
 
-from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
 from gramian.core.arrays import Array
 from gramian.core.parts import Parts
-from gramian.estimator import Estimator, check_features, check_rows, check_targets, check_weights
+from gramian.estimator import (
+    Estimator,
+    Regressor,
+    check_features,
+    check_rows,
+    check_targets,
+    check_weights,
+)
 from gramian.estimator.linear import linear_function
 
 
-class LinearModel(RegressorMixin, Estimator):
+class LinearModel(Regressor, Estimator):
     coef_: Array
     intercept_: Any
     _larger_than_memory = "Use Ridge or Lasso, or give it a sample of the rows."

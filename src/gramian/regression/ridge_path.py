@@ -8,9 +8,8 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+import sklearn  # its slower parts load on first use
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.metrics import get_scorer
-from sklearn.model_selection import check_cv
 
 from gramian.core.arrays import Array
 from gramian.core.parts import Part, Parts
@@ -121,7 +120,7 @@ class RidgeCV(LeastSquares):
 
     def _scores(self, predictions: Array, Y: Array, weights: Array | None) -> Array:
         """By `scoring`, from rows × penalties × targets. Targets that share a choice are one."""
-        scorer = get_scorer(self.scoring)
+        scorer = sklearn.metrics.get_scorer(self.scoring)
         given = {} if weights is None else {"sample_weight": weights}
         apart = self.alpha_per_target or Y.shape[1] == 1
         by_penalty = predictions.swapaxes(0, 1)
@@ -168,7 +167,7 @@ class RidgeCV(LeastSquares):
         if self.store_cv_results:
             raise ValueError("store_cv_results needs leave-one-out: set cv=None.")
         if isinstance(rows, Part):
-            splits = check_cv(self.cv).split(rows.X, rows.y, groups)
+            splits = sklearn.model_selection.check_cv(self.cv).split(rows.X, rows.y, groups)
         else:
             found = stand_in(rows, self.fit_intercept, folds_in_parts(self.cv))
             rows, splits = found.rows, found.splits

@@ -3,13 +3,12 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 
 from gramian.core.arrays import Array
-from gramian.estimator import certified_fit, check_choice
+from gramian.estimator import Classifier, certified_fit, check_choice
 from gramian.estimator.classes import class_weights, number_classes
 from gramian.svm.base import KernelMachine, check_cost, costs_of
 from gramian.svm.calibration import calibrate
@@ -28,7 +27,7 @@ def _wants_probabilities(model: Any) -> bool:
     return True
 
 
-class KernelClassifier(ClassifierMixin, KernelMachine):
+class KernelClassifier(Classifier, KernelMachine):
     """All of a support vector classifier but the choice of C and gamma."""
 
     probability: bool

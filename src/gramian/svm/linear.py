@@ -6,21 +6,19 @@ from operator import attrgetter
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin
 
 from gramian.core.arrays import Array
 from gramian.core.certificate import Certificate
 from gramian.core.parts import Part, Parts
 from gramian.core.threads import parallel_map
 from gramian.estimator import (
-    Estimator,
     certified_fit,
     check_choice,
     check_labelled_rows,
     check_number,
 )
 from gramian.estimator.classes import class_totals, class_weights
-from gramian.estimator.linear import linear_function
+from gramian.estimator.linear import LinearClassifier
 from gramian.piecewise import MEASURE, Pose, Problem, check, solve_parts
 
 LOSSES: dict[str, Callable[..., Problem]] = {
@@ -41,7 +39,7 @@ def _pose(part: Part, loss: str, label: int, costs: Array, **options: Any) -> Pr
     return LOSSES[loss](part.X, np.where(part.y == label, 1.0, -1.0), row_costs, **options)
 
 
-class LinearSVC(ClassifierMixin, Estimator):
+class LinearSVC(LinearClassifier):
     """Linear support vector classifier; several classes are fitted one against the rest.
 
     Each fit minimises ½‖w‖² (or ‖w‖₁) + C·Σ wᵢ·loss(yᵢ(w·xᵢ + b)), with b not penalised. Parameters
@@ -100,22 +98,12 @@ class LinearSVC(ClassifierMixin, Estimator):
         self.certificate_ = max(found, key=attrgetter("gap")).certificate
         return self
 
-    def decision_function(self, X: Any) -> Array:
-        """The margin for two classes; else a margin for each class."""
-        self._require_fitted()
-        scores = linear_function(self, X, self.coef_, self.intercept_)
-        return scores[:, 0] if scores.shape[1] == 1 else scores
-
-    def predict(self, X: Any) -> Array:
-        scores = self.decision_function(X)
-        return self.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(1)]
-
     def verify(self, X: Any, y: Any = None, sample_weight: Any = None) -> Certificate:
         """The gap between the objective at `coef_` and a lower bound that is proved afresh."""
         part, classes, poses = self._task(X, y, sample_weight, fitting=False)
         if not np.array_equal(classes, self.classes_):
             return Certificate(MEASURE, np.inf, self.tol, "These are not the classes fitted.")
-        fits = zip(poses, self.coef_, self.intercept_, strict=True)
+        fits = zip(poses, self._dense_coef(), self.intercept_, strict=True)
         found = [check(part, pose, w, b, self.tol) for pose, w, b in fits]
         return max(found, key=lambda certificate: (not certificate.ok, certificate.value))
 

@@ -2,10 +2,8 @@
 
 from typing import Any, Self
 
-from sklearn.base import RegressorMixin
-
 from gramian.core.arrays import EPS, Array
-from gramian.estimator import certified_fit, check_number, check_targets
+from gramian.estimator import Regressor, certified_fit, check_number, check_targets
 from gramian.svm.base import KernelMachine, check_cost, costs_of
 from gramian.svm.schemes import Scheme, scheme_of
 from gramian.svm.task import Task
@@ -14,7 +12,7 @@ from gramian.svm.training import Space
 WIDEST = 1e6  # a spread of the targets, beyond which the tolerance grows with it
 
 
-class SVR(RegressorMixin, KernelMachine):
+class SVR(Regressor, KernelMachine):
     """Support vector regression: minimises ½‖f‖² + C·Σ wᵢ·max(0, |yᵢ − f(xᵢ) − b| − epsilon).
 
     Parameters and fitted attributes are scikit-learn's, with the notes of `SVC`, where the edges of

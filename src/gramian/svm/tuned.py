@@ -5,7 +5,7 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from sklearn.model_selection import check_cv
+import sklearn  # its slower parts load on first use
 
 from gramian.core import progress
 from gramian.core.arrays import Array
@@ -161,7 +161,7 @@ class SVCCV(KernelClassifier):
             return self._deal(sample, task.labels, weights, count)
         place, folds = np.full(X.shape[0], -1), []
         place[rows] = np.arange(len(rows))
-        for split in check_cv(self.cv, y, classifier=True).split(X, y):
+        for split in sklearn.model_selection.check_cv(self.cv, y, classifier=True).split(X, y):
             training, held = (place[part][place[part] >= 0] for part in split)
             if len(missing := np.setdiff1d(task.labels, task.labels[training])):
                 name = self.classes_.tolist()[missing[0]]

@@ -10,7 +10,7 @@ from gramian.book.drawing.canvas import Canvas
 from gramian.book.drawing.controls import Control, Slider, Time
 from gramian.book.drawing.numbers import number
 from gramian.book.typeset import inline
-from gramian.core.threads import serial_blas
+from gramian.core.blas import serial_blas
 
 State = dict[str, Any]
 

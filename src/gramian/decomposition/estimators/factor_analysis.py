@@ -7,11 +7,11 @@ import numpy as np
 from sklearn.utils.validation import check_array
 
 from gramian.core.arrays import EPS, Array
+from gramian.core.blas import serial_blas
 from gramian.core.certificate import Certificate
 from gramian.core.errors import require_finite
 from gramian.core.parts import Parts
 from gramian.core.products import project
-from gramian.core.threads import serial_blas
 from gramian.decomposition.axes import evidence
 from gramian.decomposition.axes.components import require_float64_variance
 from gramian.decomposition.axes.conventions import fix_signs

@@ -4,15 +4,14 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
+import sklearn  # its slower parts load on first use
 from scipy.sparse import issparse
 from sklearn.exceptions import NotFittedError
-from sklearn.metrics import pairwise_kernels
-from sklearn.preprocessing import normalize
 from sklearn.utils.validation import check_array
 
 from gramian.core.arrays import Array
+from gramian.core.blas import serial_blas
 from gramian.core.certificate import Certificate
-from gramian.core.threads import serial_blas
 from gramian.decomposition.axes import evidence, preimage
 from gramian.decomposition.axes.conventions import fix_signs
 from gramian.decomposition.axes.kernel import (
@@ -114,7 +113,8 @@ class KernelPCA(Decomposition):
         if isinstance(self.kernel, Kernel):
             return self.kernel
         if callable(self.kernel):
-            return Custom(partial(pairwise_kernels, metric=self.kernel, **self.kernel_params or {}))
+            pairwise = partial(sklearn.metrics.pairwise_kernels, metric=self.kernel)
+            return Custom(partial(pairwise, **self.kernel_params or {}))
         if self.kernel == "poly":
             return Polynomial(self.degree, self.gamma_, self.coef0)  # type: ignore[arg-type]
         if self.kernel == "sigmoid":
@@ -127,7 +127,9 @@ class KernelPCA(Decomposition):
         return self.kernel in ("linear", "cosine")
 
     def _points(self, X: Any) -> Any:
-        return normalize(X.astype(np.float64)) if self.kernel == "cosine" and X.shape[1] else X
+        if self.kernel == "cosine" and X.shape[1]:
+            return sklearn.preprocessing.normalize(X.astype(np.float64))
+        return X
 
     def _rows(self, X: Any, sample_weight: Any, *, fitting: bool) -> tuple[Any, Array, Any]:
         """The rows of positive weight, the roots of their weights, and their places if not all."""

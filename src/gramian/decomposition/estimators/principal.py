@@ -8,12 +8,12 @@ import numpy as np
 from sklearn.utils.metaestimators import available_if
 
 from gramian.core.arrays import Array
+from gramian.core.blas import serial_blas
 from gramian.core.certificate import Certificate
 from gramian.core.moments import r_factor
 from gramian.core.parts import Part, Parts
 from gramian.core.products import project
 from gramian.core.summary import Summary, Tally
-from gramian.core.threads import serial_blas
 from gramian.decomposition.axes import evidence
 from gramian.decomposition.axes.centred import Centred, Summarised
 from gramian.decomposition.axes.components import (

@@ -5,11 +5,11 @@ from typing import Any, Self
 import numpy as np
 
 from gramian.core.arrays import Array
+from gramian.core.blas import serial_blas
 from gramian.core.certificate import Certificate
 from gramian.core.errors import require_finite
 from gramian.core.parts import Part
 from gramian.core.products import project
-from gramian.core.threads import serial_blas
 from gramian.decomposition.axes import evidence
 from gramian.decomposition.axes.centred import Centred
 from gramian.decomposition.axes.components import require_float64_variance

@@ -6,10 +6,11 @@ from typing import Any, Self
 import numpy as np
 
 from gramian.core.arrays import EPS, Array
+from gramian.core.blas import serial_blas
 from gramian.core.certificate import Certificate
 from gramian.core.errors import require_finite
 from gramian.core.memory import require_memory
-from gramian.core.threads import interruptible, serial_blas
+from gramian.core.threads import interruptible
 from gramian.estimator import certified_fit, check_features, check_number
 from gramian.hilbert import L2, Additive, Basis, BSplines, Expansion, Roughness, Space, Span, Tensor
 from gramian.linalg.scaling import lengths, nonzero

@@ -8,9 +8,10 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, check_array, check_random_state
 
 from gramian.core.arrays import Array
+from gramian.core.blas import serial_blas
 from gramian.core.certificate import Certificate
 from gramian.core.memory import require_memory
-from gramian.core.threads import interruptible, serial_blas
+from gramian.core.threads import interruptible
 from gramian.estimator import certified_fit, check_choice, check_features, check_number
 from gramian.kernels import RBF
 from gramian.linalg.scaling import lengths, nonzero

@@ -8,9 +8,9 @@ from sklearn.metrics.pairwise import PAIRWISE_KERNEL_FUNCTIONS, pairwise_kernels
 from sklearn.utils import Tags
 
 from gramian.core.arrays import Array
+from gramian.core.blas import serial_blas
 from gramian.core.certificate import Certificate
 from gramian.core.products import project
-from gramian.core.threads import serial_blas
 from gramian.estimator import certified_fit, check_choice, check_features, check_number
 from gramian.kernels import RBF, Custom, Kernel, Linear, Polynomial, Sigmoid
 from gramian.regression.functions.features import (

@@ -3,10 +3,10 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import MultiOutputMixin, RegressorMixin
+from sklearn.base import MultiOutputMixin
 
 from gramian.core.arrays import Array
-from gramian.estimator import Estimator, check_features, check_targets, check_weights
+from gramian.estimator import Estimator, Regressor, check_features, check_targets, check_weights
 from gramian.regression.functions.strength import Choice
 
 
@@ -24,7 +24,7 @@ class Rows(NamedTuple):
         return A[..., 0][()] if self.flat else A
 
 
-class FunctionRegressor(MultiOutputMixin, RegressorMixin, Estimator):
+class FunctionRegressor(MultiOutputMixin, Regressor, Estimator):
     def _rows(self, X: Any, y: Any, sample_weight: Any, *, fitting: bool) -> Rows:
         sparse = self.__sklearn_tags__().input_tags.sparse and "csr"
         X = check_features(self, X, fitting=fitting, accept_sparse=sparse)

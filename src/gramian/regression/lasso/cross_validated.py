@@ -3,7 +3,7 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.model_selection import check_cv
+import sklearn  # its slower parts load on first use
 
 from gramian.estimator import certified_fit
 from gramian.regression.lasso.estimators import SparseModel, worst
@@ -81,7 +81,9 @@ class ElasticNetCV(SparseModel):
             raise ValueError("l1_ratio is empty.")
         max_iter = check_effort(self.max_iter, self.tol, self.selection)
         count, listed = check_alphas(self.alphas, EPS_OF_GRID if self.eps is None else self.eps)
-        splits = shifted.splits if shifted else check_cv(cv).split(X, y, groups)
+        splits = (
+            shifted.splits if shifted else sklearn.model_selection.check_cv(cv).split(X, y, groups)
+        )
         folds = Folds(X, y, weights, self._centre(), splits, count)
         if listed is not None:
             scores = folds.score([listed] * len(penalties), penalties, max_iter)

@@ -8,9 +8,9 @@ from scipy import sparse
 from sklearn.base import MultiOutputMixin
 
 from gramian.core.arrays import Array
+from gramian.core.blas import serial_blas
 from gramian.core.certificate import Certificate
 from gramian.core.parts import Part
-from gramian.core.threads import serial_blas
 from gramian.estimator import certified_fit, check_choice, check_number
 from gramian.estimator.linear import SPARSE
 from gramian.regression.lasso.design import Design

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gramian.core import progress
-from gramian.core.threads import serial_blas
+from gramian.core.blas import serial_blas
 from gramian.estimator import CertificateWarning
 from gramian.regression.lasso.estimators import ElasticNet
 from gramian.regression.lasso.parameters import check_alphas, check_effort, check_penalty

@@ -9,10 +9,10 @@ import numpy as np
 from sklearn.base import MultiOutputMixin
 
 from gramian.core.arrays import Array
+from gramian.core.blas import serial_blas
 from gramian.core.certificate import Certificate
 from gramian.core.parts import Part, Parts
 from gramian.core.summary import Summary
-from gramian.core.threads import serial_blas
 from gramian.estimator import certified_fit, check_choice, check_number
 from gramian.regression.inference.methods import LinearInference
 from gramian.regression.least_squares import (

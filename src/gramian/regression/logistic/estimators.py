@@ -6,23 +6,21 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse, special
-from sklearn.base import ClassifierMixin
+from scipy import special
 from sklearn.utils import Tags
 
 from gramian.core.arrays import Array
+from gramian.core.blas import serial_blas
 from gramian.core.certificate import Certificate
 from gramian.core.parts import Part, changed
-from gramian.core.threads import serial_blas
 from gramian.estimator import (
-    Estimator,
     certified_fit,
     check_choice,
     check_labelled_rows,
     check_number,
 )
 from gramian.estimator.classes import class_totals, class_weights
-from gramian.estimator.linear import linear_function
+from gramian.estimator.linear import LinearClassifier
 from gramian.regression.logistic.objective import Objective
 from gramian.regression.logistic.solve import check_logistic, solve_logistic
 
@@ -44,7 +42,7 @@ def _reweigh(factors: Array, kept: Array, part: Part) -> Part:
     return replace(part, y=np.maximum(np.cumsum(kept) - 1, 0)[part.y], weights=weights)
 
 
-class LogisticRegression(ClassifierMixin, Estimator):
+class LogisticRegression(LinearClassifier):
     """Minimises C·Σᵢ weightᵢ·(−log pᵢ) + l1_ratio·‖W‖₁ + ½(1 − l1_ratio)·‖W‖².
 
     pᵢ is the probability given to row i's class: by the logistic function for two classes, and by
@@ -157,8 +155,8 @@ class LogisticRegression(ClassifierMixin, Estimator):
         last = (self._dense_coef(), self.intercept_) if warm else None
         solution = solve_logistic(objective, self._tolerance(), max_iter, last)
         self.classes_ = classes
-        self.coef_: Any = solution.coef
-        self.intercept_: Array = solution.intercept
+        self.coef_ = solution.coef
+        self.intercept_ = solution.intercept
         self.n_iter_ = np.array([solution.n_iter], dtype=np.int32)
         self.certificate_ = solution.certificate
         return self
@@ -173,31 +171,6 @@ class LogisticRegression(ClassifierMixin, Estimator):
             raise ValueError(f"coef_ has shape {coef.shape}, but the data call for {shape}.")
         with serial_blas():
             return check_logistic(objective, coef, intercept, self._tolerance())
-
-    def _dense_coef(self) -> Array:
-        self._require_fitted()
-        return np.asarray(
-            self.coef_.toarray() if sparse.issparse(self.coef_) else self.coef_, float
-        )
-
-    def sparsify(self) -> Self:
-        """Store `coef_` as a CSR matrix, which saves space if an L1 penalty has left many zeros."""
-        self.coef_ = sparse.csr_matrix(self._dense_coef())
-        return self
-
-    def densify(self) -> Self:
-        """Store `coef_` as an array again."""
-        self.coef_ = self._dense_coef()
-        return self
-
-    def decision_function(self, X: Any) -> Array:
-        """A score for each class or, for two classes, the log-odds of the second."""
-        coef = self._dense_coef()
-        return linear_function(self, X, coef[0] if len(coef) == 1 else coef, self.intercept_)
-
-    def predict(self, X: Any) -> Array:
-        scores = self.decision_function(X)
-        return self.classes_.take(scores > 0 if scores.ndim == 1 else scores.argmax(axis=1))
 
     def predict_proba(self, X: Any) -> Array:
         scores = self.decision_function(X)

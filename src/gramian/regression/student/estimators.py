@@ -4,8 +4,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from gramian.core.blas import serial_blas
 from gramian.core.certificate import Certificate
-from gramian.core.threads import serial_blas
 from gramian.estimator import certified_fit, check_choice, check_number
 from gramian.regression.least_squares import Problem
 from gramian.regression.linear_model import LinearModel
