@@ -17,6 +17,7 @@ from tests.audit.trial import RIGHT, outcome
         pytest.param("GaussianMixture with NaN", 85, id="gaps follow the floor down"),
         pytest.param("GaussianMixture with NaN", 2240, id="fills rounded far from zero"),
         pytest.param("BayesianGaussianMixture", 4295, id="a thin posterior off its rows"),
+        pytest.param("GaussianMixture with NaN", 6038, id="singular under a lowered floor"),
         pytest.param("BernoulliMixture", 56, id="an empty component without alpha"),
         pytest.param("MultinomialMixture", 41, id="jumps learnt the wrong way"),
     ],

@@ -16,7 +16,7 @@ from gramian.mixture.base import MixtureEstimator
 from gramian.mixture.em import MixtureFit, fit_mixture, has_settled
 from gramian.mixture.gaussian.collapse import grid_steps, slid
 from gramian.mixture.gaussian.covariances import FAMILIES, Full
-from gramian.mixture.gaussian.floor import better_floor, leans_on_floor
+from gramian.mixture.gaussian.floor import OF_COLUMN, better_floor, leans_on_floor
 from gramian.mixture.gaussian.gaussians import Gaussians, Restraint
 from gramian.mixture.gaussian.starts import starting_mixtures
 from gramian.mixture.gaussian.variational import Posterior
@@ -113,13 +113,23 @@ class GaussianShell(MixtureEstimator[Family]):
         abandon: Callable[[Family], bool] | None = None,
     ) -> MixtureFit[Family]:
         """The fit from `start`, under a floor that is changed until it widens nothing."""
-        found = fit_mixture(start, sample, tol, max_iter, abandon)
+
+        def climb(start: Family, n_steps: int) -> MixtureFit[Family]:
+            try:
+                return fit_mixture(start, sample, tol, n_steps, abandon)
+            except np.linalg.LinAlgError:  # a component has outgrown a lowered floor
+                if not self._automatic:
+                    raise
+                start = start.with_restraint(floor=OF_COLUMN * sample.variances)
+                return fit_mixture(start, sample, tol, n_steps, abandon)
+
+        found = climb(start, max_iter)
         for _ in range(FLOOR_ROUNDS if self._automatic else 0):
             floor = better_floor(found.mixture.expected, sample.has_gaps)
             if floor is None or not has_settled(found.certificate):
                 break
-            changed = found.mixture.with_restraint(floor=floor)
-            later = fit_mixture(changed, sample, tol, max_iter + 1 - len(found.history), abandon)
+            left = max_iter + 1 - len(found.history)
+            later = climb(found.mixture.with_restraint(floor=floor), left)
             # Missing cells carry a part of the floor forward, so that a null direction seems to
             # have a variance of its own. That follows a lower floor down, and may never settle.
             followed = sample.has_gaps and leans_on_floor(later.mixture.expected).any()
