@@ -18,6 +18,8 @@ from tests.audit.trial import RIGHT, outcome
         pytest.param("GaussianMixture with NaN", 2240, id="fills rounded far from zero"),
         pytest.param("BayesianGaussianMixture", 4295, id="a thin posterior off its rows"),
         pytest.param("GaussianMixture with NaN", 6038, id="singular under a lowered floor"),
+        pytest.param("GaussianMixture with NaN", 7067, id="an empty component comes back"),
+        pytest.param("BayesianGaussianMixture", 7328, id="a light component is blurred"),
         pytest.param("BernoulliMixture", 56, id="an empty component without alpha"),
         pytest.param("MultinomialMixture", 41, id="jumps learnt the wrong way"),
     ],

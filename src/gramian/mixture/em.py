@@ -28,8 +28,8 @@ MEMORY_NUMBERS = 5_000_000  # fewer pairs are kept of a model so large that they
 SETTLED = 0.1  # longer EM steps are still choosing a maximum, and are left alone
 LONGEST_JUMP = 0.5
 PATIENCE = 32  # steps between checks that they are still more than rounding
-# Components that nearly coincide are often at a saddle, which takes them some steps to show.
-TWINS, TWIN_STEPS = 0.05, 12
+# Components that nearly coincide, or are empty, may be at a saddle, which takes some steps to show.
+TWINS, EMPTY, SADDLE_STEPS = 0.05, 1e-12, 12
 STEPS_ADVICE = "Raise max_iter, or use fewer components."
 ROUNDING_ADVICE = "A covariance is too nearly singular for this tol: raise tol, or reg_covar."
 
@@ -112,17 +112,19 @@ class _Accelerator:
         return jump
 
 
-def _has_twins(mixture: Mixture) -> bool:
-    return bool((pdist(mixture.locations[mixture.weights > 1e-4]) < TWINS).any())
+def _may_be_saddle(mixture: Mixture) -> bool:
+    """Twins may part, and an empty component may come back."""
+    twins = pdist(mixture.locations[mixture.weights > 1e-4]) < TWINS
+    return bool(twins.any() or mixture.weights.min() < EMPTY)
 
 
 def _certify(point: _Point[Family], sample: Sample, tol: float) -> Certificate:
     tolerance, rounding = max(tol, ROUNDING), point.rounding
-    distance, twins = point.length / SLOWEST, _has_twins(point.mixture)
-    if distance + rounding > tolerance or twins:
+    distance, suspect = point.length / SLOWEST, _may_be_saddle(point.mixture)
+    if distance + rounding > tolerance or suspect:
         second = _Point(point.successor, sample)  # the first step has the most of the fast modes
         third = _Point(second.successor, sample)
-        for _ in range(TWIN_STEPS if twins else 0):
+        for _ in range(SADDLE_STEPS if suspect else 0):
             second, third = third, _Point(third.successor, sample)
         # Only what goes on in the same direction counts, which rounding noise does not.
         onward = third.step.dot(second.step) / second.length if second.length else 0.0

@@ -64,7 +64,8 @@ def better_floor(mixture: Gaussians, gaps: bool) -> Array | None:
         if gaps:  # whose fills are rounded at the size of the means
             blur = (EPS * np.abs(mixture.means).max(axis=0) / BLURRED) ** 2 * len(floor)
             least = np.maximum(least, np.minimum(blur, OF_COLUMN * variances))
-        if mixture.rounding(gaps) > BLURRED and (floor < least / 2).any():
+        worst = (mixture.variances * mixture.precision_diagonals).max()  # however light
+        if max(mixture.rounding(gaps), EPS * worst) > BLURRED and (floor < least / 2).any():
             return np.maximum(floor, least)
         lowered = _lowered(floor, _conditional_variances(mixture), mixture.means, least)
     else:
