@@ -139,15 +139,20 @@ class _Stream:
     origin: Array
     slack = 0.1  # each trial costs a pass over a file
 
-    def _rows(self, part: Part) -> _Rows:
-        p = self.pose(part)
-        return _Rows(p, design(p.X, self.origin, p.intercept))
+    def _summarise(self, summarise: Callable[[_Rows], Any]) -> Any:
+        pose, origin = self.pose, self.origin  # what goes to a worker must not hold the parts
+
+        def of_part(part: Part) -> Any:
+            p = pose(part)
+            return summarise(_Rows(p, design(p.X, origin, p.intercept)))
+
+        return self.parts.summarise(of_part)
 
     def sums(self, beta: Array) -> _Sums:
-        return self.parts.summarise(lambda part: self._rows(part).sums(beta))
+        return self._summarise(lambda rows: rows.sums(beta))
 
     def along(self, beta: Array, direction: Array, t: float) -> complex:
-        return self.parts.summarise(lambda part: self._rows(part).along(beta, direction, t))
+        return self._summarise(lambda rows: rows.along(beta, direction, t))
 
 
 def _line_search(
