@@ -50,6 +50,13 @@ def test_three_points_by_hand():
 
 
 @pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
+def test_a_condition_number_of_a_billion_costs_no_digit(rng, storage):
+    for _ in range(5):
+        X, y = rng.uniform(-9, -3, (60, 1)) ** np.arange(1, 11), rng.normal(size=60)
+        assert digits(terms(LinearRegression().fit(storage(X), y)), exact_fit(X, y)) >= 14.5
+
+
+@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("seed", range(60))
 def test_awkward_problems_match_high_precision(seed, storage):
     X, y, weights, alpha, fit_intercept = awkward_problem(seed)

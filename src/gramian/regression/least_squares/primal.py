@@ -107,7 +107,28 @@ class PrimalSolver:
                 break
             least = np.minimum(least, [slope, error, stride])
             point = self._examine(coef, intercept)
-        return self._conclude(best)
+        return self._conclude(self._polish(best))
+
+    def _polish(self, point: Point) -> Point:
+        """Two steps with no rounding between them.
+
+        With a condition number κ, the rounding of a point blurs its own step by about κ²ε².
+        """
+        problem, factor = self.problem, self.factor
+        if point.error > TOLERANCE or (rows := problem.rows) is None:
+            return point
+        step = factor.coefficients(point.z)
+        fine = np.column_stack([step, point.level - step @ factor.mean])
+        columns, level, _ = problem.gradient_between(
+            rows, factor.mean, factor.spread, point.coef, point.intercept, fine
+        )
+        step = factor.coefficients(z := factor.whiten(columns))
+        if not np.all(10 * norms(z) <= norms(point.z)):  # the steps cannot be trusted unseen
+            return point
+        fine += np.column_stack([step, level - step @ factor.mean])
+        return point._replace(
+            coef=point.coef + fine[:, :-1], intercept=point.intercept + fine[:, -1]
+        )
 
     def _from_pilot(self, pilot: Pilot) -> Solution:
         """One Newton step, which needs no pass to check it if its rounding is bounded well enough.

@@ -103,20 +103,28 @@ class Problem:
         n, d = self.X.shape
         return bool((n if self.weights is None else np.count_nonzero(self.weights)) < d)
 
+    @property
+    def rows(self) -> Parts | None:
+        """The data themselves, if they can be read again."""
+        return Part(self.X, self.Y, self.weights)
+
     def gradient(self, mean: Array, spread: Array, coef: Array, intercept: Array) -> Gradient:
         """Xᵀr − αw at the best intercept, the mean residual, and the rest of rᵀr."""
-        return self._gradient_on(Part(self.X, self.Y, self.weights), mean, spread, coef, intercept)
-
-    def _gradient_on(
-        self, rows: Parts, mean: Array, spread: Array, coef: Array, intercept: Array
-    ) -> Gradient:
-        level = np.zeros(len(coef))
+        rows, level = self.rows, np.zeros(len(coef))
+        assert rows is not None
         g = gradient(rows, coef, intercept, level)
         if np.count_nonzero(spread[np.abs(mean) > FAR_OFFSET / math.sqrt(self.weight) * spread]):
             level = g.ones / self.weight
             g = gradient(rows, coef, intercept, level)
         columns, rest, rss = self._centred(g, mean, spread, coef)
         return Gradient(columns, level + rest, rss)
+
+    def gradient_between(
+        self, rows: Parts, mean: Array, spread: Array, coef: Array, intercept: Array, fine: Array
+    ) -> Gradient:
+        """As `gradient`, at a point that float64 cannot hold: (`coef`, `intercept`) + `fine`."""
+        found = self._centred(gradient(rows, coef, intercept, fine), mean, spread, coef)
+        return found._replace(columns=found.columns - self.alpha * fine[:, :-1])
 
     def _centred(self, g: Gradient, mean: Array, spread: Array, coef: Array) -> Gradient:
         if not self.fit_intercept:

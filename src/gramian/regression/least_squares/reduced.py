@@ -70,9 +70,13 @@ class Reduced(Problem):
         n_steps = min(self.X.shape) + self.summary.merges
         return self._noise(2 * self.rounding, self.tally.rows, n_steps)
 
+    @property
+    def rows(self) -> Parts | None:
+        return None if isinstance(self.source, ExactProducts) else self.source
+
     def gradient(self, mean: Array, spread: Array, coef: Array, intercept: Array) -> Gradient:
         if not isinstance(self.source, ExactProducts | None):
-            return self._gradient_on(self.source, mean, spread, coef, intercept)
+            return super().gradient(mean, spread, coef, intercept)
         zeros = np.zeros(len(coef))
         columns, _, rss = gradient(Part(self.X, self.Y), coef, zeros, zeros)
         levels = np.sqrt(self.weight) * np.r_[mean, self.y_mean]

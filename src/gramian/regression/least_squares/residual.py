@@ -82,7 +82,7 @@ def _accumulate(
     Y: Strided,
     weights: Array,
     coef: Array,
-    offset: Array,
+    fine: Array,
     rows: tuple[int, int],
     tiles: tuple[Array, Array, Array],
     sums: Array,
@@ -99,7 +99,9 @@ def _accumulate(
             r[2, i] = 0.0 if i >= count else weights[start + i] if weights.size else 1.0
         weight = load(r, 2 * PANEL, PANEL)
         for t in range(len(coef)):
-            high, low = load(y, t * PANEL, PANEL), splat(-offset[t], PANEL)
+            high, low = load(y, t * PANEL, PANEL), splat(-fine[t, -1], PANEL)
+            for j in range(fine.shape[1] - 1):
+                low = fma(load(x, j * PANEL, PANEL), -fine[t, j], low)
             for j in range(d + 1):
                 high, low = add_product(high, low, load(x, j * PANEL, PANEL), -coef[t, j])
             high, low = _two_sum(high, low)
@@ -130,7 +132,7 @@ def _accumulate_sparse(
     y: Array,
     weights: Array,
     coef: Array,
-    offset: float,
+    fine: Array,
     rows: tuple[int, int],
     sums: Array,
 ) -> float:
@@ -138,7 +140,10 @@ def _accumulate_sparse(
     d, rss = len(coef) - 1, 0.0
     for i in range(rows[0], rows[1]):
         entries = range(np.uintp(X.starts[i]), np.uintp(X.starts[i + 1]))
-        high, low = add_product(y[i], -offset, 1.0, -coef[d])
+        high, low = add_product(y[i], -fine[-1], 1.0, -coef[d])
+        if len(fine) > 1:
+            for p in entries:
+                low -= X.values[p] * fine[X.indices[p]]
         for p in entries:
             high, low = add_product(high, low, X.values[p], -coef[X.indices[p]])
         high, low = _two_sum(high, low)
@@ -157,9 +162,9 @@ def merge_sums(a: Sums, b: Sums) -> Sums:
     return high, a[1] + b[1] + lost, a[2] + b[2]
 
 
-def _dense_pass(X: Array, Y: Array, weights: Array, theta: Array, offset: Array) -> Sums:
+def _dense_pass(X: Array, Y: Array, weights: Array, theta: Array, fine: Array) -> Sums:
     (n, d), targets = X.shape, len(theta)
-    operands = strided(X), strided(Y), weights, theta, offset
+    operands = strided(X), strided(Y), weights, theta, fine
 
     def work(rows: slice) -> Sums:
         scratch = aligned_zeros(d + targets + 4, PANEL)
@@ -172,13 +177,13 @@ def _dense_pass(X: Array, Y: Array, weights: Array, theta: Array, offset: Array)
     return summarise_rows(work, n, 0.15 * (d + 2) * (1 + targets), merge_sums)
 
 
-def _sparse_pass(X: Any, Y: Array, weights: Array, theta: Array, offset: Array) -> Sums:
+def _sparse_pass(X: Any, Y: Array, weights: Array, theta: Array, fine: Array) -> Sums:
     entries, targets = compressed(X), frozen(Y.T)
 
     def work(rows: slice) -> Sums:
         sums, span = np.zeros((*theta.shape, 2)), (rows.start, rows.stop)
         rss = [
-            _accumulate_sparse(entries, targets[t], weights, theta[t], offset[t], span, sums[t])
+            _accumulate_sparse(entries, targets[t], weights, theta[t], fine[t], span, sums[t])
             for t in range(len(theta))
         ]
         return sums[..., 0], sums[..., 1], np.array(rss)
@@ -186,19 +191,22 @@ def _sparse_pass(X: Any, Y: Array, weights: Array, theta: Array, offset: Array) 
     return summarise_rows(work, len(Y), len(theta) * (5 + 3 * X.nnz / len(Y)), merge_sums)
 
 
-def residual_sums(part: Part, theta: Array, offset: Array) -> Sums:
+def residual_sums(part: Part, theta: Array, fine: Array) -> Sums:
     return (_sparse_pass if issparse(part.X) else _dense_pass)(
         part.X,
         part.y.reshape(len(part.y), len(theta)).astype(np.float64, copy=False),
         NONE if part.weights is None else frozen(part.weights),
         frozen(theta),
-        frozen(offset),
+        frozen(fine.reshape(len(theta), -1)),
     )
 
 
-def gradient(rows: Parts, coef: Array, intercept: Array, offset: Array) -> Gradient:
-    """The gradient at w = `coef` and b = `intercept` + `offset`, a sum that is not rounded."""
+def gradient(rows: Parts, coef: Array, intercept: Array, fine: Array) -> Gradient:
+    """The gradient at (`coef`, `intercept`) + `fine`, a sum that is not rounded.
+
+    With one number for each target, `fine` adds to the intercept alone.
+    """
     theta = np.concatenate([coef, intercept[:, None]], axis=1)
-    high, low, rss = rows.summarise(partial(residual_sums, theta=theta, offset=offset), merge_sums)
+    high, low, rss = rows.summarise(partial(residual_sums, theta=theta, fine=fine), merge_sums)
     total = high + low
     return Gradient(total[:, :-1], total[:, -1], rss)
