@@ -20,6 +20,7 @@ from gramian.regression.least_squares import Problem
 from gramian.regression.least_squares.estimators import LeastSquares, Ridge
 from gramian.regression.least_squares.leave_one_out import Residuals
 from gramian.regression.least_squares.reduced import pose
+from gramian.regression.least_squares.rotated import well_conditioned
 from gramian.regression.least_squares.spectrum import Spectrum, spectrum_of
 from gramian.regression.least_squares.stand_in import folds_in_parts, stand_in
 
@@ -134,6 +135,7 @@ class RidgeCV(LeastSquares):
     def _leave_one_out(self, spectrum: Spectrum, rows: Parts) -> Array:
         if spectrum.problem.tally.observations < 2:
             raise ValueError("Leave-one-out needs at least 2 rows, and there is only 1 sample.")
+        spectrum, rows = well_conditioned(spectrum, rows)
         residuals = Residuals(spectrum, self.alphas_)
         if not isinstance(rows, Part) or (self.scoring is None and not self.store_cv_results):
             return -residuals.left_out_mean_squares(rows)

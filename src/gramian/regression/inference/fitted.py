@@ -4,17 +4,19 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from gramian.core.arrays import EPS, Array
 from gramian.core.blocks import for_rows
 from gramian.core.parts import Part
 from gramian.core.products import project
 from gramian.regression.least_squares.factor import Factor
-from gramian.regression.least_squares.pinned import PINNED, Pinned
+from gramian.regression.least_squares.pinned import PINNED, Pinned, weights_of
 from gramian.regression.least_squares.problem import NO_FACTOR, norms
 from gramian.regression.least_squares.reduced import pose
+from gramian.regression.least_squares.rotated import precise_product
 from gramian.regression.least_squares.sample import Sample
-from gramian.regression.least_squares.spectrum import spectrum_of
+from gramian.regression.least_squares.spectrum import FRAGILE, Spectrum, spectrum_of
 
 
 class Observed(NamedTuple):
@@ -116,6 +118,9 @@ class Fitted:
         weights = np.ones(len(r)) if weights is None else weights
         root = np.sqrt(weights)
         slack = 1e-6 * self.rss**0.5 + 1e-12 * norms(root * (np.abs(y) + abs(self.intercept)))
+        if self.factor:  # large terms may cancel in each prediction
+            size = np.hypot(self.factor.spread, self.sample.tally.weight**0.5 * self.factor.mean)
+            slack += 100 * EPS * (size @ np.abs(self.coef))
         same_weight = np.isclose(weights.sum(), self.sample.tally.weight, rtol=1e-9, atol=0)
         if not same_weight or abs(norms(root * r) - self.rss**0.5) > slack + 1e-9 * self.tss**0.5:
             raise ValueError("X, y and sample_weight must be those that the model was fitted to.")
@@ -128,10 +133,35 @@ class Fitted:
             present, counts = (weights > 0).astype(float), self.sample.tally.are_counts
             copies, precision = (weights, present) if counts else (present, weights)
         r, h = self.residuals(X, y, weights), np.minimum(precision * self.squared_lengths(X), 1.0)
+        rows, unit, spectrum = Part(X, y, weights), 1.0, None
+        if self._is_fragile(y):
+            rows, unit = self._whitened_rows(rows)
+            spectrum = self._spectrum(rows)
+            Z = spectrum.scores(rows, slice(None))
+            r = unit * (spectrum.centred_y(rows, slice(None)) - Z @ spectrum.c)[:, 0]
+            h = np.minimum(precision * (spectrum.level + np.vecdot(Z, Z)), 1.0)
         free = np.where(h > PINNED, 0.0, 1 - h)
         if len(index := np.flatnonzero(h > PINNED)) and self.df > 0:
-            rows = Part(X, y, weights)
-            spectrum = spectrum_of(pose(rows, self.sample.fit_intercept)[0], penalised=False)
+            spectrum = spectrum or self._spectrum(rows)
             found = Pinned.of(spectrum, rows, index).resolve(spectrum, rows)
-            free[index], r[index] = found.free, found.r[:, 0]
+            free[index], r[index] = found.free, unit * found.r[:, 0]
         return Observed(copies, precision, r, h, free)
+
+    def _spectrum(self, rows: Part) -> Spectrum:
+        return spectrum_of(pose(rows, self.sample.fit_intercept)[0], penalised=False)
+
+    def _is_fragile(self, y: Array) -> bool:
+        """Whether leverages or residuals are small differences of large numbers."""
+        if not (self.factor and self.factor.rank and self.df > 0):
+            return False
+        noise = np.sqrt(self.rss / self.sample.tally.weight)
+        return bool(self.factor.condition > FRAGILE or np.abs(y).max() > FRAGILE * noise)
+
+    def _whitened_rows(self, rows: Part) -> tuple[Part, float]:
+        """z, and the residuals in units of their norm: the same problem with nothing to cancel."""
+        mean, to_z = self._to_z
+        V = block_diag(to_z[:, self.lead :], 1.0)
+        V[:-1, -1] = -self.coef
+        found = precise_product(rows, np.r_[mean, self.intercept + mean @ self.coef], V)
+        unit = float(norms(np.sqrt(weights_of(rows)) * found[:, -1])) or 1.0
+        return Part(found[:, :-1], found[:, -1] / unit, rows.weights), unit

@@ -23,13 +23,14 @@ from gramian.core.svd import PLAIN_CONDITION, graded_svd
 from gramian.core.threads import interruptible
 from gramian.regression.least_squares.dual import DualSolver, RowFactor, gram_of_rows
 from gramian.regression.least_squares.factor import Factor, factor_by_gram, penalise, reveal_rank
-from gramian.regression.least_squares.primal import PrimalSolver
+from gramian.regression.least_squares.lopsided import ProjectingSolver, in_row_space, is_lopsided
 from gramian.regression.least_squares.problem import Problem, norms
 from gramian.regression.least_squares.reduced import Reduced, reduce_problem
 from gramian.regression.least_squares.solve import Solver
-from gramian.regression.least_squares.triangular import GRAM_CONDITION, row_norms
+from gramian.regression.least_squares.triangular import GRAM_CONDITION, invert
 
 NULL_SHARE = 1e-13  # of the largest eigenvalue of AAᵀ, below which one is only rounding
+FRAGILE = 1e6  # the condition number from which a factor's rounding shows in single rows
 SKEW = 1e-9  # the largest cosine between two directions that count as orthogonal
 FAR_BELOW, FAR_ABOVE = 10.0 ** np.array([-12, -9, -7, -6, -5, -4, -3]), np.array([1e3, 1e4, 1e6])
 
@@ -135,12 +136,15 @@ class ColumnSpectrum(Spectrum):
 
     def _ridge(self, alphas: Array) -> Array:
         """With a Newton step: the basis has the rounding errors of its longest column in each."""
-        coef, each = super()._ridge(alphas), np.repeat(alphas, len(self.rss))
-        residuals = np.tile(self.Y.T, (len(alphas), 1)) - coef @ self.R.T
-        slope = residuals @ self.R - each[:, None] * coef
-        coef += self.coefficients(self.kept(each) * (slope @ self.basis).T)
-        ties = self.unpenalised.ties  # the step cannot see an error along them
-        return ties.lift(ties.reduce(coef))
+        each, ties = np.repeat(alphas, len(self.rss)), self.unpenalised.ties
+
+        def step(coef: Array) -> Array:
+            residuals = np.tile(self.Y.T, (len(alphas), 1)) - coef @ self.R.T
+            slope = residuals @ self.R - each[:, None] * coef
+            return coef + self.coefficients(self.kept(each) * (slope @ self.basis).T)
+
+        coef = ties.lift(ties.reduce(step(super()._ridge(alphas))))  # a step is blind along ties
+        return step(in_row_space(ties, coef)) if is_lopsided(ties) else coef
 
     def solver(self, problem: Problem) -> Solver:
         factor, alpha = self.unpenalised, problem.alpha
@@ -155,8 +159,8 @@ class ColumnSpectrum(Spectrum):
         else:
             factor = penalise(problem, factor, self.R)
         if problem.Y is self.problem.Y:
-            return PrimalSolver(problem, factor, self.Y.T @ self.R)
-        return PrimalSolver(problem, factor, np.zeros((problem.Y.shape[1], len(self.mean))))
+            return ProjectingSolver(problem, factor, self.Y.T @ self.R)
+        return ProjectingSolver(problem, factor, np.zeros((problem.Y.shape[1], len(self.mean))))
 
 
 @dataclass(frozen=True, eq=False)
@@ -218,18 +222,23 @@ def _eigh(M: Array) -> tuple[Array, Array]:
     return values, vectors
 
 
+def _is_orthogonal(L: Array) -> bool:
+    unit = L / norms(L, axis=0)
+    return bool(np.abs(unit.T @ unit - np.eye(L.shape[1])).max(initial=0) <= SKEW)
+
+
+@np.errstate(all="ignore")
 def _orthogonalise(L: Array) -> Array:
     """L times a rotation that makes its columns orthogonal."""
-    with np.errstate(all="ignore"):
-        if 0 < (products := L.T @ L).trace() < np.inf:  # an eigensolver is twice as quick
-            values, Q = _eigh(products)
-            turned = L @ Q
-            if values[-1] <= PLAIN_CONDITION * values[0]:
-                return turned
-            unit = turned / row_norms(turned.T)  # it often does better than it is sure to
-            if np.abs(unit.T @ unit - np.eye(len(Q))).max() <= SKEW:
-                return turned
-    return L @ graded_svd(L)[1].T
+    if 0 < (products := L.T @ L).trace() < np.inf:  # an eigensolver is twice as quick
+        values, Q = _eigh(products)
+        turned = L @ Q  # it often does better than it is sure to
+        if values[-1] <= PLAIN_CONDITION * values[0] or _is_orthogonal(turned):
+            return turned
+    for _ in range(3):  # a turn leaves the rounding of the longest column in the shortest
+        if _is_orthogonal(L := L @ graded_svd(L)[1].T):
+            break
+    return L
 
 
 def _basis(factor: Factor) -> tuple[Array, Array]:
@@ -244,6 +253,11 @@ def _by_qr(problem: Reduced, penalised: bool) -> ColumnSpectrum:
     # However vague a tie, the penalty shares among its columns.
     basis, s = _basis(penalise(problem, replace(factor, vagueness=np.inf), R))
     U = R @ basis
+    if factor.condition > FRAGILE or is_lopsided(factor.ties):
+        order = np.argsort(-s)  # rounding has tilted weak directions towards strong ones
+        U, T = interruptible(lambda: np.linalg.qr(U[:, order]), 4 * U.size * len(s))
+        basis = basis[:, order] @ invert(T)[0]
+        s = 1 / norms(basis, axis=0)
     c = U.T @ Y
     c += U.T @ (Y - U @ c)
     return ColumnSpectrum(problem, factor.mean, s, c, _squares(Y - U @ c), basis, factor, R, Y)
@@ -307,7 +321,12 @@ def _by_rows(problem: Problem) -> RowSpectrum | None:
         return None
     c = U.T @ (root * Y)
     s, rss = np.sqrt(values[nulls:]), _squares(c[: nulls if deficient else 0])
-    return RowSpectrum(problem, mean, s, c[nulls:], rss, Z[:, nulls:])
+    found = RowSpectrum(problem, mean, s, c[nulls:], rss, Z[:, nulls:])
+    if not deficient:
+        return found
+    # Rounding lets some of the fit leak into the null directions, so they are shown the residuals.
+    fitted = project(X, _centre(problem, mean), found.coefficients(found.c).T)
+    return replace(found, rss=_squares(U[:, :nulls].T @ (root * (Y - fitted))))
 
 
 def spectrum_of(problem: Problem, *, penalised: bool = True) -> Spectrum:

@@ -1,0 +1,87 @@
+"""Figures that rounding would spoil, against 120 digits or exact fractions."""
+
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+
+from gramian import Batches, BayesianRidge, LinearRegression, RidgeCV, ridge_path
+from gramian.core.parts import Part
+from gramian.regression.least_squares.rotated import precise_product
+from tests.audit.trial import RIGHT, outcome
+from tests.regression.reference import exact_fit
+
+SUMMARY = "LinearRegression.summary"
+
+
+@pytest.mark.parametrize(
+    ("name", "seed"),
+    [
+        pytest.param("RidgeCV", 2098, id="scores beside an outlier"),
+        pytest.param("RidgeCV", 2364, id="scores beside an outlier, no intercept"),
+        pytest.param("BayesianRidge", 2114, id="noise beside an outlier"),
+        pytest.param("BayesianRidge", 3487, id="noise from twin rows of a wide table"),
+        pytest.param("BayesianRidge", 5761, id="weak directions leak into strong"),
+        pytest.param("BayesianRidge", 8103, id="singular values 19 decades apart"),
+        pytest.param("BayesianRidge", 5226, id="mean under lopsided ties"),
+        pytest.param("BayesianRidge", 8483, id="deviations under lopsided ties"),
+        pytest.param("BayesianRidge", 6473, id="rows miss a tie by rounding"),
+        pytest.param("BayesianRidge", 5827, id="rows miss their span by rounding"),
+        pytest.param(SUMMARY, 686, id="Cook's distance of an outlier"),
+        pytest.param(SUMMARY, 1000, id="leverage of twin columns"),
+        pytest.param(SUMMARY, 2402, id="weighted leverage"),
+        pytest.param(SUMMARY, 3226, id="residuals of an almost exact fit"),
+    ],
+)
+def test_hard_tables(name, seed):
+    assert outcome(name, seed) == RIGHT
+
+
+@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
+def test_a_product_keeps_digits_that_cancel(rng, storage):
+    X = (rng.normal(size=(20, 1)) + 1e-11 * rng.normal(size=(20, 3))) * [1e-9, 1, 1e9]
+    shift, V = X.mean(axis=0), np.array([[1e9], [-2], [1e-9]])
+    exact = np.frompyfunc(Fraction, 1, 1)
+    want = ((exact(X) - exact(shift)) @ exact(V)).astype(float)
+    assert_allclose(precise_product(Part(storage(X)), shift, V), want, rtol=0, atol=1e-21)
+
+
+def near_twins(rng):
+    X = rng.normal(size=(40, 1)) + 1e-11 * rng.normal(size=(40, 3))
+    return X, rng.normal(size=40)
+
+
+def test_batches_are_scored_as_precisely(rng):
+    X, y = near_twins(rng)
+    batches = Batches(lambda: [(X[:25], y[:25]), (X[25:], y[25:])])
+    errors = []
+    for i in range(40):
+        rest = np.arange(40) != i
+        apart = np.c_[X[:, 0], X[:, 1:] - X[:, :1]]  # exact, and with the same span
+        theta = exact_fit(apart[rest], y[rest])
+        errors.append(y[i] - theta[0] - apart[i] @ theta[1:])
+    found = RidgeCV([1e-40]).fit(batches).best_score_
+    assert found == pytest.approx(-np.mean(np.square(errors)), rel=1e-10)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_fits_own_data_are_known_when_its_terms_cancel(seed):
+    X, _ = near_twins(np.random.default_rng(seed))
+    y = 1e11 * (X[:, 1] - X[:, 0]) + 1e-6 * X[:, 2] ** 2
+    assert LinearRegression().fit(X, y).influence(X, y).leverage.sum() == pytest.approx(4)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_path_under_lopsided_ties(seed):
+    rng = np.random.default_rng(seed)
+    X, y = rng.normal(size=(5, 8)) * np.logspace(-3, 8, 8), rng.normal(size=5)
+    want = exact_fit(X, y, alpha=1e15)[1:]
+    assert_allclose(ridge_path(X, y, [1e15]).coef[0], want, rtol=0, atol=1e-11 * abs(want).max())
+
+
+def test_a_row_that_really_breaks_a_tie_gets_the_priors_variance(rng):
+    x, y = rng.normal(size=(2, 30))
+    model = BayesianRidge(noise_variance=1e-30, prior_variance=1).fit(np.c_[x, x], y)
+    assert model.predict([[1e-9, -1e-9]], return_std=True)[1] == pytest.approx(2**0.5 * 1e-9)
