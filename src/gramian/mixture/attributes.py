@@ -19,11 +19,11 @@ def check_shaped(name: str, value: Any, shape: tuple[int, ...]) -> Array:
     return array
 
 
-def check_proportions(name: str, value: Any, n_components: int) -> Array:
+def check_proportions(name: str, value: Any, n_components: int, least: float = TRACE) -> Array:
     weights = check_shaped(name, value, (n_components,))
     if abs(weights.sum() - 1) > 1e-6 or weights.min() < 0:
         raise ValueError(f"{name} must be non-negative and sum to 1.")
-    return np.maximum(weights, TRACE)
+    return np.maximum(weights, least)
 
 
 def check_shares(value: Any, n_rows: int, n_components: int) -> Array:

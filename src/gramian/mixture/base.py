@@ -14,9 +14,9 @@ from sklearn.base import DensityMixin
 from sklearn.utils import check_random_state
 
 from gramian.core.arrays import Array
+from gramian.core.blas import serial_blas
 from gramian.core.certificate import Certificate
 from gramian.core.parts import Part, Parts
-from gramian.core.threads import serial_blas
 from gramian.estimator import (
     Estimator,
     certified_fit,

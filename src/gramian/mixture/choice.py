@@ -10,8 +10,8 @@ from sklearn.utils import check_random_state
 
 from gramian.core import progress
 from gramian.core.arrays import Array
+from gramian.core.blas import serial_blas
 from gramian.core.parts import Part
-from gramian.core.threads import serial_blas
 from gramian.estimator import CertificateWarning, check_choice, check_number
 from gramian.mixture.gaussian.covariances import FAMILIES
 from gramian.mixture.gaussian.estimator import GaussianMixture

@@ -30,6 +30,8 @@ LONGEST_JUMP = 0.5
 PATIENCE = 32  # steps between checks that they are still more than rounding
 # Components that nearly coincide, or are empty, may be at a saddle, which takes some steps to show.
 TWINS, EMPTY, SADDLE_STEPS = 0.05, 1e-12, 12
+# EM multiplies a probability, so one near zero can grow fast in steps too short to see.
+GROWTH = 1.1
 STEPS_ADVICE = "Raise max_iter, or use fewer components."
 ROUNDING_ADVICE = "A covariance is too nearly singular for this tol: raise tol, or reg_covar."
 
@@ -63,6 +65,11 @@ class _Point(Generic[Family]):
     @property
     def rounding(self) -> float:
         return self.mixture.rounding(self.gaps)
+
+    @property
+    def growing(self) -> Array:
+        """The places in `step` of the probabilities that are leaving their bounds."""
+        return np.flatnonzero(self.successor.margins > GROWTH * self.mixture.margins)
 
     def improves_on(self, other: "_Point[Family]") -> bool:
         """Judged as EM judges: a regulariser may trade a little likelihood for less penalty."""
@@ -121,7 +128,8 @@ def _may_be_saddle(mixture: Mixture) -> bool:
 def _certify(point: _Point[Family], sample: Sample, tol: float) -> Certificate:
     tolerance, rounding = max(tol, ROUNDING), point.rounding
     distance, suspect = point.length / SLOWEST, _may_be_saddle(point.mixture)
-    if distance + rounding > tolerance or suspect:
+    growing = point.growing
+    if distance + rounding > tolerance or suspect or len(growing):
         second = _Point(point.successor, sample)  # the first step has the most of the fast modes
         third = _Point(second.successor, sample)
         for _ in range(SADDLE_STEPS if suspect else 0):
@@ -130,6 +138,8 @@ def _certify(point: _Point[Family], sample: Sample, tol: float) -> Certificate:
         onward = third.step.dot(second.step) / second.length if second.length else 0.0
         distance = float(np.linalg.norm(point.mixture.step_to(second.mixture)))
         distance += remaining_distance(second.length, max(onward, 0.0))
+        if len(growing) and np.isin(growing, np.intersect1d(second.growing, third.growing)).any():
+            distance = math.inf
     blurred = 2 * rounding > tolerance and point.length <= max(rounding, tolerance)
     advice = ROUNDING_ADVICE if blurred else STEPS_ADVICE
     return Certificate(MEASURE, distance + rounding, tolerance, advice)
@@ -150,6 +160,14 @@ def _try_jump(point: _Point[Family], jump: Array, sample: Sample) -> _Point[Fami
         return _Point(point.mixture.moved(jump), sample)
     except np.linalg.LinAlgError:
         return None
+
+
+def _hastened(point: _Point[Family], length: float, sample: Sample) -> _Point[Family]:
+    """A step on, with growing probabilities moved by `length`: a tiny one's exponent halves."""
+    jump, growing = point.step.copy(), point.growing
+    jump[growing] = np.copysign(np.maximum(np.abs(jump[growing]), length), jump[growing])
+    trial = _try_jump(point, jump, sample)
+    return trial if trial and trial.improves_on(point) else _Point(point.successor, sample)
 
 
 def fit_mixture(
@@ -178,6 +196,10 @@ def fit_mixture(
             certificate = _certify(point, sample, tol)
             if has_settled(certificate):
                 return MixtureFit(point.mixture, history, certificate)
+            if math.isinf(certificate.value):
+                point = _hastened(point, 4 * aim, sample)
+                history.append(point.log_likelihood)
+                continue
             trigger = distance / 3
         trigger = min(1.1 * trigger, aim)
 

@@ -45,6 +45,10 @@ class Mixture(Protocol):
     def locations(self) -> Array:
         """Where each component lies, in deviations of the widest."""
 
+    @property
+    def margins(self) -> Array:
+        """How far each probability is from its bounds. These come first in a step."""
+
     def rounding(self, gaps: bool) -> float:
         """How far rounding alone may put a step from the exact one."""
 
@@ -75,7 +79,8 @@ class Mixture(Protocol):
 
 def moved_weights(weights: Array, step: Array) -> Array:
     """The weights after a step. A dying component fades, and does not spoil the whole jump."""
-    moved = np.maximum(weights + step * np.sqrt(weights), np.maximum(0.1 * weights, TRACE))
+    least = np.maximum(0.1 * weights, np.minimum(weights, TRACE))
+    moved = np.maximum(weights + step * np.sqrt(weights), least)
     return moved / moved.sum()
 
 

@@ -20,6 +20,7 @@ from gramian.estimator import check_number
 from gramian.mixture.attributes import check_proportions, check_shaped
 from gramian.mixture.base import LikelihoodMixture
 from gramian.mixture.discrete.families import (
+    LIGHTEST,
     RAREST,
     Bernoullis,
     Discrete,
@@ -142,7 +143,7 @@ class _DiscreteMixture(LikelihoodMixture[Discrete]):
         if self.family is Multinomials and np.abs(probabilities.sum(axis=1) - 1).max() > 1e-6:
             raise ValueError("Each row of probabilities_ must sum to 1.")
         return self.family(
-            check_proportions("weights_", self.weights_, count),
+            check_proportions("weights_", self.weights_, count, LIGHTEST),
             np.maximum(probabilities, RAREST),
             check_shaped("trials_", self.trials_, (count,)),
             check_number("alpha", self.alpha, at_least=0),

@@ -20,6 +20,7 @@ from gramian.mixture.expectation import NEGLIGIBLE, moved_weights, normalise
 from gramian.mixture.tiles import CACHED_NUMBERS, empty_tile, pad_line
 
 RAREST = 1e-100  # the least probability, so that no row is impossible
+LIGHTEST = TRACE**2  # the least weight: large counts would magnify a mere trace's steps
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +71,10 @@ class Discrete(ABC):
     def locations(self) -> Array:
         return self.probabilities / np.sqrt(self._variances.max(axis=0))
 
+    @property
+    def margins(self) -> Array:
+        return np.append(self.weights, self._variances * self.trials[:, None])
+
     def rounding(self, gaps: bool) -> float:
         return 0.0
 
@@ -101,13 +106,14 @@ class Discrete(ABC):
         for piece, block, joint in self._pieces(X, slice(0, X.shape[0])):
             n = block.shape[0]
             line = pad_line(np.empty(joint.shape[1]), weights[piece], n)
-            total += normalise(joint, n, NEGLIGIBLE, line)
+            # Even the least shares are kept, since a vanished probability grows back from them.
+            total += normalise(joint, n, NEGLIGIBLE * RAREST, line)
             summary += summarise_shares(block, joint[:, :n])
         return total, summary
 
     def maximised(self, summary: Array) -> Self:
         whole = summary.sum(axis=0)  # of which an empty component is given a trace
-        summary = summary + np.maximum(TRACE - summary[:, :1] / whole[0], 0) * whole
+        summary = summary + np.maximum(LIGHTEST - summary[:, :1] / whole[0], 0) * whole
         mass = summary[:, 0]
         probabilities, trials = self._estimate(summary[:, 1:], mass[:, None])
         return replace(self, weights=mass / mass.sum(), probabilities=probabilities, trials=trials)

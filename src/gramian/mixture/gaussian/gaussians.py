@@ -168,18 +168,23 @@ class Gaussians(ABC):
     def locations(self) -> Array:
         return self.means / np.sqrt(self.variances.max(axis=0))
 
+    @property
+    def margins(self) -> Array:
+        return self.weights
+
     def rounding(self, gaps: bool) -> float:
         """An error in the last place of a covariance is large beside its narrowest direction.
 
-        So is that of a missing cell's fill, in a column that the others nearly determine.
+        So is that of a missing cell's fill: it loses up to all of its offset from the mean, and
+        the mean's own error, squared, joins the variance.
         """
         conditions = self.variances * self.precision_diagonals
-        squares = conditions.sum(axis=1) ** 2
+        squares = (EPS * conditions.sum(axis=1)) ** 2
         if gaps:
-            squares = squares + np.vecdot(
-                self.means**2, self.precision_diagonals * (conditions > 2)
-            )
-        return EPS / 2 * math.sqrt((self.weights * squares).sum())
+            blurs = (EPS / 2 * self.means) ** 2 * self.precision_diagonals
+            offsets = np.maximum(conditions - (1 + 8 * EPS), 0)
+            squares = squares + (np.minimum(blurs, offsets) + blurs**2).sum(axis=1)
+        return math.sqrt((self.weights * squares).sum())
 
     @property
     def n_parameters(self) -> int:

@@ -61,6 +61,10 @@ class Posterior:
     def locations(self) -> Array:
         return self.gaussians.locations
 
+    @property
+    def margins(self) -> Array:
+        return self.weights
+
     def rounding(self, gaps: bool) -> float:
         return self.expected.rounding(gaps)
 
