@@ -21,6 +21,7 @@ SUMMARY = "LinearRegression.summary"
     [
         pytest.param("RidgeCV", 2098, id="scores beside an outlier"),
         pytest.param("RidgeCV", 2364, id="scores beside an outlier, no intercept"),
+        pytest.param("RidgeCV", 12638, id="a row with no part in the weakest direction"),
         pytest.param("BayesianRidge", 2114, id="noise beside an outlier"),
         pytest.param("BayesianRidge", 3487, id="noise from twin rows of a wide table"),
         pytest.param("BayesianRidge", 5761, id="weak directions leak into strong"),

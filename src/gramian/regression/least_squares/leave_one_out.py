@@ -10,18 +10,21 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import issparse
 
-from gramian.core.arrays import Array, frozen
+from gramian.core.arrays import EPS, Array, frozen
 from gramian.core.blocks import for_rows, summarise_rows
 from gramian.core.jit import kernel
 from gramian.core.parts import Part, Parts
 from gramian.core.products import project
 from gramian.core.simd import PANEL, fma, lane_sum, load, splat, store
+from gramian.core.summary import TRUSTED_CONDITION
 from gramian.core.tiles import Strided, aligned_zeros, strided
 from gramian.regression.least_squares.pinned import PINNED, Pinned, Unpenalised, weights_of
+from gramian.regression.least_squares.problem import norms, ratio
 from gramian.regression.least_squares.reduced import Reduced
 from gramian.regression.least_squares.spectrum import ColumnSpectrum, Spectrum
 
 GROUP = 6  # vectors that are summed into at once
+MOST_REFITS = 8
 
 Totals = tuple[Array, list[Pinned]]
 
@@ -131,6 +134,24 @@ class Residuals:
         freed = project(Z * Z, None, lost).T * weights
         return r / ((freed + (free + (copies - 1))) / copies).T[:, None]
 
+    def _pinned(self, pinned: Pinned, rows: Parts, leave_out: bool) -> Array:
+        """A row that has no part in a very weak direction gets one by rounding, which under a tiny
+        penalty can swamp its error. The rows most in doubt are really left out.
+        """
+        spectrum, problem = self.spectrum, self.spectrum.problem
+        found = pinned.resolve(spectrum, rows)
+        errors = self._penalised(found, leave_out)
+        if not leave_out or spectrum.condition() <= TRUSTED_CONDITION:
+            return errors
+        lost, w = spectrum.lost(self.alphas), found.weights
+        free = found.free + problem.tally.are_counts * (w - 1)
+        free = free[:, None] + w[:, None] * (found.Z**2 @ lost)
+        size = problem.y_spread[:, None] + norms(np.sqrt(w)[:, None, None] * errors, axis=0)
+        doubt = (EPS * ratio(np.abs(spectrum.c.T) @ lost, size).max(axis=0) / free).max(axis=1)
+        for k in np.argsort(-doubt)[: min(MOST_REFITS, np.count_nonzero(doubt > 1e-7))]:
+            errors[k] = pinned.refit(k, problem.fit_intercept, rows, self.alphas)
+        return errors
+
     def table(self, part: Part, *, leave_out: bool) -> Array:
         """r, or e if `leave_out`, as rows × targets × penalties."""
         spectrum, n, weights = self.spectrum, len(part.y), weights_of(part)
@@ -145,8 +166,7 @@ class Residuals:
 
         for_rows(work, n, self._cost(part) + 5 * table[0].size)
         if len(index := np.flatnonzero(aside)):
-            pinned = Pinned.of(spectrum, part, index).resolve(spectrum, part)
-            table[index] = self._penalised(pinned, leave_out)
+            table[index] = self._pinned(Pinned.of(spectrum, part, index), part, leave_out)
         return table
 
     def _sum_squares(self, part: Part) -> Totals:
@@ -183,6 +203,6 @@ class Residuals:
             return replace(self, spectrum=bare).left_out_mean_squares(rows)
         total, pieces = rows.summarise(self._sum_squares, _merge)
         if pieces:
-            pinned = Pinned.join(pieces).resolve(self.spectrum, rows)
-            total += np.einsum("i,ita->ta", pinned.weights, self._penalised(pinned, True) ** 2)
+            pinned = Pinned.join(pieces)
+            total += np.einsum("i,ita->ta", pinned.weights, self._pinned(pinned, rows, True) ** 2)
         return total / problem.tally.observations

@@ -5,7 +5,7 @@ better. With q the part of the row's unit vector that the columns do not explain
 r = q·(all residuals), and neither sum cancels.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple, Self
 
@@ -13,9 +13,10 @@ import numpy as np
 
 from gramian.core.arrays import EPS, Array
 from gramian.core.blocks import summarise_rows
-from gramian.core.parts import Part, Parts
-from gramian.core.products import back_project
-from gramian.regression.least_squares.spectrum import ColumnSpectrum, Spectrum
+from gramian.core.parts import Part, Parts, changed
+from gramian.core.products import back_project, project
+from gramian.regression.least_squares.reduced import pose
+from gramian.regression.least_squares.spectrum import ColumnSpectrum, Spectrum, spectrum_of
 
 PINNED = 0.99  # the leverage above which 1 − h would have lost too many digits
 INTERPOLATED = 1e-10  # below which a 1 − h that is found by subtraction counts as 0
@@ -73,6 +74,26 @@ class Pinned:
 
         cost = part.X.size / len(weights) * (1 + 0.1 * V.shape[1]) + 5 * k
         return summarise_rows(work, len(weights), cost)
+
+    def refit(self, k: int, fit_intercept: bool, rows: Parts, alphas: Array) -> Array:
+        """The errors at row k of fits to all the others, as targets × penalties."""
+        position, at = self.position[k], slice(self.index[k], self.index[k] + 1)
+
+        def without(part: Part) -> Part:
+            weights = weights_of(part).copy()
+            weights[at] *= part.position != position
+            return replace(part, weights=weights)
+
+        others = spectrum_of(pose(changed(rows, without), fit_intercept)[0])
+        mean, y_mean, coef = others.mean, others.problem.y_mean, others.path(alphas)[0]
+
+        def errors(part: Part) -> Array:
+            if part.position != position:
+                return np.zeros(coef.shape[:2])
+            fitted = project(part.X[at], mean, coef.reshape(-1, len(mean)).T)
+            return part.y[at].ravel() - y_mean - fitted.reshape(coef.shape[:2])
+
+        return rows.summarise(errors).T
 
     def resolve(self, spectrum: Spectrum, rows: Parts) -> Unpenalised:
         """1 − h and r are 0 where the leverage is 1 to within rounding."""
