@@ -30,7 +30,7 @@ def _counted(y: Array) -> tuple[Array, Array] | None:
 
 def _looked_up(y: Array) -> tuple[Array, Array] | None:
     """Python strings are much quicker to hash than to sort."""
-    names = set(y) if isinstance(y[0], str) else {None}
+    names: set[Any] = set(y) if isinstance(y[0], str) else {None}
     if not all(isinstance(name, str) for name in names):
         return None
     places = {name: place for place, name in enumerate(sorted(names))}

@@ -27,9 +27,10 @@ def _plain_columns(estimator: Estimator, X: Any, fitting: bool, formats: Any) ->
         return None
     if fitting:
         estimator.n_features_in_ = array.shape[1]
-        vars(estimator).pop("feature_names_in_", None)
         if names:
             estimator.feature_names_in_ = np.array(names, object)
+        elif hasattr(estimator, "feature_names_in_"):
+            del estimator.feature_names_in_
         return array
     known = list(getattr(estimator, "feature_names_in_", ()))
     return array if (names, array.shape[1]) == (known, estimator.n_features_in_) else None

@@ -12,9 +12,9 @@ import sklearn  # its slower parts load on first use
 from sklearn.base import BaseEstimator, RegressorMixin
 
 from gramian.core.arrays import Array
+from gramian.core.blas import serial_blas
 from gramian.core.parts import Part, Parts
 from gramian.core.products import project
-from gramian.core.threads import serial_blas
 from gramian.estimator import certified_fit, check_choice, check_number
 from gramian.regression.least_squares import Problem
 from gramian.regression.least_squares.estimators import LeastSquares, Ridge

@@ -7,11 +7,11 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from gramian.core.arrays import Array
+from gramian.core.blas import serial_blas
 from gramian.core.certificate import Certificate
 from gramian.core.parts import Part, Parts
 from gramian.core.products import project
 from gramian.core.summary import Summary
-from gramian.core.threads import serial_blas
 from gramian.estimator import certified_fit, check_choice, check_features, check_number
 from gramian.regression.bayesian.evidence import Belief, Evidence
 from gramian.regression.bayesian.posterior import Posterior

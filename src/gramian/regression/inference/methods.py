@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils.validation import check_array, column_or_1d
 
 from gramian.core.arrays import Array
-from gramian.core.threads import serial_blas
+from gramian.core.blas import serial_blas
 from gramian.estimator import check_choice, check_features, check_number
 from gramian.regression.inference import rows, terms
 from gramian.regression.inference.fitted import Fitted

@@ -155,10 +155,16 @@ class PrimalSolver:
         return self._refine(coef, intercept)
 
     def solve(self) -> Solution:
+        problem, factor = self.problem, self.factor
         if self.pilot:
-            return self._from_pilot(self.pilot)
-        coef = self.factor.coefficients(self.factor.whiten(self.cross))
-        return self._refine(coef, self.problem.y_mean - coef @ self.factor.mean)
+            found = self._from_pilot(self.pilot)
+        else:
+            coef = factor.coefficients(factor.whiten(self.cross))
+            found = self._refine(coef, problem.y_mean - coef @ factor.mean)
+        if not (problem.alpha and factor.ties.is_lopsided):
+            return found
+        again = self._refine(factor.ties.in_row_space(found.coef), found.intercept)
+        return again if again.certificate.ok else found
 
     def check(self, coef: Array, intercept: Array) -> Solution:
         return self._conclude(self._examine(coef, intercept))

@@ -23,7 +23,7 @@ from gramian.core.svd import PLAIN_CONDITION, graded_svd
 from gramian.core.threads import interruptible
 from gramian.regression.least_squares.dual import DualSolver, RowFactor, gram_of_rows
 from gramian.regression.least_squares.factor import Factor, factor_by_gram, penalise, reveal_rank
-from gramian.regression.least_squares.lopsided import ProjectingSolver, in_row_space, is_lopsided
+from gramian.regression.least_squares.primal import PrimalSolver
 from gramian.regression.least_squares.problem import Problem, norms
 from gramian.regression.least_squares.reduced import Reduced, reduce_problem
 from gramian.regression.least_squares.solve import Solver
@@ -144,7 +144,7 @@ class ColumnSpectrum(Spectrum):
             return coef + self.coefficients(self.kept(each) * (slope @ self.basis).T)
 
         coef = ties.lift(ties.reduce(step(super()._ridge(alphas))))  # a step is blind along ties
-        return step(in_row_space(ties, coef)) if is_lopsided(ties) else coef
+        return step(ties.in_row_space(coef)) if ties.is_lopsided else coef
 
     def solver(self, problem: Problem) -> Solver:
         factor, alpha = self.unpenalised, problem.alpha
@@ -159,8 +159,8 @@ class ColumnSpectrum(Spectrum):
         else:
             factor = penalise(problem, factor, self.R)
         if problem.Y is self.problem.Y:
-            return ProjectingSolver(problem, factor, self.Y.T @ self.R)
-        return ProjectingSolver(problem, factor, np.zeros((problem.Y.shape[1], len(self.mean))))
+            return PrimalSolver(problem, factor, self.Y.T @ self.R)
+        return PrimalSolver(problem, factor, np.zeros((problem.Y.shape[1], len(self.mean))))
 
 
 @dataclass(frozen=True, eq=False)
@@ -253,7 +253,7 @@ def _by_qr(problem: Reduced, penalised: bool) -> ColumnSpectrum:
     # However vague a tie, the penalty shares among its columns.
     basis, s = _basis(penalise(problem, replace(factor, vagueness=np.inf), R))
     U = R @ basis
-    if factor.condition > FRAGILE or is_lopsided(factor.ties):
+    if factor.condition > FRAGILE or factor.ties.is_lopsided:
         order = np.argsort(-s)  # rounding has tilted weak directions towards strong ones
         U, T = interruptible(lambda: np.linalg.qr(U[:, order]), 4 * U.size * len(s))
         basis = basis[:, order] @ invert(T)[0]

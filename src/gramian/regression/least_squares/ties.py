@@ -9,6 +9,8 @@ from scipy.sparse.csgraph import connected_components
 from gramian.core.arrays import Array
 from gramian.core.threads import interruptible
 
+LOPSIDED = 1e3  # the ratio of sizes from which sharing loses too many digits
+
 
 @dataclass(frozen=True, eq=False)
 class Ties:
@@ -28,6 +30,22 @@ class Ties:
     def involved(self) -> Array:
         """The columns whose coefficients the data alone do not determine."""
         return np.concatenate([self.basis[self.tied], self.dependent])
+
+    @property
+    def is_lopsided(self) -> bool:
+        """Whether a small column stands in for far larger ones.
+
+        Sharing then cancels, and leaves an error along the ties. The fit cannot show it, so no
+        Newton step removes it, but a penalty feels it.
+        """
+        return bool(len(self.tied) and self.share.any() and np.abs(self.T).max() > LOPSIDED)
+
+    def in_row_space(self, w: Array) -> Array:
+        """The projection of each row. It may move the fit by rounding, so a step must follow."""
+        out = np.empty_like(w)
+        out[:, self.basis] = seen = self.pull(w)
+        out[:, self.dependent] = seen @ self.T
+        return out
 
     def null_space(self) -> Array:
         """Columns v with Xv = 0."""
