@@ -119,15 +119,15 @@ class _Accelerator:
         return jump
 
 
-def _may_be_saddle(mixture: Mixture) -> bool:
-    """Twins may part, and an empty component may come back."""
+def _may_be_saddle(mixture: Mixture, tol: float) -> bool:
+    """Twins may part, and a component too light for its moves to count may come back."""
     twins = pdist(mixture.locations[mixture.weights > 1e-4]) < TWINS
-    return bool(twins.any() or mixture.weights.min() < EMPTY)
+    return bool(twins.any() or mixture.weights.min() < max(EMPTY, tol**2))
 
 
 def _certify(point: _Point[Family], sample: Sample, tol: float) -> Certificate:
     tolerance, rounding = max(tol, ROUNDING), point.rounding
-    distance, suspect = point.length / SLOWEST, _may_be_saddle(point.mixture)
+    distance, suspect = point.length / SLOWEST, _may_be_saddle(point.mixture, tol)
     growing = point.growing
     if distance + rounding > tolerance or suspect or len(growing):
         second = _Point(point.successor, sample)  # the first step has the most of the fast modes
