@@ -20,6 +20,7 @@ Errors = dict[str, float]
 TOLERANCE = 1e-8
 WEAK = 1e-5  # a Gram matrix is not to be trusted for a variance this far below its largest
 SEARCH_STEPS = 40
+GRADED = 1e3  # columns whose rounding levels differ by this much can hide one another
 
 
 def certificate(**errors: float) -> Certificate:
@@ -170,6 +171,22 @@ def omitted_variance(data: Centred, sigma: Array, V: Array) -> float:
     largest = largest_outside(lambda W: data.there_and_back(W)[1], V)
     excess = np.sqrt(max(largest, 0.0)) - sigma.min()
     return relative(max(excess, 0.0), sigma.min(), noise_outside(data, V))
+
+
+def lost_axes(data: Centred, sigma: Array) -> int:
+    """At least how many axes are called null and are not, by the rank of the scaled columns.
+
+    Mixed with a null axis of large columns, a faint axis of small ones passes for null too.
+    """
+    real = np.count_nonzero(sigma)
+    if real == len(sigma) or data.scatter is None:
+        return 0
+    levels = data.column_levels[live := data.norms > 0]
+    if levels.max() <= GRADED * levels.min():
+        return 0
+    blur = np.sqrt(len(levels) * ((4 * levels) ** 2 + 4 * GRAM_ERROR * data.norms[live] ** 2))
+    values = np.linalg.eigvalsh(data.scatter[np.ix_(live, live)] / blur / blur[:, None])
+    return max(int(np.count_nonzero(values > 1) - real), 0)
 
 
 def noise_outside(data: Centred, V: Array) -> float:

@@ -4,7 +4,7 @@ Candidates come cheapest first, and the first that is certified is the answer.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -189,14 +189,20 @@ def _candidates(data: Centred, wanted: Wanted, seed: int | None) -> Iterator[Axe
     yield from _from_factor(data, careful_factor(data), wanted)
 
 
+def _with_rank_checked(data: Centred, axes: Axes) -> Axes:
+    if not (axes.certificate.ok and (lost := evidence.lost_axes(data, axes.sigma))):
+        return axes
+    return replace(axes, certificate=certificate(**axes.certificate.details, lost_axes=lost))
+
+
 def principal_axes(data: Centred, wanted: Wanted, seed: int | None) -> Axes:
     """The leading axes of A. `seed` starts the iterative route; without it, that is not taken."""
     if data.total == 0 or wanted == 0:
         count = wanted if isinstance(wanted, int) else 1
         sigma, V = np.zeros(count), np.eye(count, len(data.norms))
         return Axes(sigma, V, "none", certificate(**evidence.errors_on_data(data, sigma, V)))
-    for axes in _candidates(data, wanted, seed):
-        if axes.certificate.ok:
+    for found in _candidates(data, wanted, seed):
+        if (axes := _with_rank_checked(data, found)).certificate.ok:
             break
     fix_signs(axes.V)
     return axes
