@@ -12,6 +12,7 @@ from tests.audit.trial import RIGHT, WRONG, outcome
     [
         pytest.param("GaussianMixture", 470, id="twins at a saddle"),
         pytest.param("GaussianMixture", 565, id="reseeded under a lowered floor"),
+        pytest.param("GaussianMixture", 24192, id="a far row under a thin covariance"),
         pytest.param("GaussianMixture with NaN", 244, id="a variance cancels"),
         pytest.param("GaussianMixture with NaN", 285, id="jumps along a flat likelihood"),
         pytest.param("GaussianMixture with NaN", 85, id="gaps follow the floor down"),

@@ -16,7 +16,18 @@ from gramian.mixture.tiles import round_up
 
 NEAR = 1e4  # deviations from a common centre within which rows may be measured from it
 WORTH_SHARING = 5  # components and columns from which on a tied pass of its own is quicker
+THIN = 1e-9  # a variance given the other columns, as a share of the whole, that loses digits
 _ROOT_HALF = math.sqrt(0.5)
+
+
+def _corrected(covariance: Array, root: Array, factor: Array) -> tuple[Array, Array]:
+    """L and L⁻ᵀ again, from Σ − L Lᵀ. The leading 25 bits of L multiply without rounding."""
+    unit = np.ldexp(1.0, np.frexp(np.sqrt(covariance.diagonal()))[1] - 25)[:, None]
+    low = root - (high := np.rint(root / unit) * unit)
+    residual = np.tril(covariance - high @ high.T - (high @ low.T + low @ root.T))
+    residual += np.tril(residual, -1).T
+    change, failed = dpotrf(np.eye(len(root)) + factor.T @ residual @ factor)
+    return (root, factor) if failed else (root @ change.T, factor @ dtrtri(change)[0])
 
 
 class Full(Gaussians):
@@ -64,6 +75,9 @@ class Full(Gaussians):
                     "rows. Raise reg_covar."
                 )
             roots[k], factors[k] = root.T, dtrtri(root)[0]
+        if (thinness := self.variances * np.vecdot(factors, factors)).max() > 1 / THIN:
+            for k in np.flatnonzero(thinness.max(axis=1) > 1 / THIN):
+                roots[k], factors[k] = _corrected(self.covariances[k], roots[k], factors[k])
         return roots, factors
 
     @property
