@@ -1,5 +1,6 @@
 """The whole command in a fresh process, beside a script with pandas and a peer."""
 
+import compileall
 import json
 import subprocess
 import sys
@@ -11,8 +12,11 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import polars as pl
 
+import gramian
 from benchmarks.harness import Contest, Suite
 from benchmarks.inputs import table
+
+compileall.compile_dir(gramian.__path__[0], quiet=1)  # as pip has done for the peers
 
 PEER = """
 import sys, pandas, statsmodels.api
