@@ -76,7 +76,7 @@ class Full(Gaussians):
                 )
             roots[k], factors[k] = root.T, dtrtri(root)[0]
         if (thinness := self.variances * np.vecdot(factors, factors)).max() > 1 / THIN:
-            for k in np.flatnonzero(thinness.max(axis=1) > 1 / THIN):
+            for k in np.flatnonzero(thinness.max(axis=1) > 1 / THIN).tolist():
                 roots[k], factors[k] = _corrected(self.covariances[k], roots[k], factors[k])
         return roots, factors
 
