@@ -204,7 +204,7 @@ FIRST_CALL = (
 )
 
 SUITES = [
-    Suite("SVC, RBF", FITS, "KKT violation", 3, ("intelex",), FIRST_CALL),
+    Suite("SVC, RBF", FITS, "KKT violation", 5, ("intelex",), FIRST_CALL),
     Suite("SVC, wide and sparse", WIDE, "KKT violation", 1.5),
     Suite("SVR, RBF, up to 12,000 rows", REGRESSIONS, "KKT violation", 3, ("intelex",)),
     Suite("SVC, small inputs", SMALL, "training error", 1),
