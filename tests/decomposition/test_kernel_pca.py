@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from sklearn import decomposition
 from sklearn.metrics.pairwise import rbf_kernel
 
-from gramian import PCA, KernelPCA
+from gramian import PCA, CertificateWarning, KernelPCA
 from gramian.decomposition.axes import kernel
 from gramian.kernels import RBF
 from tests.decomposition.tables import correlated
@@ -97,3 +97,10 @@ def test_verify_sees_that_a_stronger_component_was_left_out(rng):
 def test_eigenvalues_just_above_rounding_keep_orthonormal_vectors(rng):
     model = KernelPCA(kernel="rbf", gamma=1e-14).fit(rng.normal(size=(26, 3)))
     assert_allclose(model.eigenvectors_.T @ model.eigenvectors_, np.eye(3), atol=1e-10)
+
+
+def test_a_sigmoid_of_huge_columns_is_not_certified():
+    X = 212687.82109093 * np.array([[1, 1], [1, -1], [0, 1], [-1, 0]])
+    with pytest.warns(CertificateWarning, match="Standardise"):
+        model = KernelPCA(2, kernel="sigmoid").fit(X)
+    assert not model.verify(X)

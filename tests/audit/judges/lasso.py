@@ -140,7 +140,8 @@ class Problem:
             allowed += (np.sqrt(blur(A)) @ abs(best)) ** 2
             want = ((y - B @ best) ** 2).sum().sqrt()
             slack = (2 * allowed * leverage).sqrt() + want / 10**9 + np.sqrt(blur(B)) @ abs(best)
-            return float(abs(Decimal(reported).sqrt() - want) / slack)
+            miss = abs(Decimal(reported).sqrt() - want)
+            return float(miss / slack) if slack else np.inf if miss else 0.0
 
 
 def _ratio(rng, name):

@@ -9,7 +9,7 @@ from scipy.sparse import issparse
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_array
 
-from gramian.core.arrays import Array
+from gramian.core.arrays import EPS, Array
 from gramian.core.blas import serial_blas
 from gramian.core.certificate import Certificate
 from gramian.decomposition.axes import evidence, preimage
@@ -152,6 +152,15 @@ class KernelPCA(Decomposition):
             return KernelMatrix.of_table(centre(self._points(X), roots**2), roots)
         return KernelMatrix.of_kernel(self._kernel(), X, roots, count)
 
+    def _certify(self, X: Any, errors: evidence.Errors) -> Certificate:
+        """Large products that cancel inside a sigmoid leave an error that no residual shows."""
+        if self.kernel == "sigmoid":
+            blur = EPS * self.gamma_ * float(abs(X).max()) ** 2 * X.shape[1]
+            if blur > evidence.TOLERANCE:
+                advice = "Standardise the columns, or lower gamma."
+                return Certificate("rounding of the kernel", blur, evidence.TOLERANCE, advice)
+        return certificate(**errors)
+
     def _fit_flat(self, X: Any, roots: Array, count: int, seed: int | None) -> tuple[Array, Array]:
         weights, most = None if np.all(roots == 1) else roots**2, min(count, X.shape[1])
         data = centre(self._points(X), weights, with_scatter=needs_scatter(X.shape, most))
@@ -180,7 +189,7 @@ class KernelPCA(Decomposition):
         uncentred = A.product(U * roots)
         self._origin = uncentred @ roots**2 / (roots @ roots) * reciprocal(np.sqrt(values))
         errors = kernel_errors(A, values, U, A.centre(uncentred * roots))
-        self.certificate_ = certificate(**errors)
+        self.certificate_ = self._certify(X, errors)
         return values, U
 
     @certified_fit
@@ -227,7 +236,7 @@ class KernelPCA(Decomposition):
                 least = 0.0 if is_all else values.min()
                 excess = max(evidence.largest_outside(A.apply, U[values > 0]) - least, 0)
                 errors["omitted_variance"] = evidence.relative(excess, least, 2 * A.rounding)
-        return certificate(**errors)
+        return self._certify(X, errors)
 
     def transform(self, X: Any) -> Array:
         """The scores. For a precomputed kernel, X holds its values against the fitted rows."""
