@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gramian.book.drawing.canvas import Canvas
-from gramian.book.drawing.controls import Control, Slider, Time
+from gramian.book.drawing.controls import Choice, Control, Points, Slider, Time
 from gramian.book.drawing.numbers import number
 from gramian.book.typeset import inline
 from gramian.core.blas import serial_blas
@@ -93,7 +93,14 @@ class Figure:
         ends = {name: control.extremes() for name, control in self.controls.items()}
         alone = [{name: setting} for name, settings in ends.items() for setting in settings]
         together = [{name: settings[i] for name, settings in ends.items()} for i in (0, -1)]
-        return [{}, *alone, *together]
+        return [{}, *alone, *together, *self._sparsest()]
+
+    def _sparsest(self) -> list[State]:
+        """Each choice on the fewest points that can be fitted, where solvers take other routes."""
+        controls = self.controls.items()
+        few = {name: c.start[: max(c.fewest, 1)] for name, c in controls if isinstance(c, Points)}
+        choices = [(name, c.options) for name, c in controls if isinstance(c, Choice) and few]
+        return [{**few, name: option} for name, options in choices for option in options]
 
     def random(self, rng: np.random.Generator) -> State:
         return {name: control.random(rng) for name, control in self.controls.items()}
