@@ -82,6 +82,15 @@ def back_project(X: Any, shift: Array | None, U: Array) -> Array:
     return summarise_rows(work, len(X), _nanoseconds_per_row(X, U)).T
 
 
+def leading_bits(A: Array, bound: Array, bits: int) -> tuple[Array, Array]:
+    """Whole numbers up to 2^bits and the powers of two that they count, for |A| ≤ `bound`.
+
+    Such numbers multiply and add up without rounding, in any order, while the sums stay below 2⁵³.
+    """
+    unit = np.ldexp(1.0, np.maximum(np.frexp(bound)[1] - bits, -1022))
+    return np.rint(A / unit), unit * (bound > 0)
+
+
 def typical_row(X: Array, weights: Array | None) -> Array:
     """The medians of a few rows: a shift near the mean that is exact for a constant column."""
     if weights is None:

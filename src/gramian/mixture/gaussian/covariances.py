@@ -9,6 +9,7 @@ import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrtri
 
 from gramian.core.arrays import Array
+from gramian.core.products import leading_bits
 from gramian.mixture.gaussian.gaussians import Gaussians
 from gramian.mixture.gaussian.kernels import SQUARE, packing
 from gramian.mixture.gaussian.tied import add_tied_block
@@ -22,8 +23,8 @@ _ROOT_HALF = math.sqrt(0.5)
 
 def _corrected(covariance: Array, root: Array, factor: Array) -> tuple[Array, Array]:
     """L and L⁻ᵀ again, from Σ − L Lᵀ. The leading 25 bits of L multiply without rounding."""
-    unit = np.ldexp(1.0, np.frexp(np.sqrt(covariance.diagonal()))[1] - 25)[:, None]
-    low = root - (high := np.rint(root / unit) * unit)
+    whole, unit = leading_bits(root, np.sqrt(covariance.diagonal())[:, None], 25)
+    low = root - (high := whole * unit)
     residual = np.tril(covariance - high @ high.T - (high @ low.T + low @ root.T))
     residual += np.tril(residual, -1).T
     change, failed = dpotrf(np.eye(len(root)) + factor.T @ residual @ factor)

@@ -15,6 +15,7 @@ from gramian.core.arrays import Array
 from gramian.core.blocks import for_rows
 from gramian.core.memory import require_memory
 from gramian.core.parts import Part, Parts, changed
+from gramian.core.products import leading_bits
 from gramian.core.tiles import TILE_ELEMENTS
 from gramian.regression.least_squares.reduced import pose
 from gramian.regression.least_squares.residual import two_sum
@@ -24,13 +25,6 @@ from gramian.regression.least_squares.spectrum import (
     Spectrum,
     spectrum_of,
 )
-
-
-def _leading_bits(A: Array, bits: int) -> tuple[Array, Array]:
-    """Whole numbers up to 2^bits, and for each column the power of two that they count."""
-    largest = np.abs(A).max(axis=0)
-    unit = np.ldexp(1.0, np.maximum(np.frexp(largest)[1] - bits, -1022))
-    return np.rint(A / unit), unit * (largest > 0)
 
 
 def precise_product(part: Part, shift: Array, V: Array) -> Array:
@@ -47,8 +41,9 @@ def precise_product(part: Part, shift: Array, V: Array) -> Array:
             block = part[(at := slice(start, min(start + height, rows.stop)))]
             A = block.X.toarray() if issparse(block.X) else block.X
             A, lost = two_sum(np.c_[A, block.y] if len(V) > d else A, -shift)
-            whole, unit = _leading_bits(A, bits)
-            V_whole, V_unit = _leading_bits(scaled := V * unit[:, None], bits)
+            whole, unit = leading_bits(A, np.abs(A).max(axis=0), bits)
+            scaled = V * unit[:, None]
+            V_whole, V_unit = leading_bits(scaled, np.abs(scaled).max(axis=0), bits)
             rest = whole @ (scaled - V_whole * V_unit) + (A - whole * unit + lost) @ V
             out[at] = whole @ V_whole * V_unit + rest
 
