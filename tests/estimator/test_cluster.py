@@ -7,7 +7,9 @@ import signal
 from pathlib import Path
 
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose
@@ -70,6 +72,12 @@ def test_each_estimator_equals_its_fit_in_memory(client, rng, model):
     answer = "predict" if hasattr(model, "predict") else "transform"
     lazy = getattr(found, answer)(of_unknown_size(X))
     assert_allclose(lazy.compute(), getattr(want, answer)(X), atol=1e-7)
+
+
+def test_a_shuffle_between_workers_keeps_each_row_with_its_target(client, rng):
+    frame = pd.DataFrame(rng.normal(size=(400, 2)), columns=["a", "b"]).eval("y = 2 * a - b")
+    lazy = dd.from_pandas(frame.assign(key=np.arange(400) % 23), npartitions=4).shuffle("key")
+    assert_allclose(gr.LinearRegression().fit(lazy[["a", "b"]], lazy["y"]).coef_, [2, -1])
 
 
 @pytest.mark.parametrize("model", [gr.Ridge(), gr.KMeans(2, random_state=0)], ids=repr)

@@ -159,12 +159,49 @@ def test_predictions_for_a_frame_keep_its_index(table):
         model.predict(X[NAMES[::-1]])
 
 
+@pytest.mark.parametrize(
+    "step",
+    [
+        lambda lazy: lazy,
+        lambda lazy: lazy[lazy["w"] > 0],
+        lambda lazy: lazy.repartition(npartitions=3),
+        lambda lazy: lazy.shuffle("key"),
+        lambda lazy: lazy.set_index("key"),
+        lambda lazy: lazy.merge(lazy[["key"]].drop_duplicates(), broadcast=False),
+    ],
+    ids=["read", "filter", "repartition", "shuffle", "set_index", "merge"],
+)
+def test_columns_cut_from_one_frame_keep_their_rows_together(table, tmp_path, step):
+    X, y, weights = table
+    frame = pd.DataFrame(X, columns=NAMES).assign(y=y, w=weights, key=np.arange(400) % 23)
+    dd.from_pandas(frame, npartitions=8).to_parquet(tmp_path)
+    lazy = step(dd.read_parquet(tmp_path))
+    found = Ridge().fit(lazy[NAMES], lazy["y"], lazy["w"])
+    assert_allclose(found.coef_, Ridge().fit(*table).coef_, 1e-9)
+
+
+@pytest.mark.parametrize("model", REGRESSORS + CLASSIFIERS + CLUSTERERS, ids=repr)
+def test_rows_may_change_places_within_a_partition_between_passes(table, rng, model):
+    X, y, _ = table
+    X, y = X + 6 * (y > 10)[:, None] * (model in CLUSTERERS), y > 10 if model in CLASSIFIERS else y
+    frame = pd.DataFrame(X, columns=NAMES).assign(y=y)
+
+    def shuffled(start):  # as the partitions are after Dask's `shuffle`
+        return frame.iloc[start + rng.permutation(100)]
+
+    lazy = dd.from_map(shuffled, range(0, 400, 100), meta=frame[:0])
+    assert clone(model).fit(lazy[NAMES], lazy["y"]).verify(frame[NAMES], y).ok
+
+
 def test_bad_parts_are_named(table):
     X, y, weights = table
     with pytest.raises(TypeError, match="needs all rows in memory"):
         StudentTRegressor().fit(*as_arrays(*table))
     with pytest.raises(ValueError, match="partitioned as X is"):
         Ridge().fit(as_frames(*table)[0], y)
+    rows, targets, _ = as_frames(*table)
+    with pytest.raises(ValueError, match="rows of X in another order"):
+        Ridge().fit(rows, targets.map_partitions(lambda part: part[::-1]))
     with pytest.raises(ValueError, match="X has 400 rows, but y has 399"):
         Ridge().fit(as_arrays(*table)[0], y[1:])
     with pytest.raises(ValueError, match="X has no rows"):

@@ -31,10 +31,10 @@ def _whole_rows(X: Any) -> Any:
 
 
 def _blocks(collection: Any) -> list[Any]:
-    if not _is_array(collection):
-        return list(collection.to_delayed())
-    # Optimised apart, X and a y cut from the same array would each compute it, on any worker.
-    return list(collection.to_delayed(optimize_graph=False).ravel())
+    # Optimised apart, an X and a y cut from one table would each read and shuffle it in their own
+    # way, and their rows would no longer match.
+    blocks = collection.to_delayed(optimize_graph=False)
+    return list(blocks.ravel() if _is_array(collection) else blocks)
 
 
 def _beside(X: Any, values: Any, name: str) -> list[Any]:
@@ -64,9 +64,24 @@ def one_row(X: Any) -> Any:
     return pd.DataFrame(row, columns=X.columns)
 
 
-def _summarise_block(check: Check, summarise: Callable[[Part], Any], *block: Any) -> list[Any]:
+def _require_same_order(X: Any, *beside: Any) -> None:
+    for values in beside:
+        indexed = hasattr(X, "iloc") and hasattr(values, "iloc")
+        if indexed and not X.index.equals(values.index) and X.index.isin(values.index).all():
+            raise ValueError(
+                "By their index, y or sample_weight has the rows of X in another order. Cut them "
+                "all from one data frame, after any shuffle or persist."
+            )
+
+
+def _summarise_block(
+    check: Check, summarise: Callable[[Part], Any], position: int, *block: Any
+) -> list[Any]:
     with serial_blas():
-        return [] if (part := check(*block)) is None else [summarise(part)]
+        if (part := check(position, *block)) is None:
+            return []
+        _require_same_order(*block)
+        return [summarise(part)]
 
 
 def _merge_all(merge: Merge[Any], *found: list[Any]) -> list[Any]:
