@@ -88,9 +88,13 @@ def definiteness(n):
 
 def diagonalize(n, symmetric=False):
     A, peer = (covariance(n), np.linalg.eigh) if symmetric else (normal(n, n), np.linalg.eig)
-    return agreeing(
-        lambda: np.sort(abs(la.diagonalize(A).values)), NumPy=lambda: np.sort(abs(peer(A)[0]))
-    )
+
+    def ours():
+        found = la.diagonalize(A)
+        return found.values, found.P
+
+    calls = {OURS: ours, "NumPy": lambda: peer(A)}
+    return Contest(calls, lambda found: np.abs(A @ found[1] - found[1] * found[0]).max())
 
 
 def low_rank(m, n, k, density=None):

@@ -5,14 +5,17 @@ exponents of their own, since a state too rare for a float may be the only way t
 """
 
 import math
+from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import blas
+from scipy.linalg import blas, lapack
 
 from gramian.core import progress
 from gramian.core.arrays import Array
+from gramian.linalg.scaling import largest, rounding_level
 from gramian.linalg.triangular import substitute
 
 TOLERANCE = 1e-12
@@ -23,6 +26,7 @@ _MOST_DENSE_STATES = 10_000
 _CHEAP_FILL = 4  # the growth in entries that is allowed before iterating is tried
 _MOST_ENTRIES = 30_000_000
 _MOST_STEPS = 2000
+_LAZINESS = 0.25
 _RAREST_MOVE = 1e-280  # clear of underflow
 
 Wide = tuple[Array, Array]  # mantissas and exponents of two
@@ -30,10 +34,12 @@ Wide = tuple[Array, Array]  # mantissas and exponents of two
 
 def balance(moves: Any) -> tuple[Array, float]:
     """π, and the error left where the chain had to be iterated instead."""
-    if not sparse.issparse(moves):
+    if isinstance(moves, np.ndarray):
         if solved := _eliminate(moves):
             return _normalised(*solved), 0.0
         moves = sparse.csr_array(moves)
+    if moves.shape[0] > _DENSE_STATES and (pi := _if_mixing_fast(moves)) is not None:
+        return pi, 0.0
     core, rounds = _reduce(moves, _CHEAP_FILL * moves.nnz, least_share=0.02)
     n = core.shape[0]
     pi, error = _iterate(core) if n > _DENSE_STATES else (np.ones(n), math.inf)
@@ -54,9 +60,13 @@ def balance(moves: Any) -> tuple[Array, float]:
 
 
 def without_diagonal(A: Any) -> Any:
-    if sparse.issparse(A):
-        return sparse.csr_array(A - sparse.diags_array(A.diagonal()))
-    return A * ~np.eye(len(A), dtype=bool)
+    """A dense or CSR matrix with its diagonal removed in place."""
+    if isinstance(A, np.ndarray):
+        A.flat[:: len(A) + 1] = 0
+    else:
+        A.data[A.indices == np.repeat(np.arange(A.shape[0]), np.diff(A.indptr))] = 0
+        A.eliminate_zeros()
+    return A
 
 
 def _normalised(mantissas: Array, exponents: Array) -> Array:
@@ -90,7 +100,7 @@ def _reduce(moves: Any, budget: int, least_share: float) -> tuple[Any, list[tupl
         if moves.nnz + np.diff(entering.indptr).astype(float) @ np.diff(leaving.indptr) > budget:
             break
         rounds.append((gone, entering))
-        moves = without_diagonal(staying[:, ~gone] + entering @ leaving)
+        moves = without_diagonal(sparse.csr_array(staying[:, ~gone] + entering @ leaving))
     return moves, rounds
 
 
@@ -101,6 +111,28 @@ def _removable_states(moves: Any, rng: np.random.Generator) -> Array:
     safe = into * (out / moves.sum(axis=1)) >= _RAREST_MOVE
     cost = np.where(safe, np.diff(links.indptr) + rng.random(len(safe)), np.inf)
     return cost < np.minimum.reduceat(cost[links.indices], links.indptr[:-1])
+
+
+def balance_by_lu(moves: Array, rates: Array) -> Array | None:
+    """π of a dense chain with row sums `rates` by ordinary LU, if that lost no digits.
+
+    LU subtracts only in its pivots. Where the multipliers under each sum to −1, the pivots are
+    those that `_factor` finds by addition, and the answer is as accurate. It also shows that
+    the chain is irreducible.
+    """
+    n, G = len(moves), np.negative(moves, order="C").T
+    G.ravel("F")[:: n + 1] = rates
+    G[-1] *= 0.5  # so that the last row cannot tie for a pivot
+    LU, swaps, _ = lapack.dgetrf(G, overwrite_a=True)
+    weights = np.ones(n)
+    weights[-1] = 2
+    leaks = blas.dtrmv(LU, weights, lower=True, trans=True, diag=True)[:-1]
+    if swaps.tolist() != list(range(n)) or not largest(leaks) <= 2 * rounding_level(n):
+        return None
+    LU[-1, -1], weights[:-1] = 1, 0
+    pi = substitute(LU, weights)
+    listed = pi.tolist()
+    return pi / math.fsum(listed) if min(listed) > 1e-100 and sum(listed) < 1e100 else None
 
 
 @np.errstate(all="ignore")
@@ -146,18 +178,40 @@ def _factor(G: Array, exits: Array) -> None:
     _factor(G[b, b], blas.dgemv(-1.0, G[b, a], right[:, -1], 1.0, exits[b]))
 
 
-def _iterate(moves: Any) -> tuple[Array, float]:
-    """Run the chain, made lazy so that it cannot cycle, from two starts until they agree.
-
-    One run alone looks settled while a weak link has yet to carry any weight.
+def _two_runs(moves: Any) -> Iterator[tuple[Array, Array, Array]]:
+    """The chain, made lazy so that it cannot cycle, from two starts: each step's π, the other
+    run's, and the step before. One run alone looks settled while a weak link carries no weight.
     """
-    rates, arriving = moves.sum(axis=1)[:, None], moves.T.tocsr()
-    pi = np.column_stack([np.ones(len(rates)), np.random.default_rng(0).random(len(rates))])
+    n = moves.shape[0]
+    arriving = sparse.csr_array(moves.T)
+    arriving.data *= np.repeat((1 - _LAZINESS) / moves.sum(axis=1), np.diff(arriving.indptr))
+    runs = [np.ones(n), np.random.default_rng(0).random(n)]
     for step in range(_MOST_STEPS):
-        previous, pi = pi, (pi + 3 * (arriving @ pi) / rates) / 4
-        pi /= pi.sum(axis=0)
-        error = max(np.abs(pi[:, 0] - pi[:, 1]).sum(), np.abs(pi - previous).sum())
+        previous, runs = runs[0], [_LAZINESS * pi + arriving @ pi for pi in runs]
+        for pi in runs:
+            pi /= pi.sum()
+        progress.report(f"step {step}")
+        yield runs[0], runs[1], previous
+
+
+def _iterate(moves: Any) -> tuple[Array, float]:
+    """π, and its ℓ1 error."""
+    for pi, other, previous in _two_runs(moves):
+        error = max(np.abs(pi - other).sum(), np.abs(pi - previous).sum())
         if error <= TOLERANCE / 100:
             break
-        progress.report(f"step {step}, error {error:.1e}")
-    return pi[:, 0], float(error)
+    return pi, float(error)
+
+
+@np.errstate(all="ignore")
+def _if_mixing_fast(moves: Any) -> Array | None:
+    """π by iteration, if every state's probability soon settles to its own last digits."""
+    allowed = math.inf
+    for pi, other, previous in islice(_two_runs(moves), 9, None, 10):
+        error = largest((np.abs(pi - other) + np.abs(pi - previous)) / pi)
+        if error <= TOLERANCE / 100:
+            return pi
+        if not error < allowed:
+            break
+        allowed = error / 3
+    return None

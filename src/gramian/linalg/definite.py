@@ -5,12 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import linalg
 
 from gramian.core.arrays import Array
 from gramian.linalg.inputs import as_matrix, as_vectors, precision, require_noise
+from gramian.linalg.lapack import cholesky_factor, eigh, routine
 from gramian.linalg.scaling import largest, lengths, nonzero, rounding_level, unit_of
 from gramian.linalg.triangular import exceeds, substitute
+
+_STRIP = 64
 
 
 class NotPositiveDefinite(np.linalg.LinAlgError):
@@ -59,7 +61,7 @@ class Cholesky:
 def cholesky(A: ArrayLike) -> Cholesky:
     """Factor a symmetric (Hermitian) matrix, or raise `NotPositiveDefinite` at the failed pivot."""
     S = as_hermitian(A)
-    L, failed = linalg.get_lapack_funcs("potrf", (S,))(S.conj().T, lower=True)
+    L, failed = routine("potrf", S)(S if S.flags.f_contiguous else S.conj().T, lower=True)
     if not failed:
         return Cholesky(L)
     k = failed - 1
@@ -85,6 +87,9 @@ def square_root(A: ArrayLike, *, noise: float | None = None, name: str = "A") ->
             raise ValueError(f"{name} must be symmetric (Hermitian, if complex) to within noise.")
         return _clipped_root(matrix / 2 + matrix.conj().T / 2, cut, cut, name)
     S = as_hermitian(A, name)
+    cut = 4 * rounding_level(S.size, precision(A))
+    if exceeds(S, share=4 * cut) and (R := cholesky_factor(S)) is not None:
+        return R.conj().T
     diagonal = S.diagonal().real
     impossible = (diagonal <= 0) & S.any(axis=1)
     if impossible.any():
@@ -94,13 +99,9 @@ def square_root(A: ArrayLike, *, noise: float | None = None, name: str = "A") ->
             f"{name} is not positive semidefinite: diagonal entry {i} is {diagonal[i]:.6g}{why}."
         )
     C, units = _without_units(S)
-    pstrf, potrf = linalg.get_lapack_funcs(("pstrf", "potrf"), (C,))
-    cut = 4 * rounding_level(len(C) ** 2, precision(A))
-    L, order, rank, _ = pstrf(C, tol=cut, lower=True)
-    if rank == len(C):
-        unpivoted, failed = potrf(C, lower=True)
-        if not failed:
-            return units[:, None] * unpivoted
+    L, order, rank, _ = routine("pstrf", C)(C, tol=cut, lower=True)
+    if rank == len(C) and (R := cholesky_factor(C)) is not None:
+        return units[:, None] * R.conj().T
     F = np.tril(L[:, :rank])[order.argsort()]
     rest = order[rank:] - 1
     if largest(C[np.ix_(rest, rest)] - F[rest] @ F[rest].conj().T) > cut:
@@ -110,7 +111,7 @@ def square_root(A: ArrayLike, *, noise: float | None = None, name: str = "A") ->
 
 def _clipped_root(C: Array, cut: float, slack: float, name: str) -> Array:
     """Pivoting magnifies errors in C; eigenvalues do not, and the negative ones measure them."""
-    values, vectors = np.linalg.eigh(C)
+    values, vectors = eigh(C)
     if values[0] < -slack:
         raise np.linalg.LinAlgError(
             f"{name} is not positive semidefinite: it has a negative eigenvalue beyond rounding."
@@ -126,12 +127,15 @@ def definiteness(A: ArrayLike) -> str:
     The zero matrix is called positive semidefinite.
     """
     S = as_hermitian(A)
+    level = rounding_level(len(S), precision(A))
+    if exceeds(S, share=4 * len(S) * level):  # no less than the cut below
+        return "positive definite"
     diagonal = S.diagonal().real
     if S[diagonal == 0].any() or diagonal.min() < 0 < diagonal.max():
         return "indefinite"
     sign, word = (-1, "negative") if diagonal.min() < 0 else (1, "positive")
     C = sign * _without_units(S)[0]
-    cut = rounding_level(len(S), precision(A)) * float(lengths(C.ravel()))
+    cut = level * float(lengths(C.ravel()))
     if exceeds(C, cut) or (least := np.linalg.eigvalsh(C)[0]) > cut:
         return f"{word} definite"
     return "indefinite" if least < -cut else f"{word} semidefinite"
@@ -144,17 +148,41 @@ def asymmetry(A: Array) -> Array:
     return np.abs(A - A.conj().T) / nonzero(scale)
 
 
+def is_hermitian(A: Array, level: float) -> bool:
+    """Whether no `asymmetry` is above this level."""
+    a, b, c, d = A.item(0, 0), A.item(0, -1), A.item(-1, 0), A.item(-1, -1)
+    if abs(b - c.conjugate()) > 2 * level * max(abs(a), abs(b), abs(c), abs(d)):
+        return False  # the corners settle it for most matrices
+    return _is_slight(_largest_gap(A), A, level) or bool(asymmetry(A).max() <= level)
+
+
+def _largest_gap(A: Array) -> float:
+    """The largest entry of |A − Aᴴ|, taken in strips that stay in cache."""
+    if len(A) <= _STRIP:
+        return 0.0 if A.tobytes("F") == A.conj().tobytes() else largest(A - A.conj().T)
+    strips = (slice(i, i + _STRIP) for i in range(0, len(A), _STRIP))
+    return max(largest(A[rows, rows.start :] - A[rows.start :, rows].conj().T) for rows in strips)
+
+
+def _is_slight(gap: float, A: Array, level: float) -> bool:
+    return not gap or bool(gap <= level * min(map(abs, A.diagonal().tolist())))
+
+
 def as_hermitian(A: ArrayLike, name: str = "A") -> Array:
-    """(A + Aᴴ) / 2, if the two agree to half their digits, as a computed inverse's do."""
-    S = as_matrix(A, name, square=True)
-    if (S == S.conj().T).all():
+    """(A + Aᴴ) / 2, if the two agree to half their digits, as a computed inverse's do.
+
+    It may be the caller's own array.
+    """
+    S = as_matrix(A, name, square=True, copy=None)
+    if not (gap := _largest_gap(S)):
         return S
-    gaps = asymmetry(S)
-    if gaps.max() > math.sqrt(precision(A)):
+    level = math.sqrt(precision(A))
+    if not _is_slight(gap, S, level) and (gaps := asymmetry(S)).max() > level:
         i, j = np.unravel_index(gaps.argmax(), gaps.shape)
         entries = f"entry [{i}, {j}] is {S[i, j]:.9g} and entry [{j}, {i}] is {S[j, i]:.9g}"
         raise ValueError(f"{name} must be symmetric (Hermitian, if complex), but {entries}.")
-    return S / 2 + S.conj().T / 2
+    half = S * 0.5
+    return half + half.conj().T
 
 
 def _without_units(S: Array) -> tuple[Array, Array]:

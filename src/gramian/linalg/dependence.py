@@ -2,86 +2,106 @@
 
 import math
 from functools import cached_property
+from operator import attrgetter
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import linalg
 
 from gramian.core.arrays import EPS, Array
+from gramian.linalg import lapack
 from gramian.linalg.inputs import as_matrix, precision, require_noise
-from gramian.linalg.scaling import (
-    equilibrate,
-    geometric_rows,
-    largest,
-    lengths,
-    rounding_level,
-    unit_of,
-)
-from gramian.linalg.triangular import exceeds, one_thread, substitute
+from gramian.linalg.scaling import geometric_rows, largest, lengths, rounding_level, unit_of
+from gramian.linalg.triangular import conditioned_gram, exceeds, gram_solve, inverse, substitute
 
-_GRAM_PAYS = 16  # from this many rows and columns
+_GRAM_PAYS = 32  # from this many rows and columns
+_RANK = attrgetter("rank")
+_ALIKE = 256  # units within this factor of each other hide no rank
 
 
 class Dependence:
     """The rank of B = A / rows / columns, whose singular values up to `cut` are rounding error.
 
-    `level` is the relative error of B. Errors of known absolute size come as `noise` instead.
+    The columns of B have lengths near 1, and `level` is its relative error. Errors of known
+    absolute size come as `noise` instead, and the columns then keep their units.
     """
 
-    def __init__(
-        self, A: Array, rows: Array, columns: Array, level: float, noise: float = 0.0
-    ) -> None:
-        self.rows, self.columns, self.level = rows, columns, level
-        self.B = A / columns
-        self.B /= rows[:, None]
-        self.size = float(lengths(self.B.ravel("K")))
-        self.cut = max(noise, level * self.size)
-        self._proven = self._is_clearly_full()
-        self.rank = min(A.shape) if self._proven else int(np.sum(self.s > self.cut))
+    _proven = False  # by the Gram matrix
+    _factors: tuple[Array, Array] | None = None  # with `rank` columns and rows, whose product is B
 
-    def _is_clearly_full(self) -> bool:
-        """A proof of full rank from the Gram matrix, which costs a fraction of the SVD."""
-        if min(self.B.shape) < _GRAM_PAYS or not 1e-100 < self.size < 1e100:
-            return False
-        tall = self.B if len(self.B) >= self.B.shape[1] else self.B.T
-        return exceeds(tall.conj().T @ tall, self.cut**2 + len(tall) * EPS * self.size**2)
+    def __init__(self, A: Array, rows: Array, level: float, noise: float | None = None) -> None:
+        self.rows, self.level = rows, level
+        self.B = A / rows[:, None]
+        self.columns = unit_of(lengths(self.B)) if noise is None else np.ones(A.shape[1])
+        self.B /= self.columns
+        self.size = float(lengths(self.B.ravel("K")))
+        self.cut = max(noise or 0.0, level * self.size)
+        if min(A.shape) >= _GRAM_PAYS and 1e-100 < self.size < 1e100 and (rank := self._by_gram()):
+            self.rank, self._proven = rank, True
+        else:
+            self.rank = int(np.count_nonzero(self.s > self.cut))
+
+    def _by_gram(self) -> int | None:
+        """The rank, if the Gram matrix proves it. That costs a fraction of the SVD.
+
+        Columns that are clearly independent bound it from below, and from above if they fit the
+        others to within the cut.
+        """
+        wide = len(self.B) < self.B.shape[1]
+        tall = self.B.conj().T if wide else self.B
+        gram, floor = tall.conj().T @ tall, self.cut**2 + len(tall) * EPS * self.size**2
+        if exceeds(gram, floor):
+            return len(gram)
+        with lapack.one_thread(gram.size):
+            R, order, rank, _ = lapack.routine("pstrf", gram)(gram, tol=floor)
+        kept, rest = order[:rank] - 1, order[rank:] - 1
+        if not (len(rest) and exceeds(gram[kept][:, kept], floor)):
+            return None
+        basis, root = tall.take(kept, 1), np.asfortranarray(R[:rank, :rank])
+        weights = substitute(root, R[:rank, rank:])
+        weights += gram_solve(root, basis.conj().T @ (tall[:, rest] - basis @ weights))
+        if not lengths((tall[:, rest] - basis @ weights).ravel("K")) <= self.cut / 2:
+            return None
+        W = np.hstack([np.eye(rank), weights])[:, order.argsort()]
+        self._factors = (W.conj().T, basis.conj().T) if wide else (basis, W)
+        return int(rank)
 
     def tilts_by(self, angle: float) -> bool:
-        """Whether `tilt` is at least this. A Gram matrix that proves full rank also bounds it."""
+        """Whether `tilt` is at least this. A Gram matrix that proves the rank also bounds it."""
         if self._proven and angle * math.sqrt(EPS) * self.size > self.cut:
             return False
         return self.tilt >= angle
 
     @cached_property
     def s(self) -> Array:
-        return np.linalg.svd(self.B, compute_uv=False)
+        return lapack.singular_values(self.B)
 
     @classmethod
     def of_matrix(cls, A: Array, precision: float, noise: float | None = None) -> "Dependence":
         """Free of the units of rows and columns, unless `noise` fixes a unit for all entries."""
         level = rounding_level(max(A.shape), precision)
         if noise is not None:
-            spectral = require_noise(noise) * np.sqrt(A.size)
-            return cls(A, np.ones(A.shape[0]), np.ones(A.shape[1]), level, spectral)
-        found = cls(A, *equilibrate(A, unit_of(largest(A, axis=1))), level)
-        if found.rank == min(A.shape) or A.all():
-            return found
+            return cls(A, np.ones(len(A)), level, require_noise(noise) * math.sqrt(A.size))
+        first = found = cls(A, unit_of(largest(A, axis=1)), level)
         # A singular value that clears the cut in any units is real, so the larger rank is right.
-        again = cls(A, *equilibrate(A, geometric_rows(A)), level)
-        return again if again.rank > found.rank else found
+        if found.rank < min(A.shape) and np.count_nonzero(np.abs(first.B) < math.sqrt(EPS)):
+            found = max(found, cls(A, geometric_rows(A), level), key=_RANK)
+        if found.rank < min(A.shape) and max(rows := first.rows.tolist()) > _ALIKE * min(rows):
+            found = max(found, cls.of_vectors(A, precision), key=_RANK)
+        return found
 
     @classmethod
     def of_vectors(cls, A: Array, precision: float) -> "Dependence":
         """By the angles between the columns, whatever their lengths."""
-        level = rounding_level(max(A.shape), precision)
-        return cls(A, np.ones(len(A)), unit_of(lengths(A)), level)
+        return cls(A, np.ones(len(A)), rounding_level(max(A.shape), precision))
 
     def transposed(self) -> "Dependence":
         """The same decision for Aᴴ."""
         other = object.__new__(Dependence)
         other.rows, other.columns, other.B = self.columns, self.rows, self.B.conj().T
-        for name in ("level", "size", "cut", "rank", "s", "_proven"):
+        for name in ("level", "size", "cut", "rank", "_proven"):
             setattr(other, name, getattr(self, name))
+        if self._factors:
+            other._factors = self._factors[1].conj().T, self._factors[0].conj().T
         return other
 
     @property
@@ -93,63 +113,77 @@ class Dependence:
         """The angle by which errors within the cut can turn the subspaces of B."""
         return self.cut / float(self.s[self.rank - 1]) if self.rank else self.level
 
-    @cached_property
-    def _Vh(self) -> Array:
-        tall = self.B.shape[0] > self.B.shape[1]
-        core = np.linalg.qr(self.B, mode="r") if tall else self.B
-        return np.linalg.svd(core, full_matrices=False)[2][: self.rank]
+    def _orthonormal_rows(self) -> Array:
+        """`rank` of them, with the span of B's."""
+        if self._factors:
+            return lapack.qr(self._factors[1].conj().T)[0].conj().T
+        tall = len(self.B) > self.B.shape[1] and self.B.size > lapack.SMALL
+        return lapack.svd(np.linalg.qr(self.B, mode="r") if tall else self.B)[2][: self.rank]
 
     @cached_property
-    def pivots(self) -> Array:
-        """`rank` well separated columns, in order. Of two equally good, the earlier is taken."""
+    def _order(self) -> Array:
+        """The pivots and then the free columns, each in their order."""
         n = self.B.shape[1]
         if self.rank in (0, n):
-            return np.arange(self.rank)
-        favoured = self._Vh * 16 ** (np.arange(n)[::-1] / (n - 1))
-        with one_thread(favoured.size):
-            order = linalg.qr(favoured, mode="r", pivoting=True, check_finite=False)[1]
-        return np.sort(order[: self.rank])
+            return np.arange(n)
+        favour = np.exp2(np.arange(n) * (-4 / (n - 1)))
+        order = lapack.pivoted_reflections(self._orthonormal_rows() * favour)[1].astype(np.intp)
+        order[: self.rank].sort()
+        order[self.rank :].sort()
+        return order
 
-    @cached_property
+    @property
+    def pivots(self) -> Array:
+        """`rank` well separated columns, in order. Of two equally good, the earlier is taken."""
+        return self._order[: self.rank]
+
+    @property
     def free(self) -> Array:
-        return np.delete(np.arange(self.B.shape[1]), self.pivots)
+        return self._order[self.rank :]
 
     @cached_property
-    def relations(self) -> Array:
-        """W with B = B[:, pivots] W: each column as a combination of the pivot columns.
+    def _weights(self) -> Array:
+        """W with B[:, free] = B[:, pivots] W.
 
         A weight that is only rounding error is made zero, or a change of units would magnify it.
         """
-        W = np.zeros((self.rank, self.B.shape[1]), self.B.dtype)
-        W[:, self.pivots] = np.eye(self.rank)
-        free = self.free
-        if not (self.rank and len(free)):
-            return W
-        Q, R = np.linalg.qr(self.B[:, self.pivots])
-        targets = Q.conj().T @ self.B[:, free]
+        if self.rank in (0, self.B.shape[1]):
+            return np.zeros((self.rank, len(self.free)), self.B.dtype)
+        Q, R = lapack.qr(self.B.take(self.pivots, 1))
+        targets = Q.conj().T.dot(self.B.take(self.free, 1))
         weights = substitute(R, targets)
-        errors = self.cut * lengths(substitute(R, np.eye(self.rank)), axis=1)
-        doubtful = np.abs(weights) <= errors[:, None]
+        doubtful = np.abs(weights) <= self.cut * lengths(inverse(R), axis=1)[:, None]
+        if not np.count_nonzero(doubtful):
+            return weights
         for j in np.flatnonzero((doubtful & (weights != 0)).any(axis=0)):
             kept = ~doubtful[:, j]
             refit = np.linalg.lstsq(R[:, kept], targets[:, j], rcond=0)[0]
             if lengths(R[:, kept] @ refit - targets[:, j]) <= self.cut:
                 weights[:, j] = 0
                 weights[kept, j] = refit
-        W[:, free] = weights
-        return W
+        return weights
 
     def null_basis(self) -> Array:
         """One column x with Ax = 0 for each free column of A, at which x is 1."""
-        free = self.free
-        basis = np.zeros((self.B.shape[1], len(free)), self.B.dtype)
-        basis[self.pivots] -= self.relations[:, free]
-        basis[free, np.arange(len(free))] = 1
-        return basis / self.columns[:, None] * self.columns[free]
+        basis = np.concatenate([0.0 - self._weights, np.eye(len(self.free))])
+        return (
+            basis.take(self._order.argsort(), 0) / self.columns[:, None] * self.columns[self.free]
+        )
 
     def row_basis(self) -> Array:
         """Columns that span the orthogonal complement of the null space."""
-        return (self.relations * self.columns).conj().T
+        basis = np.concatenate([np.eye(self.rank), self._weights.conj().T])
+        return basis.take(self._order.argsort(), 0) * self.columns[:, None]
+
+
+def clear_condition(A: Array, precision: float) -> float:
+    """A condition number up to which the columns of A are far from dependent at this precision."""
+    return 1e-3 / rounding_level(len(A), precision) / math.sqrt(A.shape[1] or 1)
+
+
+def clearly_independent(A: Array, precision: float) -> bool:
+    """A quick proof that `Dependence` would find no column free. False is no proof."""
+    return len(A) >= A.shape[1] and conditioned_gram(A, clear_condition(A, precision)) is not None
 
 
 def rank(A: ArrayLike, *, noise: float | None = None) -> int:
@@ -158,4 +192,8 @@ def rank(A: ArrayLike, *, noise: float | None = None) -> int:
     Each entry is trusted to its own last digit, so diag(1, 1e-20) has rank 2. For a matrix that
     was measured or computed, `noise` gives the absolute error that each entry may have instead.
     """
-    return Dependence.of_matrix(as_matrix(A), precision(A), noise).rank
+    matrix, given = as_matrix(A, copy=None), precision(A)
+    tall = matrix if len(matrix) >= matrix.shape[1] else matrix.T
+    if noise is None and clearly_independent(tall, given):
+        return tall.shape[1]
+    return Dependence.of_matrix(matrix, given, noise).rank

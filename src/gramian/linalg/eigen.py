@@ -2,7 +2,9 @@
 
 import math
 import operator
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -13,9 +15,10 @@ from scipy.cluster.hierarchy import DisjointSet
 from scipy.sparse.csgraph import minimum_spanning_tree
 
 from gramian.core.arrays import Array
-from gramian.linalg.definite import asymmetry
+from gramian.linalg.definite import is_hermitian
 from gramian.linalg.dependence import rank
 from gramian.linalg.inputs import as_matrix, precision
+from gramian.linalg.lapack import eig, eigh, routine
 from gramian.linalg.scaling import largest, lengths, rounding_level, unit_of
 from gramian.linalg.subspace import Subspace
 
@@ -39,30 +42,38 @@ class Diagonalization:
 
     Attributes:
         values: All eigenvalues, repeats included, by falling real and then imaginary part.
-        eigenspaces: One for each distinct eigenvalue, in that order.
         orthogonal: Whether A is symmetric (Hermitian), so that P⁻¹ = Pᴴ.
     """
 
     values: Array
-    eigenspaces: tuple[Eigenspace, ...] = field(repr=False)
     orthogonal: bool
     _A: Array = field(repr=False)
+    _vectors: Array = field(repr=False)
+    _groups: Callable[[], list["_Group"]] = field(repr=False)
+
+    @cached_property
+    def eigenspaces(self) -> tuple[Eigenspace, ...]:
+        """One for each distinct eigenvalue, in the order of `values`."""
+        return tuple(
+            Eigenspace(value, count, Subspace.from_basis(basis, tilt))
+            for value, count, basis, tilt in self._groups()
+        )
 
     @property
     def defective(self) -> bool:
-        return any(e.geometric_multiplicity < e.algebraic_multiplicity for e in self.eigenspaces)
+        return self._vectors.shape[1] < len(self.values)
 
     @property
     def P(self) -> Array:
         """Eigenvectors of length 1, as columns."""
-        for e in self.eigenspaces:
+        for e in self.eigenspaces if self.defective else ():
             if e.geometric_multiplicity < e.algebraic_multiplicity:
                 raise np.linalg.LinAlgError(
                     f"A is defective: the eigenvalue {e.value:.6g} occurs "
                     f"{e.algebraic_multiplicity} times, but its eigenspace has dimension "
                     f"{e.geometric_multiplicity}. Use scipy.linalg.schur or matrix_power instead."
                 )
-        return np.hstack([e.space.basis for e in self.eigenspaces])
+        return self._vectors.copy()
 
     @property
     def D(self) -> Array:
@@ -87,64 +98,95 @@ def diagonalize(A: ArrayLike) -> Diagonalization:
     """
     matrix = as_matrix(A, square=True)
     level = rounding_level(len(matrix), precision(A))
-    hermitian = bool(asymmetry(matrix).max() <= level)
-    groups = (_hermitian_groups if hermitian else _general_groups)(matrix, level)
-    groups.sort(key=lambda group: (-group.value.real, -group.value.imag))
-    spaces = tuple(
-        Eigenspace(value, len(repeats), Subspace.from_basis(basis, tilt))
-        for value, repeats, basis, tilt in groups
-    )
-    values = np.concatenate([group.repeats for group in groups])
-    return Diagonalization(values, spaces, hermitian, matrix)
+    if is_hermitian(matrix, level):
+        values, vectors = eigh(matrix)
+        values, vectors = values[::-1], _signed(vectors[:, ::-1])
+        groups = partial(_hermitian_groups, values, vectors, level)
+        return Diagonalization(values.copy(), True, matrix, vectors, groups)
+    spectrum = _Spectrum(matrix, level)
+    if np.count_nonzero(spectrum.close) == len(matrix):  # each is close only to itself
+        order = (-spectrum.values).argsort()
+        values, vectors = spectrum.unit * spectrum.values[order], spectrum.vectors.take(order, 1)
+        return Diagonalization(values, False, matrix, vectors, spectrum.groups)
+    found = spectrum.groups()
+    values = np.repeat([group.value for group in found], [group.repeats for group in found])
+    vectors = np.hstack([group.basis for group in found])
+    return Diagonalization(values, False, matrix, vectors, found.copy)
 
 
 class _Group(NamedTuple):
     """Eigenvalues that count as one, with their eigenvectors and the angle these may be off by."""
 
     value: complex
-    repeats: Array
+    repeats: int
     basis: Array
     tilt: float
 
 
-def _hermitian_groups(A: Array, level: float) -> list[_Group]:
-    values, vectors = np.linalg.eigh(A)
-    values, vectors = values[::-1], _signed(vectors[:, ::-1])
+def _hermitian_groups(values: Array, vectors: Array, level: float) -> list[_Group]:
     error = level * float(lengths(values))
     listed = [math.inf, *values.tolist(), -math.inf]
-    edges = [i for i in range(len(A) + 1) if listed[i] - listed[i + 1] > error]
+    edges = [i for i in range(len(values) + 1) if listed[i] - listed[i + 1] > error]
     groups = []
     for start, stop in pairwise(edges):
         value = sum(listed[start + 1 : stop + 1]) / (stop - start)
         tilt = error / min(listed[start] - value, value - listed[stop + 1])
-        groups.append(_Group(value, values[start:stop], vectors[:, start:stop], tilt))
+        groups.append(_Group(value, stop - start, vectors[:, start:stop], tilt))
     return groups
 
 
-def _general_groups(A: Array, level: float) -> list[_Group]:
-    B, _, _, units, _ = linalg.get_lapack_funcs("gebal", (A,))(A, scale=True, permute=False)
-    unit = float(unit_of(largest(B)))
-    B = B / unit
-    size = float(np.linalg.norm(B))
-    error = 4 * level * size
-    values, left, right = linalg.eig(B, left=True, check_finite=False)
-    with np.errstate(divide="ignore", over="ignore"):
-        reach = error / np.abs(np.sum(left.conj() * right, axis=0))  # first-order movement
-    gaps, vectors, groups = np.abs(values[:, None] - values), _signed(units[:, None] * right), []
-    for members in _inseparable(B, values, gaps, reach, error):
-        value, basis = complex(values[members].sum()) / len(members), vectors[:, members]
-        if np.isrealobj(A) and abs(value.imag) <= error:
+class _Spectrum:
+    """The eigenvalues of B = A / `unit`, balanced, and how far each could `reach` by rounding."""
+
+    def __init__(self, A: Array, level: float) -> None:
+        B, _, _, self.units, _ = routine("gebal", A)(A, scale=True, permute=False)
+        self.level, self.unit = level, float(unit_of(largest(B)))
+        self.B = B / self.unit
+        self.size = float(lengths(self.B.ravel("K")))
+        self.error = 4 * level * self.size
+        self.values, left, self.right = eig(self.B)
+        overlaps = np.abs(np.vecdot(left, self.right, axis=0))
+        self.reach = self.error / np.maximum(overlaps, 1e-200)  # to first order
+        self.gaps = np.abs(self.values[:, None] - self.values)
+        self.close = self.gaps <= len(B) * (self.reach[:, None] + self.reach)
+        vectors = self.units[:, None] * self.right
+        self.vectors = _signed(vectors / lengths(np.abs(vectors)))
+
+    def groups(self) -> list[_Group]:
+        groups = [self._group(members) for members in self._inseparable()]
+        return sorted(groups, key=lambda group: (-group.value.real, -group.value.imag))
+
+    def _group(self, members: list[int]) -> _Group:
+        values, most = self.values, math.sqrt(self.level) * self.size
+        value, basis = complex(values[members].sum()) / len(members), self.vectors[:, members]
+        if np.isrealobj(self.B) and abs(value.imag) <= self.error:
             value, basis = value.real, basis.real
         if len(members) > 1:
-            spread = min(float(largest(values[members] - value)), math.sqrt(level) * size)
-            basis = _eigenvectors(B, value, right[:, members], error + spread)
-            basis = _signed(units[:, None] * basis)
+            spread = min(float(largest(values[members] - value)), most)
+            basis = _eigenvectors(self.B, value, self.right[:, members], self.error + spread)
+            basis = self.units[:, None] * basis
+            basis = _signed(basis / lengths(basis))
         distances = np.abs(values - value)
         distances[members] = np.inf
-        moved = min(reach[members].max(), math.sqrt(level) * size)
-        tilt = level + (moved and moved / max(distances.min(), moved))
-        groups.append(_Group(unit * value, np.full(len(members), unit * value), basis, tilt))
-    return groups
+        moved = min(self.reach[members].max(), most)
+        tilt = self.level + (moved and moved / max(distances.min(), moved))
+        return _Group(self.unit * value, len(members), basis, tilt)
+
+    def _inseparable(self) -> list[list[int]]:
+        """Join neighbours whose midpoint is an eigenvalue of some matrix within `error` of B."""
+        close, gaps, error = np.triu(self.close, 1), self.gaps, self.error
+        groups, T = DisjointSet(range(len(gaps))), None
+        tree = minimum_spanning_tree(np.triu(1 + gaps / (error or 1), 1)) if close.any() else close
+        for i, j in zip(*tree.nonzero(), strict=True):
+            if not self.close[i, j]:
+                continue
+            if gaps[i, j] > error:
+                T = linalg.schur(self.B, output="complex")[0] if T is None else T
+                shifted = T - (self.values[i] + self.values[j]) / 2 * np.eye(len(T))
+                if linalg.lapack.ztrcon(shifted)[0] * np.linalg.norm(shifted, 1) > error:
+                    continue
+            groups.merge(i, j)
+        return [sorted(group) for group in groups.subsets()]
 
 
 def _eigenvectors(B: Array, value: complex, guesses: Array, error: float) -> Array:
@@ -159,24 +201,8 @@ def _eigenvectors(B: Array, value: complex, guesses: Array, error: float) -> Arr
     return Vh[-min(max(int(np.sum(s <= error)), 1), count) :].conj().T
 
 
-def _inseparable(B: Array, values: Array, gaps: Array, reach: Array, error: float) -> list[list]:
-    """Join neighbours whose midpoint is an eigenvalue of some matrix within `error` of B."""
-    close = np.triu(gaps <= len(B) * (reach[:, None] + reach), 1)
-    groups, T = DisjointSet(range(len(B))), None
-    tree = minimum_spanning_tree(np.triu(1 + gaps / (error or 1), 1)) if close.any() else close
-    for i, j in zip(*tree.nonzero(), strict=True):
-        if not (close[i, j] or close[j, i]):
-            continue
-        if gaps[i, j] > error:
-            T = linalg.schur(B, output="complex")[0] if T is None else T
-            shifted = T - (values[i] + values[j]) / 2 * np.eye(len(T))
-            if linalg.lapack.ztrcon(shifted)[0] * np.linalg.norm(shifted, 1) > error:
-                continue
-        groups.merge(i, j)
-    return [sorted(group) for group in groups.subsets()]
-
-
 def _signed(basis: Array) -> Array:
-    """Columns of length 1 whose first entry of at least half the largest size is positive."""
-    leading = np.argmax(np.abs(basis) >= largest(basis, axis=0) / 2, axis=0)
-    return basis / np.sign(basis[leading, np.arange(basis.shape[1])]) / lengths(basis)
+    """The columns turned so that the first entry of at least half the largest size is positive."""
+    sizes = np.abs(basis)
+    leading = (sizes + sizes >= np.maximum.reduce(sizes)).argmax(0)
+    return basis / np.sign(basis[leading, np.arange(len(leading))])

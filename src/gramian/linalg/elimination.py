@@ -175,7 +175,7 @@ def eliminate(
         if (start.dtype == object) != (right.dtype == object):
             parts = as_matrix(start), as_matrix(right)
         start = np.hstack(parts)
-    given = precision(A) if b is None else precision(A, b)
+    given = precision(A) if b is None else max(precision(A), precision(b))
     level = 0.0 if start.dtype == object else 2 * rounding_level(n_rows, given)
 
     work = _Tableau(start, level)

@@ -1,6 +1,7 @@
 """Lengths and angles under any inner product, and frames that are orthonormal under it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -8,8 +9,9 @@ from numpy.typing import ArrayLike
 
 from gramian.core.arrays import Array
 from gramian.linalg.definite import cholesky
-from gramian.linalg.dependence import Dependence
+from gramian.linalg.dependence import Dependence, clearly_independent
 from gramian.linalg.inputs import as_matrix, as_numbers, as_vectors, precision
+from gramian.linalg.lapack import qr
 from gramian.linalg.scaling import largest, lengths
 from gramian.linalg.subspace import Subspace
 from gramian.linalg.systems import least_squares
@@ -83,12 +85,17 @@ class Frame:
     Attributes:
         Q: Columns that would be orthonormal but for rounding.
         R: The coordinates of A's columns in Q.
-        orthogonality_loss: ‖I − ⟨Q, Q⟩‖₂.
     """
 
     Q: Array
     R: Array
-    orthogonality_loss: float
+    _inner: InnerProduct | None = field(repr=False)
+
+    @cached_property
+    def orthogonality_loss(self) -> float:
+        """‖I − ⟨Q, Q⟩‖₂."""
+        gram = (self._inner or InnerProduct())(self.Q, self.Q)
+        return float(largest(np.linalg.eigvalsh(np.eye(len(gram)) - gram)))
 
 
 def _gram_schmidt(A: Array, modified: bool) -> tuple[Array, Array]:
@@ -108,7 +115,7 @@ def _gram_schmidt(A: Array, modified: bool) -> tuple[Array, Array]:
 
 
 def _householder(A: Array) -> tuple[Array, Array]:
-    Q, R = np.linalg.qr(A)
+    Q, R = qr(A)
     signs = np.sign(R.diagonal().real)
     return Q * signs, signs[:, None] * R
 
@@ -133,18 +140,15 @@ def orthonormalize(
     """
     if method not in _METHODS:
         raise ValueError(f"method must be one of {', '.join(_METHODS)}; got {method!r}.")
-    inner = inner or InnerProduct()
-    B = inner.to_euclidean(as_matrix(A))
-    free = Dependence.of_vectors(B, precision(A)).free
-    if len(free):
+    B, given = as_matrix(A, copy=None), precision(A)
+    B = inner.to_euclidean(B) if inner else B
+    if not clearly_independent(B, given) and len(free := Dependence.of_vectors(B, given).free):
         raise np.linalg.LinAlgError(
             f"Column {free[0]} (counting from 0) is a combination of the others. "
             "Subspace(A).basis keeps an independent set."
         )
-    euclidean, R = _METHODS[method](B)
-    Q = inner.from_euclidean(euclidean)
-    Z = inner.to_euclidean(Q)
-    return Frame(Q, R, float(largest(np.linalg.eigvalsh(np.eye(len(R)) - Z.conj().T @ Z))))
+    Q, R = _METHODS[method](B)
+    return Frame(inner.from_euclidean(Q) if inner else Q, R, inner)
 
 
 def unit_ball(p: float, n_points: int = 360) -> Array:

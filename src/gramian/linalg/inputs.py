@@ -9,6 +9,7 @@ from scipy import sparse
 from gramian.core.arrays import EPS, Array
 from gramian.core.errors import require_finite
 
+_FLOAT = np.dtype(float)
 _COARSER = {code: float(np.finfo(code).eps) for code in "efF"}  # than float64
 
 
@@ -16,19 +17,30 @@ def as_numbers(
     values: ArrayLike, name: str, *, real: bool = False, copy: bool | None = True
 ) -> Array:
     """Finite `values`, by default copied so that no result changes when the caller's array does."""
-    if sparse.issparse(values):
+    if type(values) is np.ndarray and values.dtype is _FLOAT:
+        array = values.copy("K") if copy else values
+    elif sparse.issparse(values):
         raise TypeError(f"{name} must be dense here: pass {name}.toarray().")
-    is_complex = np.iscomplexobj(values)
-    if real and is_complex:
+    elif not np.iscomplexobj(values):
+        array = np.array(values, dtype=np.float64, copy=copy)
+    elif real:
         raise ValueError(f"{name} must be real, not complex.")
-    array = np.array(values, dtype=np.complex128 if is_complex else np.float64, copy=copy)
-    if not np.isfinite(array).all():
+    else:
+        array = np.array(values, dtype=np.complex128, copy=copy)
+    if np.count_nonzero(np.isfinite(array)) < array.size:
         require_finite(np.atleast_1d(array), name)
     return array
 
 
-def as_matrix(A: ArrayLike, name: str = "A", *, square: bool = False, real: bool = False) -> Array:
-    matrix = as_numbers(A, name, real=real)
+def as_matrix(
+    A: ArrayLike,
+    name: str = "A",
+    *,
+    square: bool = False,
+    real: bool = False,
+    copy: bool | None = True,
+) -> Array:
+    matrix = as_numbers(A, name, real=real, copy=copy)
     _require_shape(matrix.shape, name, square)
     return matrix
 
@@ -55,9 +67,9 @@ def as_vectors(v: ArrayLike, size: int, name: str, *, several: bool = True) -> A
     return array
 
 
-def precision(*arrays: ArrayLike) -> float:
-    """The relative rounding error of the coarsest of the arrays, as they were given."""
-    return max(_COARSER.get(np.asarray(array).dtype.char, EPS) for array in arrays)
+def precision(array: ArrayLike) -> float:
+    """The relative rounding error of an array, as it was given."""
+    return _COARSER.get(np.asarray(array).dtype.char, EPS)
 
 
 def require_noise(noise: float) -> float:

@@ -10,8 +10,8 @@ from scipy.sparse.linalg import LinearOperator, aslinearoperator, svds
 
 from gramian.core.arrays import EPS, Array
 from gramian.core.blas import serial_blas
-from gramian.core.threads import interruptible
 from gramian.linalg.inputs import as_dense_or_sparse, precision
+from gramian.linalg.lapack import svd
 from gramian.linalg.scaling import largest, lengths, rounding_level, unit_of
 
 _LANCZOS_PAYS = 30  # a dense matrix's shorter side, in multiples of the triplets wanted
@@ -61,12 +61,11 @@ def low_rank(A: Any, k: int) -> LowRank:
     entries = matrix.data if is_sparse else matrix.ravel("K")
     unit = float(unit_of(largest(entries)))
     entries /= unit  # in our own copy of A, so that no square overflows
-    total = float(np.linalg.norm(entries))
+    total = float(lengths(entries))
     level = rounding_level(max(matrix.shape), EPS if is_sparse else precision(A))
 
     if (k + 1) * (3 if is_sparse else _LANCZOS_PAYS) > shorter:
-        dense = matrix.toarray() if is_sparse else matrix
-        U, s, Vh = interruptible(lambda: np.linalg.svd(dense, full_matrices=False))
+        U, s, Vh = svd(matrix.toarray() if is_sparse else matrix)
         lost = float(lengths(s[k:]))
     else:
         with serial_blas():  # ARPACK and the products use different pools of threads

@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
+from scipy.linalg.blas import dasum
 from scipy.sparse.csgraph import connected_components
 
 from gramian.core import progress
 from gramian.core.arrays import EPS, Array
 from gramian.core.certificate import Certificate
-from gramian.linalg.balance import TOLERANCE, balance, without_diagonal
+from gramian.linalg.balance import TOLERANCE, balance, balance_by_lu, without_diagonal
 from gramian.linalg.inputs import as_dense_or_sparse, as_vectors, precision
+from gramian.linalg.lapack import one_thread
 from gramian.linalg.scaling import nonzero
 
 _PAGERANK_TOLERANCE = 1e-9  # rounding keeps its bound above ε / (1 − damping)²
@@ -42,12 +44,15 @@ def stationary_distribution(P: Any) -> Stationary:
             f"Each row of P must sum to 1, but row {worst} sums to {sums[worst]:.9g}. "
             "If it is the columns that do, pass P.T."
         )
-    moves, pi = without_diagonal(matrix), np.zeros(len(sums))
-    recurrent = _closed_class(moves)
-    closed = moves if len(recurrent) == len(pi) else moves[recurrent][:, recurrent]
-    pi[recurrent], unsettled = balance(closed)
-    outflow = pi * moves.sum(axis=1)
-    imbalance = np.abs((pi[:, None] * moves).sum(axis=0) - outflow).sum() / nonzero(outflow.sum())
+    moves, unsettled = without_diagonal(matrix), 0.0
+    rates = moves.sum(axis=1)
+    pi = balance_by_lu(moves, rates) if isinstance(moves, np.ndarray) else None
+    if pi is None:
+        recurrent, pi = _closed_class(moves), np.zeros(len(sums))
+        closed = moves if len(recurrent) == len(pi) else moves[recurrent][:, recurrent]
+        pi[recurrent], unsettled = balance(closed)
+    with one_thread(moves.size):
+        imbalance = dasum(moves.T.dot(pi) - pi * rates) / (pi.dot(rates) or 1.0)
     advice = "The chain mixes too slowly to iterate, and is too large or too lopsided to eliminate."
     error = max(float(imbalance), unsettled)
     return Stationary(pi, Certificate("relative imbalance of flow", error, TOLERANCE, advice))
@@ -84,12 +89,13 @@ def pagerank(links: Any, damping: float = 0.85, *, teleport: ArrayLike | None = 
 def _nonnegative(A: Any, name: str) -> Any:
     """A checked copy, which is sparse unless it is small or mostly filled."""
     matrix = as_dense_or_sparse(A, name, square=True)
-    entries = matrix.data if sparse.issparse(matrix) else matrix
-    if np.iscomplexobj(entries) or (entries < 0).any():
+    n, dense = matrix.shape[0], isinstance(matrix, np.ndarray)
+    entries = matrix if dense else matrix.data
+    if entries.dtype.kind == "c" or entries.min(initial=0) < 0:
         raise ValueError(f"The entries of {name} must be real, and 0 or more.")
-    if matrix.shape[0] ** 2 > max(20 * np.count_nonzero(entries), 10_000):
+    if n > 100 and n**2 > 20 * np.count_nonzero(entries != 0):
         return sparse.csr_array(matrix)
-    return matrix.toarray() if sparse.issparse(matrix) else matrix
+    return matrix if dense else matrix.toarray()
 
 
 def _closed_class(moves: Any) -> Array:
@@ -97,6 +103,8 @@ def _closed_class(moves: Any) -> Array:
     if not sparse.issparse(moves) and moves[0, 1:].all() and moves[1:, 0].all():
         return np.arange(len(moves))
     count, labels = connected_components(sparse.csr_array(moves), connection="strong")
+    if count == 1:
+        return np.arange(len(labels))
     source, target = (labels[states] for states in moves.nonzero())
     closed = np.setdiff1d(np.arange(count), source[source != target])
     if len(closed) > 1:

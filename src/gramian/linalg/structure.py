@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gramian.core.arrays import Array
-from gramian.linalg.definite import asymmetry, definiteness
+from gramian.linalg.definite import definiteness, is_hermitian
 from gramian.linalg.dependence import Dependence
 from gramian.linalg.eigen import diagonalize
 from gramian.linalg.inputs import as_matrix, precision
@@ -101,7 +101,7 @@ def _square_properties(A: Array, level: float) -> dict[str, bool]:
         return bool(largest(left - right) <= level * size * np.sqrt(n))
 
     upper, lower = not np.tril(A, -1).any(), not np.triu(A, 1).any()
-    symmetric = bool(asymmetry(A).max() <= level)
+    symmetric = is_hermitian(A, level)
     orthogonal = 1 / (2 * n) <= unit <= 1 and equal(gram, np.eye(n) / unit**2)
     real = np.isrealobj(A)
     stochastic = real and A.min() >= 0 and largest(A.sum(axis=1) - 1) <= level

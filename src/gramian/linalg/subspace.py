@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gramian.core.arrays import EPS, Array
-from gramian.linalg.dependence import Dependence
+from gramian.linalg.dependence import Dependence, clearly_independent
 from gramian.linalg.inputs import as_matrix, as_vectors, precision
+from gramian.linalg.lapack import qr
 from gramian.linalg.scaling import lengths, rounding_level
 from gramian.linalg.triangular import graded_qr, substitute
 
@@ -22,17 +23,30 @@ class Subspace:
         basis: Independent columns that span the subspace, chosen from those given.
     """
 
+    _origin: float | Dependence | None = None  # of a subspace made by `from_basis`
+
     def __init__(self, columns: ArrayLike) -> None:
-        vectors = as_matrix(columns, "columns")
-        self._given: Dependence | None
-        self._given = found = Dependence.of_vectors(vectors, precision(columns))
-        self.basis = vectors[:, found.pivots]
-        self._error = found.cut  # the angle by which each basis vector may be off
+        self.basis = self._given = as_matrix(columns, "columns")
+        self._precision = precision(columns)
+        if not clearly_independent(self._given, self._precision):
+            self.basis = self._given.take(self._found.pivots, 1)
 
     @cached_property
+    def _found(self) -> Dependence:
+        return Dependence.of_vectors(self._given, self._precision)
+
+    @cached_property
+    def _error(self) -> float:
+        """The angle by which each basis vector may be off."""
+        if self._origin is None:
+            return self._found.cut
+        tilt = self._origin.tilt if isinstance(self._origin, Dependence) else self._origin
+        return rounding_level(self.ambient_dim, tilt)
+
+    @property
     def _tilt(self) -> float:
         """The angle by which the subspace as a whole may be off."""
-        return self._given.tilt if self._given else self._error
+        return self._found.tilt if self._origin is None else self._error
 
     @classmethod
     def span(cls, *vectors: ArrayLike) -> "Subspace":
@@ -43,11 +57,13 @@ class Subspace:
         return cls(np.column_stack(vectors))
 
     @classmethod
-    def from_basis(cls, basis: Array, tilt: float = EPS) -> "Subspace":
-        """The span of columns known to be independent, and right to within the angle `tilt`."""
+    def from_basis(cls, basis: Array, tilt: float | Dependence = EPS) -> "Subspace":
+        """The span of columns known to be independent, and right to within the angle `tilt`.
+
+        A `Dependence` is asked for its tilt only when that is needed.
+        """
         space = object.__new__(cls)
-        space.basis, space._given = basis, None
-        space._error = rounding_level(len(basis), tilt)
+        space.basis, space._given, space._origin = basis, basis, tilt
         return space
 
     @property
@@ -61,12 +77,12 @@ class Subspace:
     @property
     def independent(self) -> bool:
         """Whether the vectors given were linearly independent."""
-        return self._given is None or not len(self._given.free)
+        return self.dim == self._given.shape[1]
 
     @property
     def dependencies(self) -> Array:
         """The witnesses: columns of weights c, not all zero, with (the vectors given) @ c = 0."""
-        return self._given.null_basis() if self._given else np.zeros((self.dim, 0))
+        return np.zeros((self.dim, 0)) if self.independent else self._found.null_basis()
 
     @cached_property
     def _qr(self) -> tuple[Array, Array, Array]:
@@ -99,7 +115,7 @@ class Subspace:
 
     def complement(self) -> "Subspace":
         """All vectors orthogonal to this subspace."""
-        Q = np.linalg.qr(self.orthonormal_basis, mode="complete")[0]
+        Q = qr(self.orthonormal_basis, complete=True)[0]
         return Subspace.from_basis(Q[:, self.dim :], self._tilt)
 
     def __contains__(self, v: ArrayLike) -> bool:
@@ -116,12 +132,12 @@ class Subspace:
 
     def __add__(self, other: "Subspace") -> "Subspace":
         both, found = self._beside(other)
-        return Subspace.from_basis(both[:, found.pivots], found.tilt)
+        return Subspace.from_basis(both[:, found.pivots], found)
 
     def __and__(self, other: "Subspace") -> "Subspace":
         both, found = self._beside(other)
         shared = both[:, : self.dim] @ found.null_basis()[: self.dim]
-        return Subspace.from_basis(shared, found.tilt)
+        return Subspace.from_basis(shared, found)
 
     def __repr__(self) -> str:
         return f"Subspace(dim={self.dim}, ambient_dim={self.ambient_dim})"
@@ -151,7 +167,7 @@ class Subspace:
 
 
 def null_space_of(found: Dependence) -> Subspace:
-    return Subspace.from_basis(found.null_basis(), found.tilt)
+    return Subspace.from_basis(found.null_basis(), found)
 
 
 class FourSubspaces:
@@ -170,11 +186,11 @@ class FourSubspaces:
 
     @cached_property
     def column(self) -> Subspace:
-        return Subspace.from_basis(self._A[:, self._found.pivots], self._found.tilt)
+        return Subspace.from_basis(self._A[:, self._found.pivots], self._found)
 
     @cached_property
     def row(self) -> Subspace:
-        return Subspace.from_basis(self._found.row_basis(), self._found.tilt)
+        return Subspace.from_basis(self._found.row_basis(), self._found)
 
     @cached_property
     def null(self) -> Subspace:

@@ -8,8 +8,9 @@ import numpy as np
 from scipy import linalg
 
 from gramian.core.arrays import EPS, Array
-from gramian.linalg.scaling import lengths, nonzero, rounding_level
-from gramian.linalg.triangular import graded_qr, one_thread
+from gramian.linalg.lapack import svd
+from gramian.linalg.scaling import largest, lengths, nonzero, rounding_level
+from gramian.linalg.triangular import graded_qr, inverse
 
 _SLACK = 10  # deviations of a direction too thin for a covariance matrix to resolve
 
@@ -31,8 +32,10 @@ class Factor:
         std = lengths(F, axis=1)
         scale = std if scale is None else scale
         varies = std > self.level * scale
-        self.raw, self.std = F * varies[:, None], std * varies
-        self.scale, self._units = scale, nonzero(scale * varies)[:, None]
+        self.raw, self.std, self.scale, self._units = F, std, scale, scale[:, None]
+        if np.count_nonzero(varies) < len(F):
+            self.raw, self.std = F * varies[:, None], std * varies
+            self._units = nonzero(scale * varies)[:, None]
 
     @cached_property
     def _reduced(self) -> _Reduced:
@@ -40,11 +43,10 @@ class Factor:
         F = np.transpose(np.linalg.qr(self.raw.T, mode="r")) if wide else self.raw
         B, cut = F / self._units, self.level * math.sqrt(np.count_nonzero(self.std))
         if _is_triangular(B):
-            with one_thread(B.size):
-                inverse, singular = linalg.lapack.dtrtri(B, lower=True)
-            if not singular and np.abs(inverse).max() * len(B) * cut < 1:
-                return _Reduced(F, inverse / self._units.T)
-        U, s, Vt = np.linalg.svd(B, full_matrices=False)
+            undo = inverse(B, lower=True)
+            if largest(undo) * len(B) * cut < 1:
+                return _Reduced(F, undo / self._units.T)
+        U, s, Vt = svd(B)
         rank = int(np.sum(s > cut))
         U, s, Vt = U[:, :rank], s[:rank], Vt[:rank]
         if rank == B.shape[1]:

@@ -13,6 +13,7 @@ from gramian.autodiff import stop_gradient
 from gramian.core.arrays import Array
 from gramian.linalg import square_root
 from gramian.linalg.inputs import as_matrix, as_numbers, precision
+from gramian.linalg.lapack import qr
 from gramian.linalg.scaling import lengths, nonzero, rounding_level
 from gramian.linalg.triangular import graded_qr, gram_root, substitute
 from gramian.probability.factor import Factor
@@ -42,7 +43,7 @@ class Gaussian:
         if np.ndim(covariance) < 2:
             F = np.diag(_deviations(covariance, len(centre), "covariance"))
         else:
-            as_matrix(covariance, "covariance", square=True, real=True)
+            as_matrix(covariance, "covariance", square=True, real=True, copy=None)
             try:
                 F = square_root(covariance, name="covariance")
             except ValueError as error:
@@ -59,18 +60,19 @@ class Gaussian:
     @classmethod
     def fit(cls, X: ArrayLike) -> "Gaussian":
         """The maximum-likelihood fit to the rows of X, with divisor N."""
-        data = as_matrix(np.reshape(X, (-1, 1)) if np.ndim(X) == 1 else X, "X", real=True)
-        if not data.size:
+        rows = as_matrix(
+            np.reshape(X, (-1, 1)) if np.ndim(X) == 1 else X, "X", real=True, copy=None
+        )
+        if not rows.size:
             raise ValueError("X has no observations.")
-        first = data[0].copy()
-        data -= first
+        data = rows - (first := rows[0])
         data -= (offset := np.einsum("ij->j", data) / len(data))
         R = gram_root(data, condition=30)
-        F = np.transpose(np.linalg.qr(data, mode="r") if R is None else R) / math.sqrt(len(data))
+        F = (np.linalg.qr(data, mode="r") if R is None else R).T / math.sqrt(len(data))
         mean = first + offset
         # The data were rounded at their own size, not at that of their spread.
         given = precision(X)
-        scale = np.hypot(lengths(F, axis=1), mean * given / rounding_level(len(mean), given))
+        scale = np.hypot(lengths(F, axis=1), mean * (given / rounding_level(len(mean), given)))
         return cls._of(mean, Factor(F, scale, given))
 
     @classmethod
@@ -164,8 +166,9 @@ class Gaussian:
     def conditional(self, indices: Indices, values: ArrayLike) -> "Gaussian":
         """The other variables, in their order, given that these have these values."""
         known = self._select(indices)
-        rest = np.delete(np.arange(self.dim), known)
-        if not len(rest):
+        rest = np.ones(self.dim, bool)
+        rest[known] = False
+        if not rest.any():
             raise ValueError("Conditioning on every variable leaves none.")
         return self._given(known, _vector(values, "values", len(known))).marginal(rest)
 
@@ -247,9 +250,9 @@ class Gaussian:
         if not seen.reaches(values, self.mean[known]):
             raise ValueError("Cannot condition on values that this singular Gaussian never takes.")
         shown = seen.whitener @ seen.raw  # orthonormal rows, but for rounding
-        Q, R = np.linalg.qr(shown.T, mode="complete")
+        Q, R = qr(shown.T, complete=True)
         k = len(shown)
-        z = Q[:, :k] @ substitute(R[:k], seen.whitener @ (values - self.mean[known]), adjoint=True)
+        z = Q[:, :k] @ substitute(R, seen.whitener @ (values - self.mean[known]), adjoint=True)
         return Gaussian._of(self.mean + F @ z, Factor(F @ Q[:, k:], self.std))
 
     def _squared_distance(self, x: ArrayLike) -> Any:

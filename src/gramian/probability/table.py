@@ -16,6 +16,7 @@ from gramian.linalg.scaling import nonzero, rounding_level
 Names = str | Sequence[str]
 MOST_CELLS = 10**8
 _ROWS_SHOWN = 24
+_SCALARS = (np.number, np.bool, np.str_)
 
 
 class Table:
@@ -50,7 +51,9 @@ class Table:
         shape = _shape(outcomes)
         cells = np.ravel_multi_index([codes for _, codes in found.values()], shape)
         counts = np.bincount(cells.ravel(), minlength=math.prod(shape)).reshape(shape)
-        return cls.from_weights(counts, **outcomes)
+        table = object.__new__(cls)  # counts need none of the checks
+        table.outcomes, table.probabilities = outcomes, counts / cells.size
+        return table
 
     @classmethod
     def from_density(cls, density: Callable[..., ArrayLike], /, **grids: ArrayLike) -> "Table":
@@ -237,6 +240,14 @@ def _column(outcomes: tuple[Any, ...]) -> Array:
 
 
 def _coded(name: str, column: ArrayLike) -> tuple[Array, Array]:
+    """The outcomes in order, and each observation's place among them."""
+    if (whole := np.asarray(column)).dtype.kind == "i" and whole.size:
+        least = int(whole.min())
+        if int(whole.max()) - least < whole.size:  # counting then beats sorting
+            codes = np.subtract(whole, least, dtype=np.intp)
+            seen = np.bincount(codes.ravel()).astype(bool)
+            (places,) = seen.nonzero()
+            return places + least, codes if len(places) == len(seen) else (seen.cumsum() - 1)[codes]
     try:
         outcomes = np.unique(column)
         return outcomes, np.searchsorted(outcomes, column)
@@ -245,9 +256,9 @@ def _coded(name: str, column: ArrayLike) -> tuple[Array, Array]:
 
 
 def _distinct(name: str, outcomes: Iterable[Any]) -> tuple[Any, ...]:
-    listed = tuple(
-        v.item() if isinstance(v, np.number | np.bool | np.str_) else v for v in outcomes
-    )
+    if isinstance(outcomes, np.ndarray) and outcomes.ndim == 1 and outcomes.dtype.kind in "biufU":
+        outcomes = outcomes.tolist()
+    listed = tuple(v.item() if isinstance(v, _SCALARS) else v for v in outcomes)
     if not listed or len(set(listed)) < len(listed) or any(value != value for value in listed):
         raise ValueError(f"{name} needs one or more outcomes, all different and none NaN.")
     return listed
