@@ -11,13 +11,17 @@ parser = argparse.ArgumentParser(prog="python -m tests.audit", description=__doc
 parser.add_argument("names", nargs="?", default="", help="only estimators that match this")
 parser.add_argument("--count", type=int, default=200, help="problems for each estimator")
 parser.add_argument("--first", type=int, default=0, help="the first seed")
+parser.add_argument(
+    "--spoil", type=float, default=0, help="test the judges: move each answer by this share"
+)
 options = parser.parse_args()
 
 print("| estimator |", " | ".join(OUTCOMES), "| seeds wrong | seeds not ok |")
 print("|---|" + "--:|" * len(OUTCOMES) + "---|---|")
 total = Counter()
 for name in filter(re.compile(options.names).search, JUDGES):
-    found = {s: outcome(name, s) for s in range(options.first, options.first + options.count)}
+    tried = range(options.first, options.first + options.count)
+    found = {seed: outcome(name, seed, options.spoil) for seed in tried}
     total += (counts := Counter(found.values()))
     seeds = [[seed for seed in found if found[seed] == kind][:10] for kind in (WRONG, WARNED)]
     print("", name, *(counts[kind] for kind in OUTCOMES), *seeds, "", sep=" | ", flush=True)

@@ -12,3 +12,9 @@ def test_no_wrong_answer_is_certified(name):
     found = [outcome(name, seed) for seed in SEEDS]
     assert WRONG not in found
     assert found.count(RIGHT) > len(SEEDS) / 2
+
+
+# A summary is refused outright once the coefficients are spoilt, so that judge is never asked.
+@pytest.mark.parametrize("name", [name for name in JUDGES if name != "LinearRegression.summary"])
+def test_each_judge_notices_a_spoilt_answer(name):
+    assert any(outcome(name, seed, spoil=0.01) == WRONG for seed in SEEDS)

@@ -22,9 +22,24 @@ JUDGES = {
     for name, judge in import_module(f"{judges.__name__}.{module.name}").JUDGES.items()
 }
 OUTCOMES = RIGHT, WRONG, WARNED, REFUSED = "ok and right", "ok and wrong", "not ok", "refused"
+# Where a model keeps its answer: the first of these that it has.
+ANSWERS = (
+    *("coef_", "dual_coef_", "components_", "eigenvectors_", "means_", "cluster_centers_"),
+    *("probabilities_", "alpha_", "answer"),
+)
 
 
-def outcome(name, seed):
+def _spoil(model, share):
+    """Move the answer by `share` of itself, in place, and leave its certificate as it was."""
+    answer = next(a for name in ANSWERS if isinstance(a := getattr(model, name, None), np.ndarray))
+    answer.flags.writeable = True
+    are_shares = answer.ndim == 2 and np.allclose(answer.sum(1), 1)
+    answer *= 1 - share * np.resize([1, 0.2, 0.6], answer.shape)
+    if are_shares:
+        answer /= answer.sum(1, keepdims=True)
+
+
+def outcome(name, seed, spoil=0.0):
     rng = np.random.default_rng([zlib.crc32(name.encode()), seed])
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", CertificateWarning)
@@ -33,4 +48,11 @@ def outcome(name, seed):
     model, error = trial
     if not model.certificate_.ok:
         return WARNED
-    return RIGHT if error() <= 1 else WRONG
+    try:
+        if spoil:
+            _spoil(model, spoil)
+        return RIGHT if error() <= 1 else WRONG
+    except ValueError:
+        if spoil:  # gramian saw it first
+            return REFUSED
+        raise

@@ -175,7 +175,7 @@ def gaussian_process(rng):
             abs(variance - wanted).max() / (3e-5 * (found[0] + found[-1])),
         ]
         if not tuned:
-            return max(errors)
+            return np.max(np.array(errors, float))
         moves = np.eye(len(found))
         if kernel is None:
             own = float((counts @ means**2 + scatter) / counts.sum()) or 1.0
@@ -193,7 +193,7 @@ def gaussian_process(rng):
             ).any():
                 rise = likelihood(np.exp(theta), order) - top
                 errors.append(rise / (2 * model.certificate_.tolerance))
-        return max(errors)
+        return np.max(np.array(errors, float))  # unlike `max`, it cannot hide a NaN
 
     return model, error
 

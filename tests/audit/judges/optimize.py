@@ -29,8 +29,12 @@ def pick(rng, *options):
     return options[rng.integers(len(options))]
 
 
-def trial(result, error, *arguments):
-    return SimpleNamespace(certificate_=result.certificate), partial(error, *arguments)
+def trial(result, error, *arguments, answer=None):
+    """The `answer` is the array that `error` reads; by default, the last of its `arguments`."""
+    answer = arguments[-1] if answer is None else answer
+    return SimpleNamespace(certificate_=result.certificate, answer=answer), partial(
+        error, *arguments
+    )
 
 
 @np.errstate(all="ignore")
@@ -281,8 +285,11 @@ def variational(rng):
     mean, W = std * rng.normal(size=d) * pick(rng, 0, 1, 1e4), root / std
     found = probability.variational(lambda x: -np.sum((W @ (x - mean)) ** 2) / 2, std, draws=16)
     q = found.gaussian
-    gaps = np.c_[W @ (q.mean - mean), W @ q.covariance @ W.T - np.eye(d)]
-    return trial(found, lambda: abs(gaps).max() / 1e-3)
+
+    def gaps():
+        return np.c_[W @ (q.mean - mean), W @ q.covariance @ W.T - np.eye(d)]
+
+    return trial(found, lambda: abs(gaps()).max() / 1e-3, answer=q.mean)
 
 
 def graph(rng, weakest):
@@ -304,7 +311,9 @@ def stationary_distribution(rng):
     links = graph(rng, -12)
     P = links / links.sum(axis=1, keepdims=True)
     found = linalg.stationary_distribution(pick(rng, np.array, sparse.csr_array)(P))
-    return trial(found, lambda: max(abs(found.probabilities / balanced(precise(P)) - 1)) / 1e-10)
+    return trial(
+        found, lambda p: max(abs(p / balanced(precise(P)) - 1)) / 1e-10, found.probabilities
+    )
 
 
 def pagerank(rng):
@@ -314,7 +323,7 @@ def pagerank(rng):
     found = linalg.pagerank(pick(rng, np.array, sparse.csr_array)(links), damping)
     weights = precise(np.where(links.any(axis=1, keepdims=True), links, 1))
     P = damping * weights / weights.sum(axis=1, keepdims=True) + (1 - damping) / len(links)
-    return trial(found, lambda: sum(abs(found.probabilities - balanced(P))) / 1e-9)
+    return trial(found, lambda p: sum(abs(p - balanced(P))) / 1e-9, found.probabilities)
 
 
 def power_iteration(rng):
@@ -329,7 +338,7 @@ def power_iteration(rng):
         shortfall = abs(np.linalg.eigvals(A)).max() / (abs(found.value) or 1) - 1
         return max(residual / 2e-12, shortfall / 1e-9)
 
-    return trial(found, error)
+    return trial(found, error, answer=found.vector)
 
 
 JUDGES = {

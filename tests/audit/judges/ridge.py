@@ -250,7 +250,8 @@ def judge_student(rng):
         step = sqrt(slope @ sweep(product(table.A.T * pull, table.A))[0] @ slope / pull.sum())
         blur = sqrt(pull @ table.rounding(model) ** 2 / pull.sum()) / scale
         value = model.log_likelihood_ / table.w.sum() - here
-        return float(max(step, abs(along_scale), abs(along_tail), abs(value)) / (1e-5 + blur))
+        errors = np.array([step, along_scale, along_tail, value], float)
+        return np.abs(errors).max() / float(1e-5 + blur)
 
     return model, error
 
