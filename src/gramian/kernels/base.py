@@ -269,7 +269,8 @@ class Kernel(ABC):
 
     @property
     def free(self) -> tuple[str, ...]:
-        return tuple(name for name in self.tunable if name not in self.fixed)
+        names, fixed = self.tunable, self.fixed
+        return tuple(name for name in names if name not in fixed) if fixed else names
 
     def hyperparameters(self) -> list[tuple[str, float]]:
         """The name and value of each number that is not fixed."""

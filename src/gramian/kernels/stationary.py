@@ -30,6 +30,13 @@ def _squared_distances(X: Array, centres: Array) -> Array:
     return matrix(Formula(SQUARE, 1.0), X, centres)
 
 
+def slope_of(formula: Formula) -> tuple[Formula, float]:
+    """−2·dk/ds as a formula and a factor, for RBF and for Matérn's of order 1.5 or 2.5."""
+    if formula.shape == GAUSSIAN:
+        return formula, 1.0
+    return formula._replace(degree=formula.degree - 2), formula.degree / (formula.degree - 2)
+
+
 class Stationary(Kernel):
     """A function of s = Σₖ ((xₖ − cₖ) / ℓₖ)² that is 1 at s = 0."""
 
@@ -134,7 +141,11 @@ class RBF(Stationary):
 
     @property
     def compiled(self) -> Formula:
-        return Formula(GAUSSIAN, -self._rate / 2 if self.gamma is None else -float(self.gamma))
+        return self.at_rate(self._rate if self.gamma is None else 2 * float(self.gamma))
+
+    def at_rate(self, rate: float) -> Formula:
+        """The formula for s = rate·‖x − c‖²."""
+        return Formula(GAUSSIAN, -rate / 2)
 
     def hyperparameters(self) -> list[tuple[str, float]]:
         return Kernel.hyperparameters(self._by_length())
@@ -173,9 +184,11 @@ class Matern(Stationary):
 
     @property
     def compiled(self) -> Formula | None:
-        if self.nu not in (0.5, 1.5, 2.5):
-            return None
-        return Formula(MATERN, -2 * self.nu * self._rate, 0.0, int(2 * self.nu))
+        return self.at_rate(self._rate) if self.nu in (0.5, 1.5, 2.5) else None
+
+    def at_rate(self, rate: float) -> Formula:
+        """The formula for s = rate·‖x − c‖², if nu is one of those compiled."""
+        return Formula(MATERN, -2 * self.nu * rate, 0.0, int(2 * self.nu))
 
     def _bessel(self, z: Array, order: float, at_zero: float) -> Array:
         with np.errstate(all="ignore"):
@@ -196,8 +209,8 @@ class Matern(Stationary):
         if self.nu == 0.5:
             z = self._radius(X, centres)
             return Derivatives(np.divide(K, z, out=z, where=z > 0))
-        rougher = formula._replace(degree=formula.degree - 2)
-        return Derivatives(matrix(rougher, X, centres), self.nu / (self.nu - 1))
+        rougher, factor = slope_of(formula)
+        return Derivatives(matrix(rougher, X, centres), factor)
 
     def on_line(self, s: Any, t: Any) -> Any:
         z = math.sqrt(2 * self.nu) * self._along(s, t)

@@ -19,6 +19,11 @@ def noise_floor(n: int) -> float:
     return 4 * n * EPS
 
 
+def pedestal(diagonal: Array, eps: float = EPS) -> float:
+    """Far below rounding; added to a matrix, it keeps products from going subnormal and slow."""
+    return eps**2 * max(0.0, diagonal[diagonal.argmin()])
+
+
 def factor_exactly(
     panel: Callable[[slice], Any],
     diagonal: Array,
@@ -27,11 +32,10 @@ def factor_exactly(
     unit: float = 1.0,
 ) -> Triangle:
     """The Cholesky factor of (K + diag(noise)) / unit, where `panel(j)` is K[j, j.start:]."""
-    # Far below rounding, but it keeps products of tiny entries from going subnormal and slow.
-    pedestal = float(np.finfo(dtype).eps) ** 2 * max(0.0, (diagonal + noise).min())
+    lift = pedestal(diagonal + noise, float(np.finfo(dtype).eps))
 
     def lifted(j: slice) -> Array:
-        A = np.add(panel(j), pedestal, out=np.empty((j.stop - j.start, len(noise) - j.start)))
+        A = np.add(panel(j), lift, out=np.empty((j.stop - j.start, len(noise) - j.start)))
         A.ravel()[:: A.shape[1] + 1] += noise[j]
         return A if unit == 1 else np.multiply(A, 1 / unit, out=A)
 

@@ -25,7 +25,7 @@ from gramian.regression.functions.process.posterior import (
 )
 from gramian.regression.functions.process.starts import Start, guesses, natural_bounds
 from gramian.regression.functions.process.translate import bounds_of, translate
-from gramian.regression.functions.process.tuning import NOT_DEFINITE, Peak, Search
+from gramian.regression.functions.process.tuning import NOT_DEFINITE, Guess, Peak, Search
 from gramian.regression.functions.shell import FunctionRegressor, Rows
 
 TUNING_ROWS = 2000  # on which starts are compared and, with inducing points, all is tuned
@@ -256,10 +256,10 @@ class GaussianProcessRegressor(FunctionRegressor):
             few = replace(search, data=search.data.sample(TUNING_ROWS))
         ranked = few.ranked(guesses(few.kernel, few.data))
         if self.kernel is None:
-            peak = few.highest([*(guess.theta for guess in ranked[:2]), *random])
+            peak = few.highest([*ranked[:2], *map(Guess, random)])
         else:
-            peak = few.highest([own, *random], spare=ranked[0])
-        return peak if few is search else search.highest([peak.theta])
+            peak = few.highest([*map(Guess, [own, *random])], spare=ranked[0])
+        return peak if few is search else search.highest([Guess(peak.theta)])
 
     def _posterior(self) -> Posterior:
         kernel, weights = translate(self.kernel_, self.n_features_in_), self.alpha_

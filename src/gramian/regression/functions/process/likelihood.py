@@ -14,9 +14,10 @@ from gramian.core.jit import REORDER, kernel
 from gramian.core.threads import fold
 from gramian.kernels.base import Derivatives
 from gramian.regression.functions.factors import factor_exactly, noise_floor
+from gramian.regression.functions.process.mirrored import Mirrored
 from gramian.regression.functions.process.observations import Observations
 
-KEEP_UP_TO = 1024  # rows, for which the kernel's values are kept in case the slope is wanted
+KEEP_UP_TO = 1024  # rows, for which a search works within the cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,38 +61,85 @@ def _contract(
                 sums[k, t + 1, first + i] = 2 * factor * trace
 
 
-class Likelihood:
-    """At one kernel. Raises LinAlgError if that is not positive definite."""
+@kernel(REORDER)
+def _complete(
+    sums: Array,
+    a: Array,
+    inverse_diagonal: Array,
+    noise_slopes: Array,
+    own: Array,
+    floor: float,
+    images: Array,
+    gradient: Array,
+) -> None:
+    """∂A·a and aᵀ∂A·a − tr A⁻¹∂A, from the `sums` and the diagonal of each ∂A.
 
-    def __init__(self, kernel: kernels.Kernel, data: Observations) -> None:
+    A row's noise is its `own`, or else `floor` times k(x, x).
+    """
+    t, n = a.shape
+    for k in range(len(sums)):
+        total = 0.0
+        for i in range(n):
+            entry = sums[k, t, i] + (noise_slopes[k, i] if own[i] else floor * sums[k, t, i])
+            total -= t * (sums[k, t + 1, i] + entry * inverse_diagonal[i])
+            for r in range(t):
+                images[k, r, i] = sums[k, r, i] + entry * a[r, i]
+                total += images[k, r, i] * a[r, i]
+        gradient[k] = total
+
+
+def contract(derivatives: Derivatives, inverse: Array, a: Array, sums: Array) -> int:
+    """Add a panel of these derivatives to the first of the `sums`, and say how many they are."""
+    (block, factor, points), (height, width) = derivatives, inverse.shape
+    rows, centres = points or (np.ones((height, 1)), np.zeros((width, 1)))
+    if isinstance(block, np.ndarray) or block:
+        whole = block if isinstance(block, np.ndarray) else np.full(inverse.shape, block)
+        _contract(frozen(whole), float(factor), frozen(rows.T), frozen(centres.T), inverse, a, sums)
+    return int(rows.shape[1])
+
+
+class Likelihood:
+    """At one kernel. Raises LinAlgError if that is not positive definite.
+
+    Only if it is not `searching` is the `factor` sure to be zero above its diagonal.
+    """
+
+    def __init__(self, kernel: kernels.Kernel, data: Observations, searching: bool = True) -> None:
         self.kernel, self.data, (n, t) = kernel, data, data.Y.shape
-        self.diagonal, self.draw, self.noise = data.variances(kernel)
+        self.diagonal, self.draw, self.noise = self._variances()
         self._kept: dict[int, Iterator[Derivatives]] = {}
-        self.factor = factor_exactly(self._panel, self.diagonal, self.noise)
+        small = searching and n <= KEEP_UP_TO
+        factorise = Mirrored.factor if small else factor_exactly
+        self.factor = factorise(partial(self._panel, keep=small), self.diagonal, self.noise)
         self.weights = self.factor.solve(data.Y)
         fit = np.vdot(data.Y, self.weights) + t * (self.factor.logdet() + n * math.log(2 * math.pi))
         self.value = float(-fit / 2 + data.repeats_likelihood(self.draw))
 
-    def _panel(self, j: slice) -> Array | float:
+    def _variances(self) -> tuple[Array, Array, Array]:
+        return self.data.variances(self.kernel)
+
+    def _noise_derivatives(self) -> Array:
+        return self.kernel.noise_derivatives(self.data.X)
+
+    def _panel(self, j: slice, keep: bool) -> Array | float:
+        """K[j, j.start:]. The values may be kept for the slope."""
         X = self.data.X
-        if len(X) > KEEP_UP_TO:
+        if not keep:
             return self.kernel.block(X[j], X[j.start :])
         K, self._kept[j.start] = self.kernel.linearise(X[j], X[j.start :])
         return K
 
+    def _add_panel(self, j: slice, inverse: Array, sums: Array) -> None:
+        X, k = self.data.X, 0
+        for some in self._kept.pop(j.start, None) or self.kernel.linearise(X[j], X[j.start :])[1]:
+            k += contract(some, inverse, self.weights.T, sums[k:])
+
     def _summarise(self, p: int, j: slice) -> tuple[Array, Array]:
         """From one panel of the triangle: the sums of `_contract`, and the diagonal of A⁻¹."""
-        X, a, (n, t), k = self.data.X, self.weights.T, self.weights.shape, 0
+        n, t = self.weights.shape
         inverse, inverse_diagonal = self.factor.inverse_panel(j), np.zeros(n)
         inverse_diagonal[j], sums = inverse.diagonal(), np.zeros((p, t + 2, n))
-        found = self._kept.pop(j.start, None) or self.kernel.linearise(X[j], X[j.start :])[1]
-        for block, factor, points in found:
-            X_j, centres = points or (np.ones((len(inverse), 1)), np.zeros((n - j.start, 1)))
-            if np.ndim(block) or block:
-                whole = block if isinstance(block, np.ndarray) else np.full(inverse.shape, block)
-                x, c = frozen(X_j.T), frozen(centres.T)
-                _contract(frozen(whole), float(factor), x, c, inverse, a, sums[k : k + len(x)])
-            k += X_j.shape[1]
+        self._add_panel(j, inverse, sums)
         return sums, inverse_diagonal
 
     @cached_property
@@ -102,22 +150,23 @@ class Likelihood:
         that average to zero. It costs next to nothing beside the gradient.
         """
         data, a, (n, t) = self.data, self.weights.T, self.weights.shape
-        draw_slopes = self.kernel.noise_derivatives(data.X)
+        draw_slopes = self._noise_derivatives()
         p = len(draw_slopes)
         sums, inverse_diagonal = fold(
             partial(self._summarise, p), panels(n), lambda *pair: tuple(map(np.add, *pair))
         )
-        floored, diagonals = self.noise > self.draw / data.weights, sums[:, t]
-        diagonals += np.where(floored, noise_floor(n) * diagonals, draw_slopes / data.weights)
-        images = sums[:, :t] + diagonals[:, None] * a
-        traces = sums[:, t + 1].sum(1) + diagonals @ inverse_diagonal
-        gradient = images.reshape(p, t * n) @ a.ravel() - t * traces
+        images, gradient, floor = np.empty((p, t, n)), np.empty(p), noise_floor(n)
+        own = self.noise <= self.draw / data.weights
+        _complete(
+            sums, a, inverse_diagonal, draw_slopes / data.weights, own, floor, images, gradient
+        )
         whitened = self.factor.whiten(images.reshape(p * t, n).T).T.reshape(p, t * n)
-        information = whitened @ whitened.T
+        information = whitened.dot(whitened.T)
         if data.repeated:
             known = np.where(self.draw > 0, self.draw, np.inf)
             relative, scatter = draw_slopes / known, data.scatter / known
             gradient += relative @ (scatter - t * (data.weights - 1))
             information += relative * scatter @ relative.T
-        sensitivity = (self.diagonal + self.noise) @ (t * inverse_diagonal + (a * a).sum(0))
+        sizes = self.diagonal + self.noise
+        sensitivity = t * sizes.dot(inverse_diagonal) + np.vdot(a * sizes, a)
         return Slope(gradient / 2, information / 2, EPS * float(sensitivity + abs(self.value)))

@@ -1,5 +1,6 @@
 """The rows of a fit, with repeats merged."""
 
+import math
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Self
@@ -8,7 +9,9 @@ import numpy as np
 
 from gramian.core.arrays import Array
 from gramian.core.moments import r_factor
+from gramian.core.products import typical_row
 from gramian.kernels import Kernel
+from gramian.linalg.scaling import lengths
 from gramian.regression.functions.factors import noise_floor
 
 
@@ -29,12 +32,12 @@ class Observations:
     @classmethod
     def merged(cls, X: Array, Y: Array, weights: Array, alpha: Array) -> Self:
         """Repeats of a point become one row. The rows are sorted, so their order cannot matter."""
-        keys = np.column_stack([X, alpha])
-        order = np.argsort(keys[:, 0], kind="stable")
-        if (np.diff(keys[order, 0]) == 0).any():
-            order = np.lexsort(keys.T[::-1])
-        keys, Y, weights = keys[order], Y[order], weights[order]
-        new = np.r_[True, (keys[1:] != keys[:-1]).any(1)]
+        order, new = X[:, 0].argsort(kind="stable"), np.ones(len(X), bool)
+        if not np.diff(X[order, 0]).all():
+            keys = np.column_stack([X, alpha])
+            keys = keys[order := np.lexsort(keys.T[::-1])]
+            new[1:] = (keys[1:] != keys[:-1]).any(1)
+        Y, weights = Y[order], weights[order]
         starts, group = np.flatnonzero(new), new.cumsum() - 1
         total, offsets = np.add.reduceat(weights, starts), Y - Y[starts][group]
         shift = np.add.reduceat(weights[:, None] * offsets, starts) / total[:, None]
@@ -44,6 +47,22 @@ class Observations:
 
     def __len__(self) -> int:
         return len(self.X)
+
+    @cached_property
+    def spread(self) -> Array:
+        """The deviation of each column."""
+        shifted = self.X - self.X[0]
+        shifted -= shifted.mean(0)
+        return lengths(shifted) / math.sqrt(len(self))
+
+    @cached_property
+    def power(self) -> float:
+        """The mean square of the draws, or 1 if they are all zero."""
+        with np.errstate(over="ignore"):
+            squares = self.weights @ (self.Y**2).mean(1) + self.scatter.sum() / self.Y.shape[1]
+        if self.Y.any() and not 1e-250 < squares < 1e250:
+            raise ValueError("The squares of the values in y are beyond float64: rescale y.")
+        return float(squares / self.weights.sum()) or 1.0
 
     def take(self, rows: Array) -> Self:
         return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
@@ -63,12 +82,20 @@ class Observations:
     def repeated(self) -> bool:
         return bool((self.weights != 1).any() or self.scatter.any())
 
+    @cached_property
+    def columns(self) -> Array:
+        """Xᵀ about a typical row, so that a change of units costs no digits."""
+        return np.ascontiguousarray((self.X - typical_row(self.X, None)).T)
+
     def variances(self, kernel: Kernel) -> tuple[Array, Array, Array]:
+        return self.floored(kernel.diagonal(self.X), kernel.noise(self.X))
+
+    def floored(self, diagonal: Array, white: Array | float) -> tuple[Array, Array, Array]:
         """k(x, x), the noise of one draw, and that of each row's mean.
 
         The last is no less than float64 can tell beside K.
         """
-        diagonal, draw = kernel.diagonal(self.X), kernel.noise(self.X) + self.alpha
+        draw = white + self.alpha
         return diagonal, draw, np.maximum(draw / self.weights, noise_floor(len(self)) * diagonal)
 
     def repeats_likelihood(self, variance: Array) -> float:

@@ -93,7 +93,7 @@ class Posterior:
 
 def exact_posterior(kernel: Kernel, data: Observations) -> tuple[Posterior, float, Certificate]:
     """The posterior, the log-likelihood, and the evidence."""
-    found = Likelihood(kernel, data)
+    found = Likelihood(kernel, data, searching=False)
     posterior = Posterior(kernel, data.X, found.weights, found.factor.L)
     return posterior, found.value, posterior.check(data)
 

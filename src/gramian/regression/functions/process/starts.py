@@ -9,7 +9,7 @@ import numpy as np
 from gramian.core.arrays import Array
 from gramian.kernels import RBF, Constant, Kernel, Periodic, Power, Product, Sum, White
 from gramian.kernels.stationary import Stationary
-from gramian.linalg.scaling import lengths, nonzero
+from gramian.linalg.scaling import nonzero
 from gramian.regression.functions.process.observations import Observations
 from gramian.regression.functions.process.translate import with_theta
 
@@ -30,15 +30,7 @@ class Scale:
 
     @classmethod
     def of(cls, data: Observations) -> Self:
-        shifted = data.X - data.X[0]
-        spread = lengths(shifted - shifted.mean(0)) / math.sqrt(len(data))
-        with np.errstate(over="ignore"):
-            squares = data.weights @ (data.Y**2).mean(1) + data.scatter.sum() / data.Y.shape[1]
-        if data.Y.any() and not 1e-250 < squares < 1e250:
-            raise ValueError("The squares of the values in y are beyond float64: rescale y.")
-        return cls(
-            data.X[:: 1 + len(data) // 256], spread, float(squares / data.weights.sum()) or 1.0
-        )
+        return cls(data.X[:: 1 + len(data) // 256], data.spread, data.power)
 
     def lengths(self, each: bool) -> Any:
         if each:
@@ -57,11 +49,11 @@ class Start:
     @classmethod
     def default(cls, data: Observations) -> Self:
         """Amplitude, noise, and a length scale for each column if there are rows enough to tell."""
-        (n, d), scale = data.X.shape, Scale.of(data)
-        units, each = nonzero(scale.spread), 1 < d <= MOST_SCALES and n >= ROWS_PER_SCALE * d
+        (n, d), variance, X = data.X.shape, data.power, data.X - data.X[0]
+        units, each = nonzero(data.spread), 1 < d <= MOST_SCALES and n >= ROWS_PER_SCALE * d
         shape = RBF(length_scale=(math.sqrt(d),) * d if each else math.sqrt(d))
-        kernel = scale.variance * shape + White(NOISY * scale.variance)
-        return cls(kernel, replace(data, X=(data.X - data.X[0]) / units), units)
+        kernel = variance * shape + White(NOISY * variance)
+        return cls(kernel, replace(data, X=np.divide(X, units, out=X)), units)
 
     def fitted(self, theta: Array | None) -> Any:
         """A kernel of the kind given, for the user's columns, with this theta or its own."""
@@ -92,7 +84,7 @@ def _matched(kernel: Kernel, scale: Scale) -> Kernel:
         for i, part in enumerate(parts):
             if isinstance(part, Constant) and part.free:
                 rest = kernel._changed(parts=tuple(parts))
-                size = abs(rest.diagonal(scale.X).mean() + rest.noise(scale.X).mean())
+                size = abs((rest.diagonal(scale.X) + rest.noise(scale.X)).sum()) / len(scale.X)
                 parts[i] = part._changed(
                     variance=scale.variance / (size if 1e-50 < size < 1e50 else 1)
                 )

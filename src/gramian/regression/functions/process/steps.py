@@ -1,5 +1,6 @@
 """A quadratic model of the likelihood, and its best step within a box."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -75,18 +76,47 @@ def _active_set(g: Array, H: Array, low: Array, high: Array, d: Array, work: Arr
                 inverse[k, i] = inverse[i, k] = 0.0
 
 
+@kernel()
+def _equilibrate(H: Array, units: Array, out: Array) -> None:
+    for i in range(len(H)):
+        units[i] = math.sqrt((1 + FLAT) * abs(H[i, i]) + NOTHING)
+        for j in range(i):
+            out[i, j] = out[j, i] = H[i, j] / units[i] / units[j]
+        out[i, i] = 1
+
+
 def best_step(g: Array, H: Array, low: Array, high: Array) -> tuple[Array, float]:
     """The step d within bounds that maximises gᵀd − ½dᵀHd, and that gain.
 
     SciPy's bounded least squares would take longer than the likelihood of a hundred rows.
     """
     p = len(g)
-    units, step = np.sqrt((1 + FLAT) * np.abs(H.diagonal()) + NOTHING), np.zeros(p)
-    scaled = H / units / units[:, None]
-    scaled.ravel()[:: p + 1] = 1
+    units, scaled, step = np.empty(p), np.empty((p, p)), np.zeros(p)
+    _equilibrate(H, units, scaled)
     _active_set(g / units, scaled, low * units, high * units, step, np.zeros((p + 3, p)))
     step /= units
-    return step, float(step @ (g - H @ step / 2))
+    return step, float(step.dot(g) - step.dot(H).dot(step) / 2)
+
+
+@kernel()
+def _learn(H: Array, bend: Array, g: Array, move: Array, gradient: Array, work: Array) -> None:
+    """Powell's damped BFGS update, from the `gradient` at a `move` of theta away."""
+    back, change, image = work[0], work[1], work[2]
+    for i in range(len(g)):
+        back[i] = math.expm1(bend[i] * move[i]) / bend[i]
+        change[i] = g[i] - gradient[i] / (1 + bend[i] * back[i])
+    _multiply(H, back, image)
+    expected = seen = 0.0
+    for i in range(len(g)):
+        expected, seen = expected + back[i] * image[i], seen + back[i] * change[i]
+    if not expected > 0:
+        return
+    if seen < 0.3 * expected:
+        for i in range(len(g)):
+            change[i] = image[i] + 0.7 * expected / (expected - seen) * (change[i] - image[i])
+        seen = 0.3 * expected
+    _add_outer(H, image, -1 / expected)
+    _add_outer(H, change, 1 / seen)
 
 
 class Model:
@@ -110,13 +140,7 @@ class Model:
         self.curvature = H = slope.information.copy()
         H.ravel()[:: len(g) + 1] += np.abs(g) * (1 - linearity) / 2
         for there, gradient in past:
-            back = self.coordinates(there - theta)
-            change, image = g - gradient / (1 + self.bend * back), H @ back
-            if (expected := back @ image) > 0:
-                if (seen := back @ change) < 0.3 * expected:
-                    change = image + 0.7 * expected / (expected - seen) * (change - image)
-                _add_outer(H, image, -1 / expected)
-                _add_outer(H, change, 1 / (back @ change))
+            _learn(H, self.bend, g, there - theta, gradient, np.empty((3, len(g))))
 
     def coordinates(self, change: Array) -> Array:
         return np.expm1(self.bend * change) / self.bend

@@ -14,6 +14,7 @@ from gramian.core.threads import parallel_map
 from gramian.kernels import Kernel
 from gramian.regression.functions.process.likelihood import Likelihood, Slope
 from gramian.regression.functions.process.observations import Observations
+from gramian.regression.functions.process.radial import likelihood_of
 from gramian.regression.functions.process.steps import POWERS, Model, best_step
 
 GOAL, TOLERANCE = 1e-6, 1e-2  # in log-likelihood
@@ -23,6 +24,7 @@ LONGEST_STEP = 5.0  # in the logarithm of a hyperparameter
 NEAR = 3.0  # likewise
 SAME_PEAK = 9.0  # squared standard errors
 SIDE_BY_SIDE = (200, 2500)  # rows between which one factor leaves threads idle, and starts use them
+OUTWARDS = np.array([[-1.0], [1.0]])
 ADVICE = "The likelihood is still rising. Fit again from `kernel_`, or use a simpler kernel."
 NOT_DEFINITE = (
     "The kernel's matrix is not positive definite on these rows: add noise, or raise alpha."
@@ -31,12 +33,17 @@ NOT_DEFINITE = (
 
 @dataclass(frozen=True, eq=False)
 class Guess:
+    """A start, with its likelihood if that is known."""
+
     theta: Array
-    value: float
+    value: float = -math.inf
+    found: Likelihood | None = None  # kept if it is small, for a climb to start with
 
 
 @dataclass(frozen=True, eq=False)
-class Peak(Guess):
+class Peak:
+    theta: Array
+    value: float
     certificate: Certificate
 
 
@@ -51,7 +58,7 @@ class Search:
     def at(self, theta: Array) -> Likelihood | None:
         try:
             with np.errstate(all="ignore"):
-                found = Likelihood(self.kernel.with_theta(theta), self.data)
+                found = likelihood_of(self.kernel.with_theta(theta), self.data)
         except np.linalg.LinAlgError:
             return None
         return found if math.isfinite(found.value) else None
@@ -61,9 +68,10 @@ class Search:
 
         def judge(start: Array) -> Guess:
             found = self.at(theta := self._within(start))
-            return Guess(theta, found.value if found else -math.inf)
+            return Guess(theta, found.value if found else -math.inf, found if small else None)
 
-        side_by_side = SIDE_BY_SIDE[0] < len(self.data) < SIDE_BY_SIDE[1]
+        small = len(self.data) <= SIDE_BY_SIDE[0]
+        side_by_side = not small and len(self.data) < SIDE_BY_SIDE[1]
         judged = parallel_map(judge, starts) if side_by_side else map(judge, starts)
         return sorted(judged, key=lambda guess: -guess.value)
 
@@ -72,7 +80,7 @@ class Search:
 
     def _box(self, theta: Array, radius: float) -> Array:
         """The least and the greatest changes of theta, as rows."""
-        return np.minimum(np.maximum(self.bounds.T - theta, [[-radius], [0.0]]), [[0.0], [radius]])
+        return OUTWARDS * np.minimum(np.maximum(OUTWARDS * (self.bounds.T - theta), 0.0), radius)
 
     def certify(self, theta: Array, slope: Slope) -> Certificate:
         """What is left to gain within a factor e of each hyperparameter, by the quadratic model."""
@@ -82,9 +90,10 @@ class Search:
         tolerance = max(TOLERANCE, 4 * slope.rounding)
         return Certificate("estimated log-likelihood still to gain", gain, tolerance, ADVICE)
 
-    def climb(self, theta: Array, known: Sequence[Peak] = ()) -> Peak | None:
+    def climb(self, start: Guess, known: Sequence[Peak] = ()) -> Peak | None:
         """The nearest maximum; None if there is no start, or the way leads to a `known` one."""
-        if (here := self.at(theta)) is None:
+        theta = self._within(start.theta)
+        if (here := start.found or self.at(theta)) is None:
             return None
         powers = np.array([POWERS.get(name, 1e-9) for name, _ in self.kernel.hyperparameters()])
         value, slope, trust, longest = here.value, here.slope, 1.0, LONGEST_STEP
@@ -115,16 +124,16 @@ class Search:
                 theta, value, slope = there, here.value, here.slope
         return Peak(theta, value, self.certify(theta, slope))
 
-    def highest(self, starts: Sequence[Array], spare: Guess | None = None) -> Peak:
+    def highest(self, starts: Sequence[Guess], spare: Guess | None = None) -> Peak:
         """The `spare` start is passed over if the first is near it, and a peak well above it."""
         peaks: list[Peak] = []
         for start in starts:
-            if peak := self.climb(self._within(start), peaks):
+            if peak := self.climb(start, peaks):
                 peaks.append(peak)
         if spare is not None:
-            near = peaks and np.abs(starts[0] - spare.theta).max() < NEAR
+            near = peaks and np.abs(starts[0].theta - spare.theta).max() < NEAR
             passed = near and max(peak.value for peak in peaks) > spare.value + 3
-            if not passed and (peak := self.climb(spare.theta, peaks)):
+            if not passed and (peak := self.climb(spare, peaks)):
                 peaks.append(peak)
         if not peaks:
             raise np.linalg.LinAlgError(NOT_DEFINITE)
