@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.metrics import accuracy_score, r2_score
 
 from gramian import (
     PCA,
@@ -178,6 +179,29 @@ def test_columns_cut_from_one_frame_keep_their_rows_together(table, tmp_path, st
     lazy = step(dd.read_parquet(tmp_path))
     found = Ridge().fit(lazy[NAMES], lazy["y"], lazy["w"])
     assert_allclose(found.coef_, Ridge().fit(*table).coef_, 1e-9)
+    classes = LogisticRegression().fit(frame[NAMES], y > 10)
+    want = accuracy_score(y > 10, classes.predict(frame[NAMES]))
+    assert classes.score(lazy[NAMES], lazy["y"] > 10) == pytest.approx(want)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_scores_are_scikit_learns(table, form):
+    X, y, weights = table
+    rows = pd.DataFrame(X, columns=NAMES) if form is as_frames else X
+    for model, target, metric in (
+        (Ridge(), y + 1e8, r2_score),
+        (LinearSVC(), np.where(y > 10, 3, 7), accuracy_score),
+    ):
+        predicted = model.fit(rows, target).predict(rows)
+        want = metric(target, predicted, sample_weight=weights)
+        assert model.score(*form(X, target, weights)) == pytest.approx(want, 1e-7)
+
+
+def test_the_score_of_several_targets_in_batches_has_a_rule_for_constant_ones(table):
+    X, y, _ = table
+    model = LinearRegression().fit(X, np.c_[y, 0 * y + 2, 0 * y + 2])
+    Y = np.c_[y, 0 * y + 2, 0 * y + 3]
+    assert model.score(*as_batches(X, Y)) == pytest.approx(r2_score(Y, model.predict(X)))
 
 
 @pytest.mark.parametrize("model", REGRESSORS + CLASSIFIERS + CLUSTERERS, ids=repr)
