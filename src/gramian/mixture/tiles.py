@@ -32,11 +32,22 @@ def round_up(count: int, multiple: int) -> int:
 def empty_tile(n_lines: int, n_rows: int) -> Array:
     """Room for whole panels, with each line starting on a cache line, and in a different set."""
     width = round_up(n_rows, PANEL) + min(8, PANEL // 2)
-    if n_lines * width < 8192:  # aligning would take longer than it saves
+    if n_lines * width < 2048:  # aligning would take longer than it saves
         return np.empty((n_lines, width))
     room = np.empty(n_lines * width + 8)
     start = -room.ctypes.data % 64 // 8
     return room[start : start + n_lines * width].reshape(n_lines, width)
+
+
+@intrinsic
+def entry(typing: Any, array: Any, offset: Any) -> Any:
+    """The element `offset` past the array's first, with no test for a negative index."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data = context.make_array(array)(context, builder, values[0]).data
+        return builder.load(builder.gep(data, [values[1]]))
+
+    return array.dtype(array, types.intp), generate
 
 
 def _transposed(builder: Any, vectors: list[Any]) -> list[Any]:

@@ -227,7 +227,7 @@ class Diagonal(Gaussians):
         return 5 + len(self.weights) * (1 + 0.08 * self.means.shape[1])
 
     def empty_summary(self) -> Array:
-        return np.zeros((len(self.weights), self.means.shape[1] + 1, 2))
+        return np.zeros((len(self.weights), 1 + round_up(self.means.shape[1], 2), 2))
 
     def whiten(self, offsets: Array) -> Array:
         return offsets * self.factors

@@ -19,7 +19,7 @@ from gramian.core.arrays import Array
 from gramian.core.jit import kernel
 from gramian.core.simd import PANEL, fma, gather, load, splat, store
 from gramian.mixture.expectation import NEGLIGIBLE, normalise
-from gramian.mixture.gaussian.kernels import add_moments, log_joint
+from gramian.mixture.gaussian.kernels import SPARE, add_moments, log_joint
 from gramian.mixture.tiles import pad_line, round_up, tiles
 
 WAYS = 4  # components handled at once
@@ -219,7 +219,7 @@ class GapSolver:
     def pieces(self, X: Array, rows: slice) -> Iterator[tuple[slice, Array, Array, Gaps]]:
         """For each piece: its tile, room whose line k is log p(cells present, k), and its gaps."""
         count, d = self.means.shape
-        for piece, tile, room in tiles(X, rows, self.n_lanes + d + 1, self.most_rows):
+        for piece, tile, room in tiles(X, rows, self.n_lanes + d + SPARE, self.most_rows):
             n, n_groups = piece.stop - piece.start, len(self.tables)
             cells = gap_rows, columns, counts = _find(tile, n)
             size = (counts @ counts + len(columns)) * WAYS if self.full else 0

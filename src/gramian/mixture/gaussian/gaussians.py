@@ -17,7 +17,14 @@ from gramian.core.arrays import EPS, Array
 from gramian.mixture.attributes import refuse_infinity
 from gramian.mixture.expectation import moved_weights
 from gramian.mixture.gaussian.gaps import GapSolver
-from gramian.mixture.gaussian.kernels import BLOCK_ROWS, add_block, add_moments, estimate, log_joint
+from gramian.mixture.gaussian.kernels import (
+    BLOCK_ROWS,
+    SPARE,
+    add_block,
+    add_moments,
+    estimate,
+    log_joint,
+)
 from gramian.mixture.tiles import cached_room, tiles
 
 WIDEST = 1e3  # times the most that a component of its weight can have of the table's variance
@@ -255,13 +262,13 @@ class Gaussians(ABC):
         summary = self.empty_summary()
         if gaps:
             return self.gap_solver.add_block(X, weights, summary), summary
-        room = cached_room(len(self.weights) + 2 * X.shape[1] + 1, min(len(X), BLOCK_ROWS))
+        room = cached_room(len(self.weights) + 2 * X.shape[1] + SPARE, min(len(X), BLOCK_ROWS))
         return add_block(X, weights, *self._density, room, summary), summary
 
     def summarise_shares(self, X: Array, shares: Array) -> Array:
         """The summary of complete rows that component k holds with the weights `shares[k]`."""
         (count, d), summary = self.means.shape, self.empty_summary()
-        for piece, tile, room in tiles(X, slice(0, len(X)), count + d + 1):
+        for piece, tile, room in tiles(X, slice(0, len(X)), count + d + SPARE):
             n = piece.stop - piece.start
             room[:count, :n], room[:count, n:] = shares[:, piece], 0.0
             add_moments(tile, n, room, self.means, room[count:], summary)

@@ -26,7 +26,7 @@ def fitted_to_shares(
     """The M-step for complete rows that component k, near `anchors[k]`, holds by `shares[k]`."""
     if choose_floor:
         bare = Diagonal.around(anchors, sample.variances, restraint).summarise_shares(X, shares)
-        bare = bare[bare[:, 0, 0] > 0]
+        bare = bare[bare[:, 0, 0] > 0, : 1 + sample.n_columns]
         mass, first, second = bare[:, :1, 0], bare[:, 1:, 0], bare[:, 1:, 1]
         scatter = second - first**2 / mass
         within = np.where(scatter > 1e-8 * second, scatter, 0).sum(axis=0) / mass.sum()
