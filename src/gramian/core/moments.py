@@ -4,7 +4,7 @@ Each is weighted, in float64, and carries a NaN or an infinity in X through to i
 dense array, or a CSR matrix with sorted, distinct indices.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -56,14 +56,19 @@ def _centre(products: Array, weight: float, mean: Array, scratch: Array) -> bool
     return near
 
 
-def _sparse_moments(X: Any, weights: Array, centre: bool, Y: Array) -> Moments:
+def unshifted_moments(X: Any, weights: Array, centre: bool, Y: Array) -> Moments:
+    """Those of a sparse X, which lose digits in any column whose mean is far above its spread."""
     d, weight = X.shape[1], float(weights.sum())
-    mean = column_means(X, weights) if centre else np.zeros(d)
-    X, _ = shift_filled(X, mean, weights)
     scatter, offset = sparse_gram(X, weights), centre * (weights @ X) / weight
     _mirror(scatter, offset, offset * (weight / 2), np.ones(d))
     Y = weights[:, None] * Y
-    return Moments(weight, mean, scatter, Y.T @ X - np.outer(Y.sum(axis=0), offset))
+    return Moments(weight, offset, scatter, Y.T @ X - np.outer(Y.sum(axis=0), offset))
+
+
+def _sparse_moments(X: Any, weights: Array, centre: bool, Y: Array) -> Moments:
+    mean = column_means(X, weights) if centre else np.zeros(X.shape[1])
+    shifted, _ = shift_filled(X, mean, weights)
+    return replace(unshifted_moments(shifted, weights, centre, Y), mean=mean)
 
 
 def moments(

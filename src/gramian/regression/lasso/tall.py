@@ -6,21 +6,19 @@ import numpy as np
 from scipy.sparse import issparse
 
 from gramian.core.arrays import Array
-from gramian.core.moments import FAR_SHIFT, Moments, moments
-from gramian.core.sparse import sparse_gram
+from gramian.core.moments import FAR_SHIFT, Moments, moments, unshifted_moments
 from gramian.regression.lasso.design import centred, live_norms, require_in_range
 from gramian.regression.lasso.gram_solver import GramSolver
 from gramian.regression.lasso.problem import TOLERANCE, Path, Penalty, weigh
 
 
-def _unshifted(X: Any, y: Array, weights: Array | None, centre: bool) -> Moments | None:
-    """Shifting sparse columns costs more than their products, and is seldom needed for accuracy."""
-    weights = np.ones(len(y)) if weights is None else weights
-    lower, weight, XT = sparse_gram(X, weights), float(weights.sum()), X.T
-    mean = centre * (XT @ weights) / weight
-    scatter = lower + np.tril(lower, -1).T - weight * np.outer(mean, mean)
-    near = np.all(weight * mean**2 <= FAR_SHIFT**2 * scatter.diagonal())
-    return Moments(weight, mean, scatter, (XT @ (weights * y))[None]) if near else None
+def _column_moments(X: Any, weights: Array | None, centre: bool, Y: Array) -> Moments:
+    if issparse(X):  # shifting costs more than the products, and is seldom needed for accuracy
+        X = X.tocsr()
+        found = unshifted_moments(X, np.ones(len(Y)) if weights is None else weights, centre, Y)
+        if np.all(found.weight * found.mean**2 <= FAR_SHIFT**2 * found.scatter.diagonal()):
+            return found
+    return moments(X, weights, centre=centre, Y=Y)
 
 
 def joint_moments(X: Any, y: Array, weights: Array | None = None, centre: bool = True) -> Moments:
@@ -30,8 +28,7 @@ def joint_moments(X: Any, y: Array, weights: Array | None = None, centre: bool =
         return Moments(0.0, np.zeros(d + 1), np.zeros((d + 1, d + 1)), np.empty((0, d + 1)))
     with np.errstate(invalid="ignore", over="ignore"):
         y_mean, spread = centred(y, weights, centre)
-        of_X = _unshifted(X := X.tocsr(), spread, weights, centre) if issparse(X) else None
-        of_X = of_X or moments(X, weights, centre=centre, Y=spread[:, None])
+        of_X = _column_moments(X, weights, centre, spread[:, None])
         scatter = np.empty((d + 1, d + 1))
         scatter[:d, :d], scatter[d, :d], scatter[:d, d] = of_X.scatter, of_X.cross, of_X.cross[0]
         scatter[d, d] = spread @ (spread if weights is None else spread * weights)
@@ -88,6 +85,6 @@ class Tall:
         errors = np.maximum(self.y_norm**2 - np.einsum("aj,aj->a", coefs, self.cross + pulls), 0)
         evidence = weigh(pulls, coefs, errors, alphas, penalty, self.norms, self.y_norm)
         gaps = np.where(tied, evidence.strict_gap, evidence.relative_gap)
-        doubtful = doubtful or bool(gaps.max() > TOLERANCE)
+        doubtful = doubtful or bool(np.maximum(gaps, evidence.violation).max() > TOLERANCE)
         intercepts = self.y_mean - coefs @ self.mean
         return Path(np.arange(d), coefs, intercepts, evidence, rounds, pulls[-1], doubtful)
