@@ -126,3 +126,20 @@ def test_norms_in_several_variables():
 def test_mistakes_are_named(mistake, words):
     with pytest.raises(ValueError, match=words):
         mistake()
+
+
+def test_several_functions_are_refused_where_one_is_meant():
+    basis, space = h.Legendre((0, 1), 2), h.L2((0, 1))
+    for use in (space.norm, h.value(0.5), lambda f: space.project(f, basis)):
+        with pytest.raises(ValueError, match="one function here, not 3"):
+            use(basis)
+
+
+def test_averages_ignore_what_lies_between_their_intervals():
+    a, b = np.array([3, 1, 3.5, 1e6]), np.array([4, 2, 5, 1e6 + 1])
+    want = np.log1p((b - a) / (a - 2.5)) / (b - a)
+    assert_allclose(h.average(a, b)(lambda t: 1 / (t - 2.5)), want, rtol=1e-11)
+
+
+def test_a_spline_has_no_derivative_at_nan():
+    assert np.isnan(h.BSplines([0, 1, 2])(np.nan, 2)).all()

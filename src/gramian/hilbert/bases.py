@@ -160,7 +160,10 @@ class BSplines(Basis):
         spline = BSpline(np.pad(self.knots, self.degree, "edge"), coefficients, self.degree)
         inside = np.clip(t, self.knots[0], self.knots[-1])
         out = spline(inside, derivative)
-        beyond, degree_beyond = np.flatnonzero(t != inside), 0 if self.level_ends else 1
+        beyond, degree_beyond = (
+            np.flatnonzero((t < inside) | (t > inside)),
+            0 if self.level_ends else 1,
+        )
         if derivative > degree_beyond:
             out[beyond] = 0
         elif derivative < degree_beyond and len(beyond):

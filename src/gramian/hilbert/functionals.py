@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from gramian.core.arrays import Array
-from gramian.hilbert.functions import Span, as_count, indicator
-from gramian.hilbert.spaces import L2
+from gramian.hilbert.functions import Basis, as_count, singles
+from gramian.hilbert.quadrature import resolving_rule
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,15 +59,13 @@ class Functionals:
     def __call__(self, f: Any) -> Array:
         if self.low.shape[1] > 1:
             return self.mix @ f(self.low)
-        f, low, high = Span(f), self.low[:, 0], self.high[:, 0]
+        f, low, high = singles(f), self.low[:, 0], self.high[:, 0]
         atoms = np.empty(len(low))
         for order in np.unique(self.orders[~self.spread]):
             chosen = (self.orders == order) & ~self.spread
             atoms[chosen] = f(low[chosen], order)[:, 0]
         if self.spread.any():
-            a, b = low[self.spread], high[self.spread]
-            B = L2((a.min(), b.max())).root(Span(f, *map(indicator, a, b)))
-            atoms[self.spread] = B[:, 0] @ B[:, 1:] / (b - a)
+            atoms[self.spread] = _averages(f, low[self.spread], high[self.spread])
         return self.mix @ atoms
 
     def __add__(self, other: "Functionals") -> "Functionals":
@@ -98,6 +96,24 @@ class Functionals:
 
     def __sub__(self, other: "Functionals") -> "Functionals":
         return self + -other
+
+
+def _averages(f: Basis, a: Array, b: Array) -> Array:
+    """Of one function, from each a to its b. What it does between the intervals is never asked."""
+    edges = np.unique(np.r_[a, b, np.clip(f.breaks, a.min(), b.max())])
+    covered = np.sort(a).searchsorted(edges, "right") > np.sort(b).searchsorted(edges, "right")
+
+    def piece_of(t: Array) -> Array:
+        return np.minimum(edges.searchsorted(t, "right"), len(edges) - 1) - 1
+
+    def values(t: Array) -> Array:
+        out, inside = np.zeros((len(t), 1)), covered[piece_of(t)]
+        out[inside] = f(t[inside])
+        return out
+
+    nodes, weights = resolving_rule(values, edges)
+    pieces = np.bincount(piece_of(nodes), weights * values(nodes)[:, 0], len(edges))
+    return np.add.reduceat(pieces, edges.searchsorted(np.c_[a, b].ravel()))[::2] / (b - a)
 
 
 def _atoms(low: Array, high: Array, order: int) -> Functionals:

@@ -138,7 +138,7 @@ class Basis(ABC):
         width = (len(self),) if coefficients is None else coefficients.shape[1:]
         work = f"Evaluating {math.prod(width):,} functions at {len(points):,} points"
         require_memory(8.0 * len(points) * math.prod(width), work, "Use fewer of either.")
-        out, step = np.empty((len(points), *width)), max(64, BLOCK_VALUES // len(self))
+        out, step = np.empty((len(points), *width)), max(64, BLOCK_VALUES // (len(self) or 1))
 
         def fill(rows: slice) -> None:
             for start in range(rows.start, rows.stop, step):
@@ -308,3 +308,11 @@ class Span(Basis):
     breaks = property(lambda self: np.concatenate([basis.breaks for basis in self.members]))
     piece_degree = property(lambda self: max(basis.piece_degree for basis in self.members))
     smoothness = property(lambda self: min(basis.smoothness for basis in self.members))
+
+
+def singles(*functions: Any) -> Span:
+    """Their span, where each must be one function and not a list or a basis of several."""
+    members = [Span(f) for f in functions]
+    if (count := max(map(len, members))) != 1:
+        raise ValueError(f"This takes one function here, not {count}: pick one, as in basis[0].")
+    return Span(*members)

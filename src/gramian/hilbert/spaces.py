@@ -28,6 +28,7 @@ from gramian.hilbert.functions import (
     Span,
     as_count,
     as_interval,
+    singles,
 )
 from gramian.hilbert.quadrature import gauss_rule, resolving_rule
 
@@ -68,17 +69,17 @@ class Space(ABC):
         return 1.0
 
     def inner(self, f: Any, g: Any) -> float:
-        return float(np.dot(*self.root(Span(f, g)).T))
+        return float(np.dot(*self.root(singles(f, g)).T))
 
     def norm(self, f: Any) -> float:
-        return float(linalg.InnerProduct().norm(self.root(Span(f))[:, 0]))
+        return float(linalg.InnerProduct().norm(self.root(singles(f))[:, 0]))
 
     def distance(self, f: Any, g: Any) -> float:
-        return linalg.InnerProduct().distance(*self.root(Span(f, g)).T)
+        return linalg.InnerProduct().distance(*self.root(singles(f, g)).T)
 
     def angle(self, f: Any, g: Any) -> float:
         """In radians."""
-        return linalg.InnerProduct().angle(*self.root(Span(f, g)).T)
+        return linalg.InnerProduct().angle(*self.root(singles(f, g)).T)
 
     def gram(self, functions: Any) -> Array:
         """G[i, j] = ⟨ψᵢ, ψⱼ⟩ for a basis or a list of functions."""
@@ -91,7 +92,7 @@ class Space(ABC):
     def project(self, f: Any, onto: Any) -> Expansion:
         """The combination of a basis, or of a list of functions, that is nearest to f."""
         basis = _as_basis(onto)
-        B = _shortened(self.root(Span(basis, f, interval=basis.interval)))
+        B = _shortened(self.root(Span(basis, singles(f), interval=basis.interval)))
         return basis @ linalg.least_squares(B[:, :-1], B[:, -1]).x
 
     def orthonormalize(self, functions: Any) -> Combinations:
