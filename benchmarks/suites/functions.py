@@ -62,14 +62,30 @@ def process(load, n, shape):
     return Contest(fits, shortfall)
 
 
-def predict(n_rows):
+def by_default(name, n):
+    """scikit-learn's default has no noise, so both are given some."""
+    X, y = real(name, n + 1000)
+    fits = {lib: partial(make(alpha=0.1).fit, X[:n], y[:n]) for lib, make in PROCESSES.items()}
+    return Contest(fits, lambda model: np.mean((model.predict(X[n:]) - y[n:]) ** 2))
+
+
+def many_targets(n, t, alpha=1.0, kernel="rbf"):
+    X, y = generated(6, n + 500)
+    Y = y[:, None] + np.random.default_rng(1).normal(0, 0.2, (len(y), t))
+    fits = {
+        lib: partial(make(alpha, kernel=kernel).fit, X[:n], Y[:n]) for lib, make in RIDGES.items()
+    }
+    return Contest(fits, lambda model: np.mean((model.predict(X[n:]) - Y[n:]) ** 2))
+
+
+def predict(n_rows, spread="return_std"):
     (X, y), kernel = generated(5, 11_000), 1.0 * RBF(np.full(5, 2.0)) + WhiteKernel(0.1)
     models = {
         name: make(kernel, optimizer=None).fit(X[-1000:], y[-1000:])
         for name, make in PROCESSES.items()
     }
     calls = {
-        name: partial(model.predict, X[:n_rows], return_std=True) for name, model in models.items()
+        name: partial(model.predict, X[:n_rows], **{spread: True}) for name, model in models.items()
     }
     return Contest(calls, lambda found: np.mean((found[0] - y[:n_rows]) ** 2))
 
@@ -121,6 +137,17 @@ SUITES = [
         first_call=FIRST_CALL,
     ),
     Suite(
+        "KernelRidge, other shapes",
+        {
+            "100 rows, 50 targets": partial(many_targets, 100, 50),
+            "500 rows, 200 targets": partial(many_targets, 500, 200),
+            "200 rows, 20 penalties": partial(many_targets, 200, 20, np.geomspace(0.1, 10, 20)),
+            "700 rows, Laplacian": partial(many_targets, 700, 1, kernel="laplacian"),
+        },
+        "test error",
+        1,
+    ),
+    Suite(
         "KernelRidge, beyond a direct solve",
         {"casp_protein, all 45,730 rows": all_of_casp},
         "relative residual",
@@ -137,6 +164,15 @@ SUITES = [
         8,
     ),
     Suite(
+        "GaussianProcessRegressor, no kernel given",
+        {
+            f"{name}, {n:,} rows": partial(by_default, name, n)
+            for name, n in (("california_housing", 60), ("abalone", 300), ("power_plant", 1200))
+        },
+        "test error",
+        1,
+    ),
+    Suite(
         "GaussianProcessRegressor, small",
         {f"{n} × 1": partial(process, LINE, n, RBF()) for n in (30, 300)},
         "log-likelihood below ours",
@@ -147,6 +183,7 @@ SUITES = [
         {
             "deviation, one row": partial(predict, 1),
             "deviation, 10,000 rows": partial(predict, 10_000),
+            "covariance, 300 rows": partial(predict, 300, "return_cov"),
             "100,000 × 5, 1,000 inducing points": partial(
                 held_out, 5, 100_000, gramian=GaussianProcessRegressor(n_inducing=1000)
             ),

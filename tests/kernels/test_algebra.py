@@ -144,3 +144,15 @@ def test_a_quadratic_kernel_separates_exclusive_or_with_equal_multipliers():
 def test_mistakes_are_named(mistake, error, words):
     with pytest.raises(error, match=words):
         mistake()
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+@pytest.mark.parametrize(("ours", "theirs"), [(k.RBF, peer.RBF), (k.Matern, peer.Matern)])
+def test_a_length_scale_whose_square_is_beyond_float64(ours, theirs, unit, rng):
+    X = rng.normal(size=(6, 2))
+    assert_allclose(ours(length_scale=unit)(unit * X), theirs()(X))
+
+
+def test_many_sums_at_once(rng):
+    X, Z, W = rng.normal(size=(150, 2)), rng.normal(size=(1100, 2)), rng.normal(size=(1100, 30))
+    assert_allclose(k.RBF(0.5).times(X, Z, W), peer.RBF()(X, Z) @ W, atol=1e-12)

@@ -12,14 +12,16 @@ from numpy.typing import ArrayLike
 from scipy.sparse import issparse
 
 from gramian.core.arrays import Array
+from gramian.core.blas import serial_blas
 from gramian.core.blocks import for_rows
 from gramian.core.memory import require_memory
-from gramian.kernels.blockwise import BlockGram, symmetric_matrix, tiles_of
+from gramian.kernels.blockwise import TILE_COLUMNS, TILE_ROWS, BlockGram, symmetric_matrix, tiles_of
 from gramian.kernels.gram import Gram, LazyGram
 from gramian.kernels.tiles import Formula, evaluate, matrix
 from gramian.linalg import definiteness
 
 STEP = 1e-5  # of a central difference in the logarithm of a hyperparameter
+MANY_SUMS = 24  # from which BLAS on stored tiles outruns the compiled loop
 NO_MATRIX = "Use fewer rows, or `kernel.times`, which stores no matrix."
 
 
@@ -115,7 +117,7 @@ class Kernel(ABC):
         require_memory(8.0 * n * m, f"A kernel matrix of {n:,} × {m:,}", NO_MATRIX)
         if (formula := self.compiled) is not None and points is others:
             K = symmetric_matrix(formula, self._embed(points, points)[0])
-        elif formula is not None:
+        elif formula is not None or 0 < n * m <= TILE_ROWS * TILE_COLUMNS:
             K = self.block(points, others)
         else:
             K = np.empty((n, m))
@@ -218,11 +220,12 @@ class Kernel(ABC):
 
     def _sums(self, X: Any, centres: Any, weights: Array, groups: Array) -> Array:
         n, shape = X.shape[0], (len(groups) - 1, len(weights), X.shape[0])
-        if (formula := self.compiled) is not None:
+        many = len(weights) >= max(MANY_SUMS, X.shape[1]) and len(groups) == 2
+        many = many and not (issparse(X) or issparse(centres))
+        if (formula := self.compiled) is not None and not many:
             X, centres = self._embed(X, centres)
-            return evaluate(formula, X, np.arange(n), centres, weights, groups)[:, :n].reshape(
-                shape
-            )
+            sums = evaluate(formula, X, np.arange(n), centres, weights, groups)
+            return sums[:, :n].reshape(shape)
         sums = np.zeros(shape)
 
         def add(rows: slice) -> None:
@@ -230,7 +233,8 @@ class Kernel(ABC):
                 for part, run in tiles_of(rows, stop, start):
                     sums[g, :, part] += weights[:, run] @ self.block(X[part], centres[run]).T
 
-        for_rows(add, n, 5.0 * centres.shape[0])
+        with serial_blas():
+            for_rows(add, n, (5 + 0.05 * len(weights)) * centres.shape[0])
         return sums
 
     @abstractmethod

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import issparse
 
-from gramian.core.arrays import Array
+from gramian.core.arrays import EPS, Array
 from gramian.core.cholesky import runs
 from gramian.core.errors import require_finite
 from gramian.core.memory import require_memory
@@ -111,6 +111,15 @@ class Sigmoid(Kernel):
 
     def on_line(self, s: Any, t: Any) -> Any:
         return np.tanh(self.gamma * s * t + self.coef0)
+
+    @np.errstate(all="ignore")
+    def squared_rounding(self, X: Any, centres: Any) -> Array:
+        """Of each entry of the block. The argument's may be huge, but tanh is flat far from 0."""
+        sizes = np.outer(*(np.sqrt(abs(self.gamma) * _squares(A)) for A in (X, centres)))
+        shift = EPS * (sizes + abs(self.coef0))
+        z = np.abs(Polynomial(1, self.gamma, self.coef0).block(X, centres))
+        slope = np.cosh(np.maximum(z - (X.shape[1] + 2) * shift, 0)) ** -2
+        return (EPS + np.fmin(shift * slope, 2)) ** 2
 
 
 @dataclass(frozen=True, repr=False)

@@ -53,7 +53,9 @@ class Stationary(Kernel):
 
     @property
     def _embeds(self) -> bool:
-        return isinstance(self.scales, tuple)
+        """Whether the points are rescaled first: by column, or since ℓ² is beyond float64."""
+        given = self.length_scale or 1.0
+        return isinstance(given, tuple) or not 1e-140 < given < 1e140
 
     def _embed(self, X: Any, centres: Any) -> tuple[Any, Any]:
         return self._in_own_units(X, centres) if self._embeds else (X, centres)
@@ -64,10 +66,13 @@ class Stationary(Kernel):
             raise TypeError(f"{self!r} does not take sparse input: pass X.toarray().")
         self._require_columns(d := X.shape[1])
         origin = typical_row(centres, None) if len(centres) else np.zeros(d)
-        each, out = np.full(d, units), (np.empty(X.shape), np.empty(centres.shape))
-        _rescale(frozen(X), origin, each, out[0])
-        _rescale(frozen(centres), origin, each, out[1])
-        return out
+        each = np.full(d, units)
+
+        def rescaled(points: Array) -> Array:
+            _rescale(frozen(points), origin, each, out := np.empty(points.shape))
+            return out
+
+        return (own := rescaled(X)), own if centres is X else rescaled(centres)
 
     def _require_columns(self, d: int) -> None:
         if (given := len(self.scales) if isinstance(self.scales, tuple) else 1) not in (1, d):
@@ -180,7 +185,7 @@ class Matern(Stationary):
 
     @property
     def _embeds(self) -> bool:
-        return isinstance(self.scales, tuple) or self.nu not in (0.5, 1.5, 2.5)
+        return super()._embeds or self.nu not in (0.5, 1.5, 2.5)
 
     @property
     def compiled(self) -> Formula | None:

@@ -8,6 +8,7 @@ from sklearn.gaussian_process import kernels as sk
 
 from gramian import CertificateWarning, GaussianProcessRegressor, kernels, load, save
 from gramian.regression.functions.process import likelihood
+from gramian.regression.functions.process.mirrored import Mirrored
 from gramian.regression.functions.process.steps import best_step
 
 
@@ -129,16 +130,46 @@ def test_a_step_is_the_best_in_its_box(rng):
         assert_allclose(best_step(b @ A, A.T @ A, low, high)[0], want, atol=1e-6)
 
 
-def test_slopes_over_several_panels_agree_with_scikit_learn(rng, monkeypatch):
-    (X, y), kernel = table(rng, 140), 2 * sk.Matern([1, 3]) + sk.WhiteKernel(0.1)
+@pytest.mark.parametrize("n", [1, 5, 8, 13, 32, 71])
+def test_the_compiled_factor_and_inverse(n, rng):
+    B, noise = rng.normal(size=(n, n)), 0.1 + rng.random(n)
+    K, j = B @ B.T, slice(n // 3, n)
+    found, A = Mirrored.factor(lambda j: K[j, j.start :], K.diagonal(), noise), K + np.diag(noise)
+    assert_allclose(np.tril(found.L), np.linalg.cholesky(A), atol=1e-12)
+    assert_allclose(np.triu(found.inverse_panel(j)), np.triu(np.linalg.inv(A)[j, j]), atol=1e-12)
+    with pytest.raises(np.linalg.LinAlgError):
+        Mirrored.factor(lambda j: K[j, j.start :], K.diagonal(), -K.diagonal() - 1)
+
+
+@pytest.mark.parametrize(
+    "kernel",
+    [
+        2 * sk.Matern([1, 3]) + sk.WhiteKernel(0.1),
+        2 * sk.RBF([1, 3]) + sk.WhiteKernel(0.1, "fixed"),
+        sk.ConstantKernel(2, "fixed") * sk.Matern(2, nu=2.5) + sk.WhiteKernel(0.1),
+        2 * sk.RBF(2, "fixed"),
+        sk.RBF(2),
+        sk.WhiteKernel(0.1) + sk.RBF([1, 3]) * 2,
+    ],
+    ids=str,
+)
+def test_slopes_over_several_panels_agree_with_scikit_learn(kernel, rng, monkeypatch):
+    X, y = table(rng, 140)
+    X[-3:], y = X[:3], np.column_stack([y, y**2])
     models = [
-        make(kernel, optimizer=None)
+        make(kernel, alpha=0.05, optimizer=None)
         for make in (GaussianProcessRegressor, peer.GaussianProcessRegressor)
     ]
     want = models[1].fit(X, y).log_marginal_likelihood(kernel.theta, True)[1]
     for limit in (0, 200):
         monkeypatch.setattr(likelihood, "KEEP_UP_TO", limit)
         assert_allclose(models[0].fit(X, y).log_marginal_likelihood(kernel.theta, True)[1], want)
+
+
+def test_a_length_that_has_no_effect_does_not_stall_the_others(rng):
+    for _ in range(40):
+        X = rng.integers(3, size=(4, 2)) + rng.normal(0, 0.01, (4, 2))
+        assert GaussianProcessRegressor().fit(X, rng.normal(size=4)).certificate_.value < 1e-3
 
 
 def test_bounds_and_fixed_values_hold(rng):

@@ -159,3 +159,9 @@ def test_a_sigmoid_of_products_that_cancel_is_not_certified():
     X = 3.7157166968739396e8 * np.array([[0, 1, -1], [2, -1, -1], [1, 0, 1]])
     with pytest.warns(CertificateWarning, match="standardise"):
         KernelRidge(kernel="sigmoid").fit(X, [1, 2, 4])
+
+
+def test_a_saturated_sigmoid_is_certified(rng):
+    X, y = 1e9 * rng.normal(size=(12, 3)), rng.normal(size=12)
+    model = KernelRidge(0.37, kernel="sigmoid").fit(X, y)
+    assert_allclose(model.dual_coef_, np.linalg.solve(np.sign(X @ X.T) + 0.37 * np.eye(12), y))

@@ -125,16 +125,16 @@ class GaussianProcessRegressor(FunctionRegressor):
         def by_target(A: Array) -> Array:
             return A[..., 0] if A.shape[-1] == 1 else A
 
+        if not (return_std or return_cov):
+            return by_target(posterior.mean(X) * scale + shift)
         with serial_blas():
             if return_std:
                 mean, variance = posterior.mean_and_variance(X)
-                return by_target(mean * scale + shift), by_target(
-                    np.sqrt(variance)[:, None] * scale
-                )
-            mean = by_target(posterior.mean(X) * scale + shift)
-            if return_cov:
-                return mean, by_target(posterior.covariance(X, len(scale))[..., None] * scale**2)
-        return mean
+                spread = np.sqrt(variance)[:, None] * scale
+            else:
+                mean, C = posterior.mean_and_covariance(X, copies=len(scale))
+                spread = C[..., None] * scale**2
+        return by_target(mean * scale + shift), by_target(spread)
 
     def sample_y(self, X: Any, n_samples: int = 1, random_state: Any = 0) -> Array:
         """Joint draws at the rows of X, as rows × draws, or rows × targets × draws."""
@@ -143,11 +143,11 @@ class GaussianProcessRegressor(FunctionRegressor):
         is_generator = isinstance(random_state, np.random.Generator)
         rng = random_state if is_generator else check_random_state(random_state)
         with serial_blas():
-            C = posterior.covariance(X, copies=3)
+            mean, C = posterior.mean_and_covariance(X, copies=3)
             values, vectors = interruptible(lambda: np.linalg.eigh(C), 9 * len(C) ** 3)
             z = rng.standard_normal((len(scale), len(X), n_samples))
             draws = (vectors * np.sqrt(np.maximum(values, 0)) @ z).transpose(1, 0, 2)
-            draws = (draws + posterior.mean(X)[..., None]) * scale[:, None] + shift[:, None]
+            draws = (draws + mean[..., None]) * scale[:, None] + shift[:, None]
         return draws[:, 0] if len(scale) == 1 else draws
 
     def log_marginal_likelihood(

@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.metrics.pairwise import PAIRWISE_KERNEL_FUNCTIONS, pairwise_kernels
 from sklearn.utils import Tags
 
@@ -20,9 +21,10 @@ from gramian.regression.functions.features import (
     needs_features,
     solve_by_features,
 )
+from gramian.regression.functions.laplacian import Laplacian
 from gramian.regression.functions.shell import PenalisedRegressor, Rows
 from gramian.regression.functions.strength import choose_for_features, choose_for_kernel
-from gramian.regression.functions.system import System, solve
+from gramian.regression.functions.system import System, solve, worth_storing
 from gramian.regression.least_squares import Problem
 
 
@@ -100,7 +102,7 @@ class KernelRidge(PenalisedRegressor):
 
         a, b = np.empty(rows.Y.shape), np.empty(rows.Y.shape[1])
         coef, certificates = np.empty((posed.X.shape[1] * linear, len(b))), []
-        for targets, system in self._systems(posed):
+        for targets, system in self._systems(posed, linear):
             if linear:
                 solved = solve_by_features(system, self.tol)
                 coef[:, targets], a[:, targets], b[targets], certificate = solved
@@ -149,7 +151,7 @@ class KernelRidge(PenalisedRegressor):
         if hasattr(self, "coef_"):
             rows = rows._replace(X=features(self._kernel(), rows.X))
         with serial_blas():
-            for targets, system in self._systems(rows):
+            for targets, system in self._systems(rows, hasattr(self, "coef_")):
                 if hasattr(self, "coef_"):
                     coef = np.atleast_2d(self.coef_)[targets]
                     found = check_by_features(system, coef, b[targets], self.tol)
@@ -204,7 +206,8 @@ class KernelRidge(PenalisedRegressor):
             return RBF(gamma) if name == "rbf" else Sigmoid(gamma, self.coef0)
         gamma = 1.0 if self.gamma is None and name == "chi2" else gamma  # chi2_kernel's default
         options = {"gamma": gamma, "degree": self.degree, "coef0": self.coef0}
-        return Custom(partial(pairwise_kernels, metric=name, filter_params=True, **options))
+        theirs = partial(pairwise_kernels, metric=name, filter_params=True, **options)
+        return Laplacian(theirs, gamma=gamma) if name == "laplacian" else Custom(theirs)
 
     def _pose(self, rows: Rows) -> tuple[Kernel, Any]:
         """A kernel, and the points to give it."""
@@ -215,9 +218,14 @@ class KernelRidge(PenalisedRegressor):
         K = rows.X if rows.present.all() else rows.X[:, rows.present]
         return Custom(partial(_look_up, K)), np.arange(K.shape[0], dtype=np.float64)[:, None]
 
-    def _systems(self, rows: Rows) -> list[tuple[Any, System]]:
+    def _systems(self, rows: Rows, linear: bool) -> list[tuple[Any, System]]:
         """One for each penalty, with a mask of its targets."""
-        pose = partial(System, *self._pose(rows), fit_intercept=bool(self.fit_intercept))
+        kernel, points = self._pose(rows)
+        if self.kernel == "precomputed" and rows.present.all() and not issparse(rows.X):
+            K = rows.X
+        else:
+            K = None if linear else worth_storing(kernel, points, rows.Y.shape[1])
+        pose = partial(System, kernel, points, fit_intercept=bool(self.fit_intercept), matrix=K)
         if not np.ndim(self.alpha_):
             return [(slice(None), pose(rows.Y, rows.weights, float(self.alpha_)))]
         alphas = np.broadcast_to(self.alpha_, rows.Y.shape[1])

@@ -17,8 +17,10 @@ from gramian.core import progress
 from gramian.core.arrays import EPS, Array
 from gramian.core.certificate import Certificate
 from gramian.core.memory import fits_in_memory, require_memory
+from gramian.core.products import project
 from gramian.core.threads import interruptible
-from gramian.kernels import Kernel, Landmarks, Polynomial, Sigmoid
+from gramian.kernels import Custom, Kernel, Landmarks, Polynomial, Sigmoid
+from gramian.kernels.base import MANY_SUMS
 from gramian.kernels.gram import WIDE
 from gramian.kernels.sparse import breadth
 from gramian.linalg.scaling import largest, nonzero, unit_of
@@ -36,6 +38,12 @@ MARGIN = 100  # the iteration aims this far inside the tolerance
 ADVICE = "Raise alpha, standardise the columns, or raise max_iter."
 
 
+def worth_storing(kernel: Kernel, X: Any, n_targets: int) -> Array | None:
+    """K, if it is small, or dearer to compute again than to store."""
+    dear = kernel.compiled is None or breadth(X) >= WIDE or n_targets >= MANY_SUMS
+    return kernel(X, X) if X.shape[0] <= STORED_UP_TO[dear] else None
+
+
 @dataclass(frozen=True, eq=False)
 class System:
     """(K + alpha·W⁻¹)a + b = y for each column y of Y, with Σa = 0 or, with no intercept, b = 0."""
@@ -46,6 +54,7 @@ class System:
     weights: Array
     alpha: float
     fit_intercept: bool
+    matrix: Array | None = None  # K, if it is at hand
 
     @cached_property
     def noise(self) -> Array:
@@ -61,28 +70,26 @@ class System:
         return unit_of(largest(self.Y, 0))
 
     @cached_property
-    def _matrix(self) -> Array | None:
-        """K, if it is small, or dearer to compute again than to store."""
-        dear = self.kernel.compiled is None or breadth(self.X) >= WIDE
-        return self.kernel(self.X, self.X) if len(self.Y) <= STORED_UP_TO[dear] else None
-
-    @cached_property
     def diagonal(self) -> Array:
-        K = self._matrix
+        K = self.matrix
         return self.kernel.diagonal(self.X) if K is None else K.diagonal()
 
     def panel(self, j: slice) -> Array:
         """K[j, j.start:]."""
-        K, X = self._matrix, self.X
+        K, X = self.matrix, self.X
         return self.kernel.block(X[j], X[j.start :]) if K is None else K[j, j.start :]
 
     def times(self, a: Array) -> Array:
-        image = self.kernel.times(self.X, self.X, a) if self._matrix is None else self._matrix @ a
+        K, X = self.matrix, self.X
+        image = self.kernel.times(X, X, a) if K is None else project(K, None, a)
         return image + self.noise[:, None] * a
 
     def level(self, R: Array) -> Array:
         """The intercept that suits these residuals."""
         return R[0] + self.share @ (R - R[0]) if self.fit_intercept else np.zeros(R.shape[1])
+
+    def centred(self, R: Array) -> Array:
+        return R - self.level(R) if self.fit_intercept else R
 
     def size(self, R: Array) -> Array:
         """Of residuals in the targets' `unit`."""
@@ -92,22 +99,31 @@ class System:
     def y_size(self) -> Array:
         """About the intercept, but no less than its rounding would blur."""
         Y = self.Y / self.unit
-        return nonzero(np.maximum(self.size(Y - self.level(Y)), 1e-8 * self.size(Y)))
+        size = self.size(Y)
+        return nonzero(
+            np.maximum(self.size(self.centred(Y)), 1e-8 * size) if self.fit_intercept else size
+        )
+
+    def _blur(self, a: Array) -> Array:
+        """The size of what the rounding of K's own entries does to K·a."""
+        kernel, sizes = self.kernel, np.abs(self.diagonal)
+        if isinstance(kernel, Sigmoid):
+            return np.sqrt(
+                self.share @ Custom(kernel.squared_rounding).times(self.X, self.X, a * a)
+            )
+        if isinstance(kernel, Polynomial) and not kernel.positive_definite:
+            sizes = Polynomial(kernel.degree, abs(kernel.gamma), abs(kernel.coef0)).diagonal(self.X)
+        terms = np.sqrt(sizes)[:, None] * a
+        return EPS * math.sqrt(self.share @ sizes) * np.sqrt(np.einsum("ij,ij->j", terms, terms))
 
     def certify(self, a: Array, residual: Array, tolerance: float) -> Certificate:
         """For a positive definite kernel, the fitted values err by no more than the residual.
 
         The residual cannot see the rounding of K's own entries, so an allowance is added for that.
         """
-        kernel, sizes = self.kernel, np.abs(self.diagonal)
-        if isinstance(kernel, Sigmoid):  # its values are small, but not the products inside
-            sizes = Polynomial(1, abs(kernel.gamma), 1 + abs(kernel.coef0)).diagonal(self.X)
-        elif isinstance(kernel, Polynomial) and not kernel.positive_definite:
-            sizes = Polynomial(kernel.degree, abs(kernel.gamma), abs(kernel.coef0)).diagonal(self.X)
-        root = np.sqrt(sizes)[:, None]
         with np.errstate(over="ignore"):
-            blur = EPS * self.size(root) * np.linalg.norm(root * a / self.unit, axis=0)
-            value = ((self.size(residual / self.unit) + blur) / self.y_size).max()
+            error = self.size(residual / self.unit) + self._blur(a / self.unit)
+            value = (error / self.y_size).max()
         if self.fit_intercept:
             value = np.max([value, *(np.abs(a.sum(0)) / nonzero(np.abs(a).sum(0)))])
         return Certificate("relative residual", value, tolerance, ADVICE)
@@ -133,7 +149,7 @@ def _conjugate_gradients(
     If `impatient`, give up as soon as the pace shows that `max_steps` will not do.
     """
     unit, wanted = system.unit, goal * system.y_size
-    R = (system.Y - system.level(system.Y)) / unit
+    R = system.centred(system.Y) / unit
     a, direction, product = np.zeros(R.shape), np.zeros(R.shape), np.zeros(R.shape[1])
     ones = inverse(np.ones((len(R), 1))) if system.fit_intercept else None
     history: list[float] = []
@@ -142,19 +158,19 @@ def _conjugate_gradients(
         return np.divide(top, bottom, out=np.zeros(len(top)), where=bottom != 0)
 
     for step in range(max_steps + 1):
-        excess = system.size(R - system.level(R)) / wanted
-        history.append(math.log(max(excess.max(), 1.0)))
+        excess = system.size(system.centred(R)) / wanted
+        history.append(math.log(max(worst := excess.max(), 1.0)))
         pace = (history[step // 2] - min(history)) / max(step - step // 2, 1)
         hopeless = impatient and step >= 5 and history[-1] > 1.5 * pace * (max_steps - step)
-        if not excess.max() > 1 or step == max_steps or hopeless:
+        if not worst > 1 or step == max_steps or hopeless:
             break
-        progress.report(f"step {step + 1}, residual {excess.max() * goal:.1e}")
+        progress.report(f"step {step + 1}, residual {worst * goal:.1e}")
         Z = inverse(R)
         if ones is not None:  # keep to Σa = 0
             shift = ratio(Z.sum(0), np.full(len(product), ones.sum()))
             R, Z = R - shift, Z - ones * shift
         before, product = product, np.einsum("ij,ij->j", R, Z) * (excess > 1)
-        direction = Z + ratio(product, before) * direction
+        direction = Z + ratio(product, before) * direction if step else Z
         image = system.times(direction)
         length = ratio(product, np.einsum("ij,ij->j", direction, image))
         a, R = a + length * direction, R - length * image

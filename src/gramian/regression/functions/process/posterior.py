@@ -57,14 +57,16 @@ class Posterior:
         parallel_map(fill, runs(0, len(X), max(ROWS, 2**17 // max(1, len(self.L)))))
         return mean, variance
 
-    def covariance(self, X: Array, copies: int = 1) -> Array:
+    def mean_and_covariance(self, X: Array, copies: int) -> tuple[Array, Array]:
+        """The caller goes on to make `copies` of the covariance."""
         n, way_out = len(X), "Ask for return_std, or for fewer rows at a time."
         need = 8.0 * n * ((2 + copies) * n + 2 * len(self.L))
         require_memory(need, f"The covariance of {n:,} predictions", way_out)
-        (lost, kept), C = self._parts(self.kernel(X, self.centres)), self.kernel(X, X)
+        K = self.kernel(X, self.centres)
+        (lost, kept), C = self._parts(K), self.kernel(X, X)
         C -= lost.T @ lost
-        C[np.diag_indices(n)] = np.maximum(C.diagonal(), 0) + self.kernel.noise(X)
-        return C + kept.T @ kept if len(kept) else C
+        np.fill_diagonal(C, np.maximum(C.diagonal(), 0) + self.kernel.noise(X))
+        return K @ self.weights, C + kept.T @ kept if len(kept) else C
 
     def check(self, data: Observations, low_rank: LowRank | None = None) -> Certificate:
         """The residual of the equations for the weights, and of the factors on one vector."""

@@ -13,6 +13,7 @@ from gramian.core.arrays import Array
 from gramian.core.jit import kernel
 from gramian.core.simd import LANES, PANEL, fma, load, splat, store
 from gramian.kernels.base import Derivatives
+from gramian.kernels.gram import WIDE
 from gramian.kernels.stationary import slope_of
 from gramian.kernels.tiles import GAUSSIAN, Formula, transform
 from gramian.regression.functions.process.likelihood import Likelihood, contract
@@ -118,5 +119,6 @@ class RadialLikelihood(Likelihood):
 
 
 def likelihood_of(whole: kernels.Kernel, data: Observations) -> Likelihood:
-    terms = _terms_of(whole)
+    """Wide rows are left to the kernel's own tiles."""
+    terms = _terms_of(whole) if data.X.shape[1] <= WIDE else None
     return RadialLikelihood(whole, data, terms) if terms else Likelihood(whole, data)

@@ -22,6 +22,7 @@ MAX_STEPS = 200
 MOST_TRUST = 3.0
 LONGEST_STEP = 5.0  # in the logarithm of a hyperparameter
 NEAR = 3.0  # likewise
+LEAP = 10.0  # times the trust: the step of a hyperparameter that seemed to have no effect
 SAME_PEAK = 9.0  # squared standard errors
 SIDE_BY_SIDE = (200, 2500)  # rows between which one factor leaves threads idle, and starts use them
 OUTWARDS = np.array([[-1.0], [1.0]])
@@ -115,7 +116,9 @@ class Search:
             gained = here.value - value if here else -math.inf
             length = np.abs(d / model.reach).max()
             if not gained > promised / 4:
-                trust, longest = length / (2 if gained > 0 else 4), np.abs(there - theta).max() / 2
+                longest = np.abs(there - theta).max() / 2
+                if longest < max(0.1, LEAP * length):  # or else that leap is to blame
+                    trust = length / (2 if gained > 0 else 4)
             elif gained > promised / 2:
                 trust = min(max(trust, 2 * length), MOST_TRUST)
                 longest = min(4 * longest, LONGEST_STEP)
