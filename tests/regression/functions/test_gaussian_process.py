@@ -137,6 +137,7 @@ def test_the_compiled_factor_and_inverse(n, rng):
     found, A = Mirrored.factor(lambda j: K[j, j.start :], K.diagonal(), noise), K + np.diag(noise)
     assert_allclose(np.tril(found.L), np.linalg.cholesky(A), atol=1e-12)
     assert_allclose(np.triu(found.inverse_panel(j)), np.triu(np.linalg.inv(A)[j, j]), atol=1e-12)
+    assert_allclose(np.linalg.cholesky(A) @ found.whiten(B), B, atol=1e-12)
     with pytest.raises(np.linalg.LinAlgError):
         Mirrored.factor(lambda j: K[j, j.start :], K.diagonal(), -K.diagonal() - 1)
 

@@ -14,8 +14,11 @@ from gramian.core.arrays import Array
 from gramian.core.cholesky import Triangle, panels
 from gramian.core.jit import kernel
 from gramian.core.simd import PANEL, fma, load, splat, store
+from gramian.core.threads import parallel_map
 from gramian.kernels.lanes import CACHE_LINE
 from gramian.regression.functions.factors import pedestal
+
+SHARED_FROM = 280  # rows, from which threads share the filling of the matrix
 
 
 def _room(n: int) -> Array:
@@ -111,6 +114,21 @@ def _invert(M: Array, room: Array, out: Array) -> None:
                 row[k] = column[k * PANEL]
 
 
+@kernel()
+def _whiten(M: Array, room: Array, rows: Array) -> None:
+    """Replace each of the rows r by L⁻¹r."""
+    x, n = _aligned(room), len(M)
+    for first in range(0, len(rows), PANEL):
+        for p in range(PANEL):
+            row = rows[min(first + p, len(rows) - 1)]
+            for k in range(n):
+                x[k * PANEL + p] = row[k]
+        _substitute(M, x, np.intp(0), n - 1, np.intp(1))
+        for p in range(min(PANEL, len(rows) - first)):
+            for k in range(n):
+                rows[first + p, k] = x[k * PANEL + p]
+
+
 @dataclass(frozen=True, eq=False)
 class Mirrored(Triangle):
     """A `Triangle` with Lᵀ above its diagonal, so that both substitutions read along rows."""
@@ -119,12 +137,24 @@ class Mirrored(Triangle):
     def factor(cls, panel: Callable[[slice], Any], diagonal: Array, noise: Array) -> Self:
         """As `factor_exactly`."""
         A, lift = np.empty((len(noise), len(noise))), pedestal(diagonal + noise)
-        for j in panels(len(A)):
+
+        def fill(j: slice) -> None:
             np.add(panel(j), lift, out=A[j, j.start :])
+
+        if len(A) > SHARED_FROM:
+            parallel_map(fill, panels(len(A)))
+        else:
+            for j in panels(len(A)):
+                fill(j)
         A.ravel()[:: len(A) + 1] += noise
         if not _factor(A, _room(len(A))):
             raise np.linalg.LinAlgError("The matrix is not positive definite.")
         return cls(A.T)
+
+    def whiten(self, B: Array) -> Array:
+        rows = np.array(B.T, np.float64, order="C")
+        _whiten(self.L.T, _room(len(self.L)), rows.reshape(-1, len(self.L)))
+        return rows.T
 
     def inverse_panel(self, j: slice) -> Array:
         """As a `Triangle`'s, but unset to the left of the diagonal."""
