@@ -207,6 +207,14 @@ def test_draws_have_the_predicted_moments(rng):
     assert_allclose(np.cov(draws), C, atol=4 * C.max() / 100)
 
 
+def test_spreads_of_many_rows_match_those_of_a_few(rng):
+    model = GaussianProcessRegressor(sk.RBF() + sk.WhiteKernel(), optimizer=None)
+    new, few = rng.normal(size=(301, 2)), [0, 150, 151, 300]
+    C = model.fit(*table(rng, 400)).predict(new, return_cov=True)[1]
+    assert_allclose(C[np.ix_(few, few)], model.predict(new[few], return_cov=True)[1], atol=1e-12)
+    assert_allclose(model.predict(new, return_std=True)[1] ** 2, C.diagonal())
+
+
 def test_before_a_fit_the_prior_is_given():
     mean, std = GaussianProcessRegressor(4 * sk.RBF()).predict([[0.0], [1.0]], return_std=True)
     assert_allclose([mean, std], [[0, 0], [2, 2]])

@@ -7,7 +7,7 @@ import numpy as np
 
 from gramian.core.arrays import Array
 from gramian.core.certificate import Certificate
-from gramian.core.cholesky import Triangle, runs
+from gramian.core.cholesky import PARALLEL_FLOPS, Triangle, runs
 from gramian.core.memory import require_memory
 from gramian.core.threads import parallel_map
 from gramian.kernels import Kernel, Landmarks
@@ -44,6 +44,12 @@ class Posterior:
         explained = Triangle(self.L).whiten(K.T)
         return explained, explained[:0] if self.P is None else Triangle(self.P).whiten(explained)
 
+    def _runs(self, n: int) -> list[slice]:
+        """Of rows to predict: of one size, and an even number of them if threads would pay."""
+        most = max(ROWS, 2**17 // max(1, len(self.L)))
+        pairs = math.ceil(n / (2 * most)) if n * self.L.size > 4 * PARALLEL_FLOPS else 0
+        return runs(0, n, math.ceil(n / (2 * pairs)) if pairs else most)
+
     def mean_and_variance(self, X: Array) -> tuple[Array, Array]:
         """Of a new observation: the variance takes in the kernel's `White` terms."""
         mean, variance = np.empty((len(X), self.weights.shape[1])), self.kernel.noise(X)
@@ -54,16 +60,17 @@ class Posterior:
             mean[rows] = K @ self.weights
             variance[rows] += np.maximum(self.kernel.diagonal(X[rows]) - lost, 0) + kept
 
-        parallel_map(fill, runs(0, len(X), max(ROWS, 2**17 // max(1, len(self.L)))))
+        parallel_map(fill, self._runs(len(X)))
         return mean, variance
 
     def mean_and_covariance(self, X: Array, copies: int) -> tuple[Array, Array]:
         """The caller goes on to make `copies` of the covariance."""
         n, way_out = len(X), "Ask for return_std, or for fewer rows at a time."
-        need = 8.0 * n * ((2 + copies) * n + 2 * len(self.L))
+        need = 8.0 * n * ((2 + copies) * n + 3 * len(self.L))
         require_memory(need, f"The covariance of {n:,} predictions", way_out)
         K = self.kernel(X, self.centres)
-        (lost, kept), C = self._parts(K), self.kernel(X, X)
+        parts = parallel_map(lambda rows: self._parts(K[rows]), self._runs(n))
+        (lost, kept), C = map(np.hstack, zip(*parts, strict=True)), self.kernel(X, X)
         C -= lost.T @ lost
         np.fill_diagonal(C, np.maximum(C.diagonal(), 0) + self.kernel.noise(X))
         return K @ self.weights, C + kept.T @ kept if len(kept) else C
