@@ -12,7 +12,7 @@ from scipy.sparse import issparse
 from gramian.core.arrays import EPS, Array
 from gramian.core.certificate import Certificate
 from gramian.core.moments import r_factor
-from gramian.regression.lasso.active_set import MOST_COLUMNS, settle
+from gramian.regression.lasso.active_set import MOST_COLUMNS, Settled, settle, thin_svd
 from gramian.regression.lasso.design import Design
 from gramian.regression.lasso.problem import (
     ROUNDING,
@@ -28,11 +28,12 @@ BLOCK_ELEMENTS = 2**20
 
 
 class _Prover:
-    """Keeps the triangular factor of [some columns, y] from one alpha to the next."""
+    """Keeps a few rows that stand for all of [some columns, y], from one alpha to the next."""
 
     def __init__(self, design: Design, penalty: Penalty, max_steps: int = 1000) -> None:
         self.design, self.penalty, self.max_steps = design, penalty, max_steps
-        self.held, self.R = np.zeros(len(design.norms), bool), np.array([[design.y_norm]])
+        self.held, self.R = np.zeros(len(design.norms), bool), np.zeros((1, 1))
+        self.scale = np.hypot(design.norms, design.mean)
 
     def examine(self, w: Array, alpha: float) -> tuple[Array, Evidence]:
         support = np.flatnonzero(w)
@@ -43,55 +44,50 @@ class _Prover:
     def _hold(self, wanted: Array) -> None:
         design, self.held = self.design, wanted
         S, rest = design.columns(np.flatnonzero(wanted))
-        self.R, height = (
-            np.empty((0, len(rest) + 1)),
-            max(4 * len(rest), BLOCK_ELEMENTS // len(rest)),
-        )
+        R, height = np.empty((0, len(rest) + 1)), max(4 * len(rest), BLOCK_ELEMENTS // len(rest))
         for start in range(0, len(design.y), height):
             rows = slice(start, start + height)
             block = S[:, rows].toarray() if issparse(S) else S[:, rows]
             block = np.c_[block.T - np.outer(design.root[rows], rest), design.y[rows]]
-            self.R = r_factor(np.vstack([self.R, block]))
+            R = r_factor(np.vstack([R, block]))
+        # What no column can fit, as where copies of a row disagree, would only blur the pulls.
+        U, s, _ = thin_svd(R[:, :-1] / self.scale[wanted])
+        self.R = U[:, s > 2 * EPS * s[0]].T @ R
 
-    def minimum(self, w: Array, alpha: float) -> tuple[Array, float, Array, Evidence]:
-        """The minimum, the fall to it from w (infinity if not found), its pull and its evidence."""
-        design, penalty, w, fall = self.design, self.penalty, w.copy(), None
+    def minimum(self, w: Array, alpha: float) -> tuple[Settled, Array, Evidence]:
+        """The minimum as found from w, with its pull and its evidence."""
+        design, penalty, w = self.design, self.penalty, w.copy()
+        fall, gap = 0.0, None
         while True:
             pull, found = self.examine(w, alpha)
             excess = penalty.outward(pull) - penalty.strengths(alpha)[0]
             wanted = self.held | ((w != 0) | (excess > -TIE * found.size * design.norms))
             wanted &= design.norms > 0
-            if wanted.sum() > MOST_COLUMNS or fall == math.inf:
-                return w, math.inf, pull, found
+            if wanted.sum() > MOST_COLUMNS or gap == math.inf:
+                return Settled(w, fall, math.inf), pull, found
             if (wanted != self.held).any():
                 self._hold(wanted)
-            elif fall is not None:
-                return w, fall, pull, found
+            elif gap is not None:
+                return Settled(w, fall, gap), pull, found
             held = np.flatnonzero(wanted)
-            scale = np.hypot(design.norms[held], design.mean[held])
-            known = self.R[:, :-1], self.R[:, -1], scale, penalty.strengths(alpha, held)
-            w[held], more = settle(
-                *known,
-                w[held],
-                self.max_steps,
-                positive=penalty.positive,
-                noise=EPS * design.y_norm,
-            )
-            fall = (fall or 0.0) + more
+            known = self.R[:, :-1], self.R[:, -1], self.scale[held], penalty.strengths(alpha, held)
+            w[held], more, gap = settle(*known, w[held], self.max_steps, positive=penalty.positive)
+            fall += more
 
 
 def proved(design: Design, path: Path, alphas: Array, penalty: Penalty, max_steps: int) -> Path:
     """The path, with each solution that its strict gap does not prove brought to the minimum."""
     prover, coefs, pull = _Prover(design, penalty, max_steps), path.coefs, path.pull
-    figures = np.array(path.evidence)
-    for a in np.flatnonzero(path.evidence.strict_gap > TOLERANCE):
-        best, fall, new_pull, found = prover.minimum(coefs[a], alphas[a])
-        left: Any = found.strict_gap if fall == math.inf else 0.0
-        if fall <= EPS * design.y_norm**2 and path.evidence.violation[a] <= TIE:
+    figures, blank = np.array(path.evidence), design.y_norm**2 / 2
+    violations = path.evidence.violation
+    for a in np.flatnonzero(np.maximum(path.evidence.strict_gap, violations) > TOLERANCE):
+        (best, fall, gap), new_pull, found = prover.minimum(coefs[a], alphas[a])
+        if fall <= 2 * EPS * blank and violations[a] <= TIE:
             found = Evidence(*figures[:, a])  # it was the minimum, and keeps its choice among ties
         else:
             coefs[a], pull = best, new_pull if a == len(alphas) - 1 else pull
-        figures[:, a] = found._replace(gap=left * design.y_norm**2 / 2, relative_gap=left)
+        left: Any = min(float(found.strict_gap), gap and np.divide(gap, blank))
+        figures[:, a] = found._replace(gap=left * blank, relative_gap=left)
     columns, intercepts = np.flatnonzero(coefs.any(axis=0)), design.y_mean - coefs @ design.mean
     return Path(columns, coefs[:, columns], intercepts, Evidence(*figures), path.n_iter, pull)
 
@@ -102,9 +98,12 @@ def check(
     """The certificate of any coefficients."""
     prover = _Prover(design, penalty)
     violation, gap, relative_gap, strict_gap, _, size = map(float, prover.examine(coef, alpha)[1])
-    if violation <= TOLERANCE < strict_gap and (fall := prover.minimum(coef, alpha)[1]) < math.inf:
-        gap, shown = fall, 2 * fall - (ROUNDING * size) ** 2
-        relative_gap = 0.0 if shown <= 0 else np.divide(shown, design.y_norm**2)
+    if violation <= TOLERANCE < strict_gap:
+        _, fall, left = prover.minimum(coef, alpha)[0]
+        if left < math.inf or prover.held.any():  # else there were too many columns to try
+            gap = min(fall + left, strict_gap * design.y_norm**2 / 2)
+            shown = 2 * gap - (ROUNDING * size) ** 2
+            relative_gap = 0.0 if shown <= 0 else np.divide(shown, design.y_norm**2)
     terms = np.append(design.mean * coef, [intercept, -design.y_mean])
     misfit = abs(terms.sum()) - ROUNDING * np.abs(terms).sum()
     return certify(
