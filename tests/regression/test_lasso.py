@@ -4,6 +4,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize, sparse
 from sklearn import linear_model
+from sklearn.base import clone
 from sklearn.model_selection import GroupKFold, KFold, ShuffleSplit
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_limits
@@ -17,6 +18,7 @@ from gramian import (
     enet_path,
     lasso_path,
 )
+from tests.audit.trial import RIGHT, outcome
 
 TIGHT = {"tol": 1e-13, "max_iter": 100_000}
 SHAPES = {"tall": (120, 15, 1.0), "wide": (40, 300, 1.0), "thin": (500, 900, 0.02)}
@@ -189,6 +191,47 @@ def test_a_wide_lasso_with_offsets_of_many_sizes_and_no_intercept():
         A = np.linalg.solve(np.linalg.qr(X.T, mode="r").T, X)
         least = optimize.linprog(np.ones(420), A_eq=np.c_[A, -A], b_eq=A @ w).fun
         assert np.abs(w).sum() <= least * (1 + 1e-5)
+
+
+@pytest.mark.parametrize(("name", "seed"), [("lasso_path", 50162), ("LassoCV", 100884)])
+def test_a_residual_below_the_rounding_of_the_fit_still_picks_the_support(name, seed):
+    """Wide tables with repeated rows and offsets of 10⁷, against their minimum in 100 digits."""
+    assert outcome(name, seed) == RIGHT
+
+
+@pytest.mark.parametrize("l1_ratio", [1.0, 0.5])
+def test_a_copy_of_a_huge_column_leaves_no_doubt(rng, l1_ratio):
+    X, y = table(rng, 12, 8)
+    X = np.c_[X[:, :2], 1e15 + 1e9 * X[:, 2:4]]
+    once = ElasticNet(0.05, l1_ratio=l1_ratio, fit_intercept=False).fit(X, y)
+    model = clone(once).fit(twice := np.c_[X, X[:, 2:]], y)
+    assert_allclose(model.predict(twice), once.predict(X), atol=1e-6)
+    assert model.verify(twice, y)
+
+
+@pytest.mark.parametrize("alpha", [0.002, 0.3])
+def test_a_square_table_by_either_route(rng, alpha):
+    X, y = table(rng, 160, 150)
+    want = linear_model.Lasso(alpha, **TIGHT).fit(X, y).coef_
+    assert_allclose(Lasso(alpha).fit(X, y).coef_, want, atol=1e-7)
+
+
+@pytest.mark.parametrize("n_folds", [2, 7, 23])
+def test_a_number_of_folds_is_k_fold(rng, n_folds):
+    X, y = table(rng, 23, 9)
+    found, want = (LassoCV(alphas=3, cv=cv).fit(X, y) for cv in (n_folds, KFold(n_folds)))
+    assert_array_equal(found.mse_path_, want.mse_path_)
+
+
+@pytest.mark.parametrize("form", [np.asarray, np.asfortranarray, np.float32])
+@pytest.mark.parametrize(("value", "name"), [(np.nan, "NaN"), (np.inf, "infinity")])
+def test_an_unused_column_hides_no_bad_value(rng, form, value, name):
+    X, y = table(rng, 20_000, 10)
+    model = Lasso(0.5).fit(X, y)
+    assert_allclose(model.predict(form(X)), X @ model.coef_ + model.intercept_, atol=1e-5)
+    X[19_000, unused := np.flatnonzero(model.coef_ == 0)[0]] = value
+    with pytest.raises(ValueError, match=f"{name} at row 19000, column {unused}"):
+        model.predict(form(X))
 
 
 def test_copies_share_a_coefficient_when_their_units_drown_the_ridge(rng):

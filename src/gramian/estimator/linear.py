@@ -7,19 +7,25 @@ from scipy import sparse
 
 from gramian.core.arrays import Array
 from gramian.core.errors import require_finite
-from gramian.core.products import project
+from gramian.core.products import LEAST_CELLS, project
 from gramian.estimator.base import Estimator
 from gramian.estimator.inputs import check_features
 from gramian.estimator.scores import Classifier
 
 SPARSE = ["csr", "csc"]
+NARROW = 5  # up to so many columns, BLAS and a second pass are quicker than a loop
 
 
 def linear_function(estimator: Estimator, X: Any, coef: Array, intercept: Any) -> Array:
     """X coefᵀ + intercept for a user's X, checked in the same pass."""
-    # A zero coefficient might hide a NaN from BLAS.
-    X = check_features(estimator, X, fitting=False, finite=not np.all(coef), accept_sparse=SPARSE)
-    out = project(X, None, np.asarray(coef, dtype=np.float64).T)
+    X = check_features(estimator, X, fitting=False, finite=False, accept_sparse=SPARSE)
+    coef, shift = np.asarray(coef, dtype=np.float64), None
+    if not (coef.all() or sparse.issparse(X)):  # a zero might hide a NaN from BLAS
+        if X.size >= LEAST_CELLS and X.flags.forc and coef.size == X.shape[1] > NARROW:
+            shift = np.zeros(coef.size)  # which calls for the loop that multiplies every entry
+        else:
+            require_finite(X)
+    out = project(X, shift, coef.T)
     out += intercept
     if not np.isfinite(out).all():
         require_finite(X)

@@ -5,11 +5,21 @@ from typing import Any, Self
 import numpy as np
 import sklearn  # its slower parts load on first use
 
+from gramian.core.arrays import Array
 from gramian.estimator import certified_fit
 from gramian.regression.lasso.estimators import SparseModel, worst
 from gramian.regression.lasso.folds import EPS_OF_GRID, Folds
 from gramian.regression.lasso.parameters import check_alphas, check_effort
 from gramian.regression.lasso.paths import lasso_path
+
+
+def _splits(cv: Any, X: Any, y: Array, groups: Any) -> Any:
+    if isinstance(cv, int) and 2 <= cv <= len(y) and groups is None:
+        rows = np.arange(len(y))  # as KFold, whose import takes longer than most fits
+        return [
+            (np.r_[: test[0], test[-1] + 1 : len(y)], test) for test in np.array_split(rows, cv)
+        ]
+    return sklearn.model_selection.check_cv(cv).split(X, y, groups)
 
 
 class ElasticNetCV(SparseModel):
@@ -81,9 +91,7 @@ class ElasticNetCV(SparseModel):
             raise ValueError("l1_ratio is empty.")
         max_iter = check_effort(self.max_iter, self.tol, self.selection)
         count, listed = check_alphas(self.alphas, EPS_OF_GRID if self.eps is None else self.eps)
-        splits = (
-            shifted.splits if shifted else sklearn.model_selection.check_cv(cv).split(X, y, groups)
-        )
+        splits = shifted.splits if shifted else _splits(cv, X, y, groups)
         folds = Folds(X, y, weights, self._centre(), splits, count)
         if listed is not None:
             scores = folds.score([listed] * len(penalties), penalties, max_iter)

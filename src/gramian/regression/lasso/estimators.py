@@ -145,7 +145,7 @@ class ElasticNet(MultiOutputMixin, SparseModel):
         last = np.atleast_2d(getattr(self, "coef_", []) if self.warm_start else [])
         warm = last.shape == (len(targets), X.shape[1]) and np.isfinite(last).all()
         paths = [
-            Regression(X, target, weights, self._centre()).solve(
+            Regression(X, target, weights, self._centre(), l1=penalty.strengths(alpha)[0]).solve(
                 np.array([alpha]), penalty, max_iter, last[t] if warm else None
             )
             for t, target in enumerate(targets)

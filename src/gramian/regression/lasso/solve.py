@@ -24,7 +24,10 @@ def is_tall(X: Any, n_alphas: int) -> bool:
 
 
 class Regression:
-    """One target on one table, ready to be solved for any penalty."""
+    """One target on one table, ready to be solved for any penalty.
+
+    `l1`, the strength on each column, may be given if there is to be just one fit.
+    """
 
     def __init__(
         self,
@@ -34,9 +37,16 @@ class Regression:
         centre: bool,
         n_alphas: int = 1,
         joint: Moments | None = None,
+        l1: Array | None = None,
     ) -> None:
         self._data = X, y, weights, centre
-        if joint is None and is_tall(X, n_alphas):
+        n, d = X.shape
+        if l1 is not None and not issparse(X) and d > 128 and n * d * d <= 4e8:
+            # Either route may be several times quicker. A Gram matrix pays if most columns enter.
+            tall = d <= 2 * n and np.mean(np.abs(self._wide.cross) > l1) > 0.4 + d / 1500
+        else:
+            tall = joint is None and is_tall(X, n_alphas)
+        if tall:
             joint = joint_moments(*self._data)
         self.route = self._wide if joint is None else Tall(joint)
 

@@ -17,7 +17,7 @@ from gramian.regression.lasso.gram_solver import GramSolver
 from gramian.regression.lasso.problem import ROUNDING, TIE, Evidence, Path, Penalty
 
 BATCH = 8
-FIRST_COLUMNS = 48
+FIRST_COLUMNS, SPARE_CELLS = 48, 10_000
 SMALL_GRAM, LARGEST_GRAM = 256, 4096
 ROUGH, FINE = 1e-5, 4 * ROUNDING  # KKT violations to stop at, before and once the set is complete
 PATIENCE = 60  # rounds on the columns before a factor is worth its price
@@ -40,7 +40,7 @@ class _WorkingSet:
         if not sparse.issparse(self.S):
             self.gram_limit = int(np.clip(5 * len(design.y), 2 * SMALL_GRAM, LARGEST_GRAM))
         self.doubtful = False  # whether any support was ill-conditioned, or may have been
-        self._pose(np.empty(0))
+        self.solver.pose(self.G, self.rest, self.rest)
 
     def add(self, new: Array, values: Array | float = 0.0) -> None:
         if not len(new):
@@ -59,7 +59,7 @@ class _WorkingSet:
                 self.S[old:][part] = self.design.columns(new[part])[0]
 
             for_rows(fill, len(new), 2 * self.S.shape[1])
-        self._pose(np.concatenate([self.solver.w, np.broadcast_to(values, len(new))]))
+        self._pose(np.concatenate([self.solver.w, np.full(len(new), values)]))
 
     def _pose(self, w: Array) -> None:
         design, S, positive, old = self.design, self.S, self.penalty.positive, len(self.G)
@@ -154,7 +154,9 @@ class Wide:
             if fresh:
                 excess = penalty.outward(expected) - 0.9 * batch[-1] * l1
                 count = _count(work.outside & (excess > 0))
-                work.add(work.nearest(excess, min(count, FIRST_COLUMNS + room)))
+                # On short columns a few spare ones cost less than another round would.
+                spare = min(count + 16, FIRST_COLUMNS, SPARE_CELLS // len(design.y)) if count else 0
+                work.add(work.nearest(excess, min(count, FIRST_COLUMNS + room) + spare))
             values, spent = work.solve_all(batch, max_iter, accuracy)
             rounds[done : done + len(batch)] += spent
             pulls, found = design.examine(work.S, work.columns, values, batch, penalty)
