@@ -74,6 +74,33 @@ def test_optimality_conditions_hold(rng, n_classes, l1_ratio, shape):
     assert np.all(np.abs(slope[W == 0]) <= l1_ratio + 1e-8 * n)
 
 
+@pytest.mark.parametrize(("n_classes", "fill"), [(2, 1.0), (3, 1.0), (2, 0.02)])
+@pytest.mark.parametrize("C", [1e2, 1e8])
+def test_a_faint_l1_penalty_on_a_wide_table_takes_few_steps(rng, n_classes, fill, C):
+    X, y = table(rng, 40 if fill == 1 else 200, 300, n_classes, fill)
+    X *= 10 ** rng.uniform(-2, 2, 300)
+    model = LogisticRegression(C=C, l1_ratio=1).fit(sparse.csr_array(X) if fill < 1 else X, y)
+    own = y[:, None] == model.classes_
+    wrong = np.where(own, 0, model.predict_proba(X))  # unlike 1 − p, these keep their digits
+    slope, W = C * (wrong - own * wrong.sum(1)[:, None]).T[-len(model.coef_) :] @ X, model.coef_
+    assert_allclose(slope[W != 0], -np.sign(W[W != 0]), atol=1e-3)
+    assert np.abs(slope).max() <= 1 + 1e-3
+    assert model.n_iter_ < 30
+
+
+@pytest.mark.parametrize("options", [{}, {"fit_intercept": False}, {"C": 300}, {"C": 1e5}], ids=str)
+@pytest.mark.filterwarnings("ignore:'C' was deprecated")
+def test_square_tables_whether_or_not_conjugate_gradients_finish(rng, options):
+    X, y = table(rng, 101, 90)
+    X, weights = X * np.logspace(-1, 0.3, 90) + 2, rng.integers(0, 4, len(y))
+    peer = linear_model.LogisticRegression(solver="newton-cholesky", tol=1e-14, **options)
+    want = peer.fit(X, y, weights).decision_function(X)
+    for form in (np.asarray, np.asfortranarray):
+        model = LogisticRegression(**options).fit(form(X), y, weights)
+        assert_allclose(model.decision_function(X), want, atol=1e-5)
+        assert model.verify(X, y, weights)
+
+
 @both_kinds
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 def test_units_and_offsets_change_nothing(rng, n_classes, form):

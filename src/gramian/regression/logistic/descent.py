@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 from gramian.core import progress
 from gramian.core.arrays import Array
+from gramian.regression.logistic.conjugate import Conjugate
 from gramian.regression.logistic.hessian import Request
 from gramian.regression.logistic.objective import OVERHEAD_NANOSECONDS, Objective, Point
 from gramian.regression.logistic.proximal import Orthogonal, Proximal
 from gramian.regression.logistic.quasi_newton import QuasiNewton
 
 ARMIJO, LOSS_ROUNDING, MOST_HALVINGS = 1e-4, 1e-13, 40
+STRAIGHT, BISECTIONS = 0.75, 5  # a cut step that gains this share of its slope was cut too short
 EXTRA_STEPS, IDLE_STEPS = 4, 100
 MISLED = 0.05  # a step cut to this share shows that the Hessian behind it was wrong
 
@@ -47,23 +49,36 @@ def _search(
     plan: tuple[bool, Request | None],
 ) -> tuple[Point | None, float]:
     """The first point along `step` that lowers the objective enough, if any, and its distance."""
-    length = 1.0
+    length = beyond = 1.0
     for attempt in range(MOST_HALVINGS if slope < slack and step.any() else 0):
         trial = objective.at(point.theta + length * step, *plan if attempt == 0 else ())
         rise = trial.value - point.value
         if rise <= ARMIJO * length * slope + slack:
-            return trial, length
+            break
         lowest = slope * length / (2 * (slope * length - rise))  # of the parabola through both
-        length *= min(0.5, lowest) if lowest > 0.1 else 0.1
-    return None, 0.0
+        beyond, length = length, length * (min(0.5, lowest) if lowest > 0.1 else 0.1)
+    else:
+        return None, 0.0
+    # A row far on its right side has no curvature, so the Hessian learns of it only from close by.
+    for _ in range(BISECTIONS if length < 1 and rise < STRAIGHT * length * slope else 0):
+        middle = (length + beyond) / 2
+        further = objective.at(point.theta + middle * step)
+        if further.value < trial.value:
+            trial, length = further, middle
+        else:
+            beyond = middle
+    return trial, length
 
 
 def descend(
     objective: Objective, theta: Array, tol: float, max_iter: int, H: Array | None = None
 ) -> Descent:
     """Minimise from θ, where the Hessian may be known to be about H. With no steps, assess θ."""
+    method: Proximal | QuasiNewton | Conjugate
     method = Proximal(objective) if objective.l1 else QuasiNewton(objective)
-    point = objective.at(theta, True, method.plan(None, math.inf)[1] if H is None else None)
+    iterative = max_iter and H is None and Conjugate.fits(objective)
+    request = method.plan(None, math.inf)[1] if H is None and not iterative else None
+    point = objective.at(theta, True, request)
     scales = point.scales
     assert scales is not None
     if max_iter and theta[:, :-1].any() and not point.value <= (blank := objective.blank())[1]:
@@ -72,6 +87,8 @@ def descend(
         point = point._replace(hessian=scales.mend(H, objective.entries))
     # Further digits are nearly free on a small table.
     goal = tol / 1000 if objective.pass_nanoseconds < 1.2 * OVERHEAD_NANOSECONDS else tol
+    if iterative:
+        method = Conjugate(objective, scales, goal)
     history: list[float] = []
     n_extra = n_idle = n_steps = 0
     while True:
@@ -86,6 +103,10 @@ def descend(
         if spent and not violation <= tol:
             return Descent(point, violation, math.inf, n_steps, method.ambiguous)
         step, slope = method.direction(point, scales)
+        if isinstance(method, Conjugate) and not method.informed:
+            method = QuasiNewton(objective)
+            point = objective.at(point.theta, True, method.plan(None, math.inf)[1])
+            continue
         doubted = method.ambiguous and not isinstance(method, Orthogonal)
         if doubted and Orthogonal.is_needed(objective, point, scales):
             method = Orthogonal(objective)

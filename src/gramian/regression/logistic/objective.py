@@ -6,6 +6,7 @@ Coefficients θ = [W, b] act on columns less a typical value, so that offsets co
 import math
 import operator
 from collections.abc import Callable
+from copy import copy
 from functools import partial
 from typing import Any, NamedTuple, Self
 
@@ -111,6 +112,12 @@ class Objective:
     @property
     def penalised(self) -> bool:
         return bool(self.l1 or self.l2)
+
+    def stronger(self, factor: float) -> Self:
+        """The same with the L1 penalty times `factor`."""
+        other = copy(self)
+        other.l1 *= factor
+        return other
 
     def summarise(self, summarise: Callable[[Rows], Summary], merge: Merge[Summary]) -> Summary:
         if self._rows is not None:

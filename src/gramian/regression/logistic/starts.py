@@ -1,4 +1,6 @@
-"""Starting points: the class frequencies or, for a table in memory, a smaller problem's minimum."""
+"""Starting points: the class frequencies, or the minimum of a smaller or an easier problem."""
+
+import math
 
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
@@ -11,6 +13,7 @@ from gramian.core.products import back_project, column_means
 from gramian.regression.logistic.descent import descend
 from gramian.regression.logistic.hessian import Request
 from gramian.regression.logistic.objective import Objective
+from gramian.regression.logistic.proximal import FIRST_ENTRIES
 from gramian.regression.logistic.quasi_newton import LARGEST_HESSIAN
 
 STRIDE = 13  # a prime, so that rows in a repeating order are all met
@@ -18,6 +21,8 @@ ROWS_PER_COEFFICIENT = 30
 SLOW_PASS_NANOSECONDS = 4.5e5
 ROUGH = 0.03  # a scaled gradient below the error of the sample itself
 MOST_WIDE_ROWS = 1500
+FAINT = 40  # times an L1 penalty that the pulls at the start must be, for stages to pay
+RELAX, STAGE_STEPS = 4.0, 2
 
 
 def _from_fewer_rows(objective: Objective, part: Part) -> tuple[Array, Array | None] | None:
@@ -59,6 +64,18 @@ def _from_row_space(objective: Objective, part: Part, tol: float) -> tuple[Array
     return np.c_[W, level if mean is None else level + W @ (objective.shift - mean)], None
 
 
+def _from_stronger_penalties(objective: Objective) -> tuple[Array, None]:
+    """Under a faint L1 penalty, each Newton step from afar would choose its support afresh."""
+    theta = objective.blank()[0]
+    pulls = np.abs(objective.at(theta).gradient[:, :-1]).ravel()
+    count = min(FIRST_ENTRIES, objective.survey.n_rows, len(pulls))
+    faintness = np.partition(pulls, -count)[-count] / objective.l1
+    n_stages = int(math.log(min(faintness, 1e30), RELAX)) if faintness > FAINT else 0
+    for stage in range(n_stages, 0, -1):
+        theta = descend(objective.stronger(RELAX**stage), theta, ROUGH, STAGE_STEPS).point.theta
+    return theta, None
+
+
 def start(objective: Objective, tol: float) -> tuple[Array, Array | None]:
     """A starting θ, and perhaps about the Hessian there."""
     part, found = objective.parts, None
@@ -70,4 +87,6 @@ def start(objective: Objective, tol: float) -> tuple[Array, Array | None]:
             found = _from_fewer_rows(objective, part)
         elif wide and objective.l2 and not objective.l1:
             found = _from_row_space(objective, part, tol)
+    if found is None and objective.l1 and objective.survey.n_rows < 2 * part.n_columns:
+        found = _from_stronger_penalties(objective)  # so few rows can mostly be separated
     return found or (objective.blank()[0], None)
