@@ -1,4 +1,5 @@
 import operator
+from dataclasses import replace
 from functools import reduce
 
 import numpy as np
@@ -50,3 +51,14 @@ def test_a_missing_value_is_named(rng):
     X[7, 2] = np.nan
     with pytest.raises(ValueError, match="NaN at row 7, column 2"):
         Summary.of(X)
+
+
+@pytest.mark.parametrize("which", [0, 1])
+def test_a_factor_need_not_be_triangular_to_merge(rng, which):
+    X = rng.normal(size=(90, 5))
+    parts = [Summary.of(X[:60]), Summary.of(X[60:])]
+    turn = np.linalg.qr(rng.normal(size=(5, 5)))[0]
+    parts[which] = replace(parts[which], R=turn @ parts[which].R)
+    R = (parts[0] + parts[1]).R
+    assert not np.tril(R, -1).any()
+    assert_allclose(R.T @ R, 89 * np.cov(X.T), atol=1e-12)

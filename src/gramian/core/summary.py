@@ -1,7 +1,7 @@
 """All that least squares and PCA need of some rows, in a form that merges without losing digits."""
 
 import operator
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -18,6 +18,7 @@ from gramian.core.threads import fold
 # Up to this condition number, a Cholesky factor holds every direction to about 12 digits.
 TRUSTED_CONDITION = 100.0
 CHUNK_ELEMENTS = 2**20
+MOST_COLUMNS_AT_ONCE = 1500  # for LAPACK's merge of triangles, which cannot hear Ctrl-C
 SMALL_QR = 5e5  # rows × columns², below which QR is as quick as anything
 
 
@@ -53,12 +54,27 @@ class Tally:
         return self.weight if self.are_counts else self.rows
 
     def __add__(self, other: Self) -> Self:
-        return type(self)(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
+        return type(self)(*(total + getattr(other, name) for name, total in vars(self).items()))
 
 
 def _condition(R: Array) -> float:
     """Roughly that of an upper triangular R whose columns have length 1."""
-    return float(np.linalg.norm(lapack.dtrtri(R)[0], axis=1).max())
+    inverse = lapack.dtrtri(R)[0]
+    return float(np.einsum("ij,ij->i", inverse, inverse).max()) ** 0.5
+
+
+def _is_triangular(R: Array) -> bool:
+    """Whether R is square, with zeros below its diagonal."""
+    return 1 < len(R) == R.shape[1] and not np.count_nonzero(lapack.dtrttp(R[1:, :-1].T)[0])
+
+
+def _stacked(R: Array, row: Array, other: Array) -> Array:
+    """The triangular factor of all their rows. It skips the zeros of those that are triangular."""
+    d = len(row)
+    if d > MOST_COLUMNS_AT_ONCE or not _is_triangular(R):
+        return r_factor(np.vstack([R, other, row]))
+    below, n_triangular = np.concatenate([row[None], other]), d * _is_triangular(other)
+    return np.ascontiguousarray(lapack.dtpqrt(n_triangular, min(d, 16), R, below)[0])
 
 
 def _by_products(Z: Any, weights: Array | None) -> tuple[Array, Array] | None:
@@ -68,29 +84,33 @@ def _by_products(Z: Any, weights: Array | None) -> tuple[Array, Array] | None:
     live = np.flatnonzero(spread)
     if not (len(live) and spread[live].min() > 1e-140 and spread.max() < np.inf):
         return None
+    scatter, scale = found.scatter, spread[live]
     if len(live) < d:
         still = Z[:, spread == 0].toarray() if sparse.issparse(Z) else Z[:, spread == 0]
         if np.any(still != found.mean[spread == 0]):
             return None  # their squares underflowed
-    correlation = found.scatter[np.ix_(live, live)] / spread[live] / spread[live, None]
+        scatter = scatter[np.ix_(live, live)]
+    correlation, factor = scatter / scale / scale[:, None], np.zeros((len(live), d))
+    R, failed = lapack.dpotrf(correlation.T)
+    if not failed and _condition(R) <= TRUSTED_CONDITION:
+        factor[:, live if len(live) < d else slice(None)] = R * scale
+        return found.mean, factor
+
+    # Times R⁻¹ the columns are nearly orthonormal, or else are what the others leave of them.
     R, order, rank, _ = lapack.dpstrf(correlation, tol=1e-10)
     R, columns = np.triu(R), live[order - 1]
     R[rank:, rank:] = np.eye(len(R) - rank)
-    if rank < len(R) or _condition(R) > TRUSTED_CONDITION:
-        # Times R⁻¹ the columns are nearly orthonormal, or else are what the others leave of them.
-        change = np.zeros((d, len(R)))
-        change[columns] = lapack.dtrtri(R)[0] / spread[columns, None]
-        second = moments(project(Z, found.mean, change), weights).scatter
-        faint = np.flatnonzero(second.diagonal() < EPS)  # so what is added is below rounding
-        second[faint, faint] += EPS**2 + 4 * EPS * second[faint, faint]
-        length = np.sqrt(second.diagonal())
-        S, failed = lapack.dpotrf(second / length / length[:, None])
-        clear = np.delete(np.arange(len(S)), faint)
-        if failed or _condition(S[np.ix_(clear, clear)]) > TRUSTED_CONDITION:
-            return None
-        R = S * length @ R
-    factor = np.zeros((len(R), d))
-    factor[:, columns] = R * spread[columns]
+    change = np.zeros((d, len(R)))
+    change[columns] = lapack.dtrtri(R)[0] / spread[columns, None]
+    second = moments(project(Z, found.mean, change), weights).scatter
+    faint = np.flatnonzero(second.diagonal() < EPS)  # so what is added is below rounding
+    second[faint, faint] += EPS**2 + 4 * EPS * second[faint, faint]
+    length = np.sqrt(second.diagonal())
+    S, failed = lapack.dpotrf(second / length / length[:, None])
+    clear = np.delete(np.arange(len(S)), faint)
+    if failed or not _condition(S[np.ix_(clear, clear)]) <= TRUSTED_CONDITION:
+        return None
+    factor[:, columns] = S * length @ R * spread[columns]
     return found.mean, r_factor(factor)
 
 
@@ -137,9 +157,10 @@ class Summary:
                 require_finite(X)
             R = triangular_factor(Z, shift, weights)
         # The mean's last bit matters only beside a far smaller spread.
-        far = np.any(np.sqrt(tally.weight) * np.abs(shift) > 100 * np.abs(R).max(0, initial=0))
+        if not (tally.weight**0.5 * np.abs(shift) > 100 * np.abs(R).max(0, initial=0)).any():
+            return cls(tally, shift, np.zeros(d), R, rounding)
         share = np.full(n, 1 / n) if weights is None else weights / tally.weight
-        return cls(tally, shift, back_project(Z, shift, share) if far else np.zeros(d), R, rounding)
+        return cls(tally, shift, back_project(Z, shift, share), R, rounding)
 
     @property
     def weight(self) -> float:
@@ -161,6 +182,6 @@ class Summary:
         tally = self.tally + other.tally
         gap = (other.shift - self.shift) + (other.offset - self.offset)
         share = other.weight / tally.weight
-        R = r_factor(np.vstack([self.R, other.R, np.sqrt(self.weight * share) * gap]))
+        R = _stacked(self.R, (self.weight * share) ** 0.5 * gap, other.R)
         rounding, merges = max(self.rounding, other.rounding), max(self.merges, other.merges) + 1
         return type(self)(tally, self.shift, self.offset + share * gap, R, rounding, merges)
