@@ -23,6 +23,12 @@ def generated(n, d, decay=0.5, dtype=np.float64):
     return X.astype(dtype)
 
 
+def ill_conditioned(n, decades):
+    """A square table whose singular values fall evenly over so many powers of ten."""
+    U, V = np.linalg.qr(np.random.default_rng(0).standard_normal((2, n, n)))[0]
+    return U * np.logspace(0, -decades, n) @ V
+
+
 def real(name):
     return table(name)[0]
 
@@ -203,6 +209,8 @@ OTHER_FITS = {
     "mnist_5k, 95%": (partial(real, "mnist_5k"), 0.95),
     "mnist_5k, all": (partial(real, "mnist_5k"), None),
     "300 × 5,000, all": (partial(generated, 300, 5000), None),
+    "300 × 300 of condition 10⁴, all": (partial(ill_conditioned, 300, 4), None),
+    "300 × 300 of condition 10⁸, all": (partial(ill_conditioned, 300, 8), None),
 }
 TRANSFORMS = {
     "one row of 20, k = 5": (partial(generated, 1000, 20), 5, 1),

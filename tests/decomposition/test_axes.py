@@ -6,7 +6,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from threadpoolctl import threadpool_limits
 
 from gramian import PCA
-from gramian.decomposition.axes.krylov import leading_eigenpairs
+from gramian.decomposition.axes.costs import needs_scatter
+from gramian.decomposition.axes.krylov import leading_eigenpairs, top_eigenpairs
 from tests.decomposition.tables import correlated, exact_variances, with_spectrum
 
 
@@ -178,3 +179,35 @@ def test_inexact_axes_leave_no_noise_where_there_is_none(seed):
 def test_a_coarse_column_does_not_lower_the_rank_of_the_others():
     X = np.float32([[672960, 0, 0, 0], [672960.125, -0.02, -0.1, 0.02], [672960, 0.1, 0.03, 0.14]])
     assert_allclose(PCA(2).fit(X).explained_variance_, exact_variances(X)[:2], rtol=1e-8)
+
+
+@pytest.mark.parametrize("unit", [0, 1e-170, 1, 1e170])
+@pytest.mark.parametrize(("count", "skip"), [(1, 0), (1, 9), (12, 0)])
+@pytest.mark.parametrize("is_diagonal", [False, True])
+def test_a_few_eigenpairs_of_tied_values_in_any_unit(rng, unit, count, skip, is_diagonal):
+    spectrum = np.repeat([5.0, 4, 1, 0], [2, 9, 20, 19])
+    Q = np.eye(50)[rng.permutation(50)] if is_diagonal else np.linalg.qr(rng.random((50, 50)))[0]
+    S = Q * spectrum @ Q.T * unit
+    values, V = (part[:count] for part in top_eigenpairs(np.tril(S), count, skip))
+    assert_allclose(values, spectrum[skip : skip + count] * unit, rtol=1e-13)
+    assert_allclose(V @ S, values[:, None] * V, atol=1e-12 * unit)
+    assert_allclose(V @ V.T, np.eye(count), atol=1e-12)
+
+
+@pytest.mark.parametrize("decades", [4, 9, 100])
+def test_all_the_axes_of_a_nearly_square_table_with_a_steep_spectrum(rng, decades):
+    spectrum = np.logspace(0, -decades, 120)
+    X, _ = with_spectrum(rng, 130, 120, spectrum)
+    model = PCA().fit(X)
+    assert_allclose(model.singular_values_, spectrum, rtol=1e-9, atol=1e-13)
+    assert model.verify(X)
+
+
+def test_only_a_falling_spectrum_is_worth_passes_through_the_data(rng):
+    X = rng.random((5000, 450))
+    assert needs_scatter(X, 3)
+    X /= np.arange(1, 451)
+    assert not needs_scatter(X, 3)
+    X[0, 7] = np.inf
+    with pytest.raises(ValueError, match="row 0, column 7"):
+        PCA(3).fit(X)

@@ -16,19 +16,12 @@ from gramian.core.moments import moments, row_gram
 from gramian.core.summary import Summary
 from gramian.core.tiles import TILE_ELEMENTS, shifted_tiles
 from gramian.decomposition.axes import passes
+from gramian.decomposition.axes.costs import passes_worth_a_gram
 from gramian.decomposition.axes.products import loadings, scores, there_and_back, without
 
 ARITHMETIC_ERROR = 32 * EPS  # of a product or a QR factor, relative to each column's norm
 GRAM_ERROR = 16 * EPS  # of an entry of AᵀA, relative to the norms of its two columns
-GRAM_COLUMNS_PER_PASS = 38  # a Gram matrix of this size costs as much as a Lanczos step on X
 NEAR_ORIGIN = 16.0  # a mean within this many deviations of 0 may be taken off after a product
-
-
-def passes_worth_a_gram(shape: tuple[int, ...], count: int) -> int:
-    """How many Lanczos steps on a dense table cost as much as the same on its Gram matrix, with the
-    forming of that. It is 0 if they are too few to have a fair chance of finding `count` axes."""
-    steps = int(min(shape) / GRAM_COLUMNS_PER_PASS / (1 - 0.6 * min(shape) / max(shape)))
-    return steps if steps >= 10 + count / 2 else 0
 
 
 @kernel(REORDER)
@@ -80,6 +73,11 @@ class Centred:
         return self.X.shape[0] < self.X.shape[1]
 
     @property
+    def is_tall(self) -> bool:
+        """Whether a product with A costs much more than one with AᵀA."""
+        return self.X.shape[0] > 2 * self.X.shape[1]
+
+    @property
     def largest_rank(self) -> int:
         return min(self.X.shape[0] - self.centred, int(np.count_nonzero(self.norms)))
 
@@ -126,6 +124,13 @@ class Centred:
             return row_gram(self.X, self.mean if self.centred else None, self.weights)
         return moments(self.X, self.weights, centre=self.centred).scatter
 
+    def scaled_gram(self, scale: Array) -> Array:
+        """`gram`, with each column of A multiplied by its `scale`."""
+        if not self.is_wide:
+            return self.gram * scale * scale[:, None]
+        X = self.X.multiply(scale).tocsr() if issparse(self.X) else self.X * scale
+        return row_gram(X, self.mean * scale if self.centred else None, self.weights)
+
     @property
     def has_gram(self) -> bool:
         return self.scatter is not None or "gram" in vars(self)
@@ -135,7 +140,7 @@ class Centred:
         return (T := self.scores(V)), self.loadings(T)
 
     def passes_worth_a_gram(self, count: int) -> float:
-        return 0 if self.has_gram else passes_worth_a_gram(self.X.shape, count)
+        return 0 if self.has_gram else passes_worth_a_gram(self.X, count)
 
     def block_width(self, count: int) -> int:
         return passes.block_width(count)

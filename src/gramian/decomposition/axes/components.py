@@ -88,7 +88,7 @@ def errors_of_complete(
     spread, slack = data.norms / data.weight**0.5, 4 * EPS * np.abs(data.location)
     errors["mean"] = evidence.relative(stated.mean / data.unit - data.location, spread, slack)
     if evidence.certificate(**errors).ok:  # the rest means nothing for other axes
-        errors["omitted_variance"] = evidence.omitted_variance(data, sigma, V)
+        errors |= evidence.omissions(data, sigma, V)
         rest, noise = remainder(data, sigma, V) ** 0.5, evidence.noise_outside(data, V)
         errors["noise_variance"] = evidence.relative(
             np.sqrt(stated.rest) / unit - rest, rest, noise

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from gramian.core.arrays import Array
+from gramian.core.arrays import Array, frozen
+from gramian.core.jit import kernel
 from gramian.core.threads import interruptible
 from gramian.decomposition.axes.centred import Centred
 from gramian.decomposition.axes.products import without
@@ -47,11 +48,21 @@ def tidy(data: Centred, sigma: Array, V: Array, count: int) -> tuple[Array, Arra
     return sigma, V
 
 
+@kernel()
+def _find_signs(V: Array, signs: Array) -> None:
+    for i in range(len(V)):
+        largest = 0.0
+        for x in V[i]:
+            largest = max(largest, abs(x))
+        for x in V[i]:
+            if abs(x) >= (1 - SIGN_TIE) * largest:
+                signs[i] = -1.0 if x < 0 else 1.0
+                break
+
+
 def fix_signs(V: Array) -> Array:
     """Make each axis's largest loading positive (of ties, the first), and give the signs used."""
-    size = np.abs(V)
-    first = (size >= (1 - SIGN_TIE) * size.max(axis=1, keepdims=True)).argmax(axis=1)
-    signs = np.sign(V[np.arange(len(V)), first])
+    _find_signs(frozen(V), signs := np.zeros(len(V)))
     V *= signs[:, None]
     V += 0.0  # turns −0 into 0
     return signs

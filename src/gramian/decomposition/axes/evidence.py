@@ -11,15 +11,17 @@ import numpy as np
 from gramian.core.arrays import Array, frozen
 from gramian.core.certificate import Certificate
 from gramian.core.jit import kernel
+from gramian.core.threads import interruptible
 from gramian.decomposition.axes.centred import ARITHMETIC_ERROR, GRAM_ERROR, Centred
 from gramian.decomposition.axes.krylov import TINY, Eigenpairs, Operator, leading_eigenpairs
-from gramian.decomposition.axes.products import times, without
+from gramian.decomposition.axes.products import inner_products, times, without
 
 Errors = dict[str, float]
 
 TOLERANCE = 1e-8
 WEAK = 1e-5  # a Gram matrix is not to be trusted for a variance this far below its largest
 SEARCH_STEPS = 40
+LARGEST_RANK_CHECK = 2000  # the order of a Gram matrix that is formed for that alone
 GRADED = 1e3  # columns whose rounding levels differ by this much can hide one another
 
 
@@ -62,7 +64,7 @@ def _errors(data: Centred, sigma: Array, V: Array, VSV: Array, VS: Array | None)
     noise, null = data.noise(V)
     if has_null := np.count_nonzero(sigma) < len(sigma):
         noise = np.where(sigma > 0, noise, 2 * null)
-    along, skew = _worst_pairs(frozen(sigma), noise, frozen(VSV), frozen(times(V, V.T)))
+    along, skew = _worst_pairs(frozen(sigma), noise, frozen(VSV), frozen(inner_products(V)))
     errors = {"residual_along_axes": along, "orthogonality": skew}
     if VS is not None:
         outside = without(without(VS, V), V)
@@ -82,7 +84,7 @@ def _is_complete(V: Array) -> bool:
 
 def errors_on_data(data: Centred, sigma: Array, V: Array) -> Errors:
     T, VS = (data.scores(V), None) if _is_complete(V) else data.there_and_back(V)
-    return _errors(data, sigma, V, times(T, T.T), VS)
+    return _errors(data, sigma, V, inner_products(T), VS)
 
 
 def errors_on_images(
@@ -98,7 +100,7 @@ def errors_on_images(
     T = images / real[:, None]
     if len(real) < len(sigma):
         T = np.vstack([T, data.scores(V[len(real) :])])
-    errors = _errors(data, sigma, V, times(T, T.T) if left else times(images, V.T), None)
+    errors = _errors(data, sigma, V, inner_products(T) if left else times(images, V.T), None)
     sizes = real**3 / real[0] if left else real**2
     outside = np.linalg.norm(without(images, vectors), axis=1)
     errors["residual_outside_axes"] = relative(outside, sizes)
@@ -108,7 +110,7 @@ def errors_on_images(
 
 def errors_on_factor(data: Centred, sigma: Array, V: Array, R: Array) -> Errors:
     T = times(V, R.T)
-    return _errors(data, sigma, V, times(T, T.T), None if _is_complete(V) else times(T, R))
+    return _errors(data, sigma, V, inner_products(T), None if _is_complete(V) else times(T, R))
 
 
 def errors_on_scatter(data: Centred, sigma: Array, V: Array, remeasure: bool) -> Errors:
@@ -116,11 +118,13 @@ def errors_on_scatter(data: Centred, sigma: Array, V: Array, remeasure: bool) ->
 
     With `remeasure`, the axes that are too weak for that are checked on the data.
     """
+    rounding = GRAM_ERROR * (V**2 @ data.norms**2)
+    weak = (sigma**2 <= WEAK * sigma[0] ** 2) & (rounding > 0) if remeasure else None
+    if weak is not None and (not data.is_tall or weak.mean() > 0.5):  # then all cost no more
+        return errors_on_data(data, sigma, V)
     VS = times(V, data.gram)
     VSV = times(VS, V.T)
-    rounding = GRAM_ERROR * (V**2 @ data.norms**2)
-    if remeasure:
-        weak = (sigma**2 <= WEAK * sigma[0] ** 2) & (rounding > 0)
+    if weak is not None:
         rounding[weak] = 0
         if sigma[weak].any():
             T, VS[weak] = data.there_and_back(V[weak])
@@ -130,7 +134,7 @@ def errors_on_scatter(data: Centred, sigma: Array, V: Array, remeasure: bool) ->
             rows = np.outer(np.sqrt(np.einsum("ij,ij->i", T, T)), sigma)
         VSV[weak] = rows
         VSV[:, weak] = rows.T
-        VSV[np.ix_(weak, weak)] = times(T, T.T)
+        VSV[np.ix_(weak, weak)] = inner_products(T)
     errors = _errors(data, sigma, V, VSV, None if _is_complete(V) else VS)
     errors["covariance_rounding"] = relative(rounding, sigma**2)
     return errors
@@ -173,20 +177,44 @@ def omitted_variance(data: Centred, sigma: Array, V: Array) -> float:
     return relative(max(excess, 0.0), sigma.min(), noise_outside(data, V))
 
 
+def _is_graded(data: Centred) -> bool:
+    levels = data.column_levels[data.norms > 0]
+    return bool(levels.max() > GRADED * levels.min())
+
+
 def lost_axes(data: Centred, sigma: Array) -> int:
     """At least how many axes are called null and are not, by the rank of the scaled columns.
 
     Mixed with a null axis of large columns, a faint axis of small ones passes for null too.
     """
     real = np.count_nonzero(sigma)
-    if real == len(sigma) or data.scatter is None:
+    if real == len(sigma) or real >= data.largest_rank:
+        return 0
+    is_dear = min(data.X.shape) > LARGEST_RANK_CHECK and not data.has_gram
+    if is_dear or not _is_graded(data):
         return 0
     levels = data.column_levels[live := data.norms > 0]
-    if levels.max() <= GRADED * levels.min():
-        return 0
-    blur = np.sqrt(len(levels) * ((4 * levels) ** 2 + 4 * GRAM_ERROR * data.norms[live] ** 2))
-    values = np.linalg.eigvalsh(data.scatter[np.ix_(live, live)] / blur / blur[:, None])
-    return max(int(np.count_nonzero(values > 1) - real), 0)
+    scale = np.zeros(len(live))
+    scale[live] = 1 / np.hypot(4 * levels, 2 * GRAM_ERROR**0.5 * data.norms[live])
+    G = data.scaled_gram(scale)
+    values = interruptible(lambda: np.linalg.eigvalsh(G), 2 * len(G) ** 3)
+    return max(int(np.count_nonzero(values > len(levels)) - real), 0)
+
+
+def is_swamped(data: Centred, sigma: Array, V: Array) -> bool:
+    """Whether large, dependent columns leave rounding that could have turned a faint axis."""
+    faintest = sigma[real - 1] if (real := np.count_nonzero(sigma)) else np.inf
+    if faintest * TOLERANCE > ARITHMETIC_ERROR * (V.shape[1] * data.total) ** 0.5:
+        return False
+    rounding = data.noise(uncovered(V[:real]))[0][0]
+    return bool(rounding > faintest * TOLERANCE) and _is_graded(data)
+
+
+def omissions(data: Centred, sigma: Array, V: Array) -> Errors:
+    return {
+        "omitted_variance": omitted_variance(data, sigma, V),
+        "lost_axes": lost_axes(data, sigma),
+    }
 
 
 def noise_outside(data: Centred, V: Array) -> float:

@@ -1,5 +1,7 @@
 """A small matrix R with RᵀR = AᵀA in which small singular values survive, and its SVD."""
 
+from functools import partial
+
 import numpy as np
 from scipy.linalg import lapack, qr
 
@@ -8,8 +10,11 @@ from gramian.core.moments import r_factor, triangular_factor
 from gramian.core.summary import Summary
 from gramian.core.svd import graded_svd
 from gramian.core.threads import interruptible
-from gramian.decomposition.axes.centred import GRAM_ERROR, Centred
+from gramian.decomposition.axes.centred import ARITHMETIC_ERROR, GRAM_ERROR, Centred
 from gramian.decomposition.axes.products import times
+
+LARGEST_ANGLE = 0.01
+MOST_SCALES = 8  # each far below the rounding of the last
 
 
 def careful_factor(data: Centred) -> Array:
@@ -36,6 +41,23 @@ def cholesky_factor(data: Centred, tolerance: float) -> Array | None:
     return R
 
 
+def without_rounding(R: Array) -> Array:
+    """R with as many rows as its rank, where what rounding left of a dependent column is 0.
+
+    Beside a copy of a large column, that remnant would swamp a faint axis of small ones.
+    """
+    levels = ARITHMETIC_ERROR * np.linalg.norm(R, axis=0)
+    for _ in range(MOST_SCALES):
+        pivoted = partial(qr, R, mode="r", pivoting=True)
+        upper, order = interruptible(pivoted, 10 * R.size * len(R))
+        upper *= np.hypot.accumulate(upper[::-1])[::-1] > levels[order]
+        upper = upper[upper.any(axis=1)]
+        R = upper[:, order.argsort()]
+        if upper.diagonal().all():  # or a remnant was a pivot, and hid those of smaller columns
+            break
+    return R
+
+
 def quick_svd(R: Array) -> tuple[Array, Array]:
     """Singular values and right vectors, with errors relative to the largest value."""
     V, values, _ = interruptible(lambda: np.linalg.svd(R.T, False), 20 * R.size * len(R))
@@ -56,10 +78,11 @@ def careful_svd(R: Array) -> tuple[Array, Array]:
 def rotation(couplings: Array, weak: Array, strong: Array) -> Array:
     """The small angles that cancel vᵢᵀSvⱼ between weak axes i and strong axes j, of such variances.
 
-    This is first-order perturbation theory, so pairs that are not far apart are left alone.
+    This is first-order perturbation theory, so it leaves near pairs and large angles alone.
     """
     gaps = strong - weak[:, None]
-    return couplings / np.where(gaps > strong / 2, gaps, np.inf)
+    is_small = (gaps > strong / 2) & (np.abs(couplings) < LARGEST_ANGLE * gaps)
+    return couplings / np.where(is_small, gaps, np.inf)
 
 
 def polish(R: Array, sigma: Array, V: Array) -> tuple[Array, Array]:

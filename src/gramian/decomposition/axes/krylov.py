@@ -32,18 +32,42 @@ class Eigenpairs(NamedTuple):
     images: Array
 
 
-def top_eigenpairs(S: Array, count: int) -> tuple[Array, Array]:
-    """At least `count` leading eigenvalues of a matrix given by its lower triangle, and their
-    vectors as rows."""
+def _some_eigenpairs(S: Array, start: int, stop: int) -> tuple[Array, Array, int]:
+    """Those places of the rising order, by inverse iteration, and LAPACK's count of failures.
+
+    This is `dsyevr`, but for its bisection, which for several values is slower than finding all.
+    """
+    size, count = len(S), stop - start
+    reflectors, diagonal, beside, factors, _ = lapack.dsytrd(S, lower=True, lwork=16 * size)
+    unit = max(np.abs(diagonal).max(), np.abs(beside).max(), TINY)  # as their squares are taken
+    diagonal, beside = diagonal / unit, beside / unit
+    if count > 3:
+        values, failed = lapack.dsterf(diagonal, beside)
+        values = values[start:stop]
+    else:
+        _, values, _, _, failed = lapack.dstebz(diagonal, beside, 2, 0, 0, start + 1, stop, 0, "E")
+    if failed:
+        return values, S, failed
+    one_block = np.ones(size, np.intc), np.full(size, size, np.intc)
+    Z, failed = lapack.dstein(diagonal, beside, values[:count], *one_block)
+    Z[1:] = lapack.dormqr("L", "N", reflectors[1:, :-1], factors, Z[1:], 64 * count)[0]
+    return values[:count] * unit, Z, failed or not np.isfinite(Z).all()
+
+
+def top_eigenpairs(S: Array, count: int, skip: int = 0) -> tuple[Array, Array]:
+    """At least `count` leading eigenvalues, after the first `skip`, of a matrix given by its lower
+    triangle, and their vectors as rows."""
     size = len(S)
-    if 0 < 8 * count < size < 1000 and size > 32:
-        values, vectors, found, _, failed = lapack.dsyevr(
-            S, range="I", lower=True, il=size - count + 1, iu=size
-        )
-        if found == count and not failed:
-            return values[:count][::-1], vectors.T[::-1]
-    values, vectors = interruptible(lambda: np.linalg.eigh(S), 8 * size**3)
-    return values[::-1], vectors.T[::-1]
+    if 0 < 3 * count < size < 1000 and size > 32:
+        values, vectors, failed = _some_eigenpairs(S, size - skip - count, size - skip)
+        if not failed:
+            return values[::-1], vectors.T[::-1]
+    failed = True
+    if 0 < size <= 32:  # SciPy's wrapper is the quicker way in
+        values, vectors, failed = lapack.dsyevd(S, lower=True)
+    if failed:
+        values, vectors = interruptible(lambda: np.linalg.eigh(S), 8 * size**3)
+    return values[::-1][skip:], vectors.T[::-1][skip:]
 
 
 def _orthonormal(V: Array) -> tuple[Array, float]:
@@ -70,6 +94,10 @@ def _new_directions(V: Array, basis: Array) -> Array:
 def _lanczos(
     apply: Operator, start: Array, count: int, tolerance: float, max_steps: int, rounding: float
 ) -> Eigenpairs:
+    def excess_of(values: Array, residuals: Array, largest: float) -> float:
+        allowed = np.maximum(tolerance * values, max(EPS * largest, rounding, TINY))
+        return float((np.sqrt(np.vecdot(residuals, residuals)) / allowed).max())
+
     width, size = start.shape
     capacity = min(2 * count + SPARE_BLOCKS * width, size - width)
     Q, QS = np.empty((capacity, size)), np.empty((capacity, size))
@@ -86,16 +114,20 @@ def _lanczos(
         full = held + width > capacity
         if not (full or step == max_steps or (held >= count and step >= next_check)):
             continue
-        values, Y = top_eigenpairs(H[:held, :held], held if full else count)
         # S maps all but the newest block into the basis, so only that block leaves a residual.
-        residuals = np.linalg.norm(Y[:count, new] @ (leak @ block.T), axis=1)
-        allowed = np.maximum(tolerance * values[:count], max(EPS * values[0], rounding, TINY))
-        progress.report(f"Lanczos step {step}, {np.sum(residuals <= allowed)} of {count} axes")
-        if np.all(residuals <= allowed) or step == max_steps:
+        small, outward, excess = H[:held, :held], leak @ block.T, 0.0
+        if not (full or step == max_steps) and held > 32:
+            # The weakest pair is the last to converge, and costs a fraction of them all.
+            values, Y = top_eigenpairs(small, 1, skip=count - 1)
+            excess = excess_of(values[:1], Y[:1, new] @ outward, small.trace())
+        if excess <= 1:
+            values, Y = top_eigenpairs(small, held if full else count)
+            excess = excess_of(values[:count], Y[:count, new] @ outward, values[0])
+        if excess <= 1 or step == max_steps:
             break
+        progress.report(f"Lanczos step {step}, {np.log10(excess):.0f} digits to go")
         # A check is dear, and a step seldom gains three digits.
-        digits = np.log10(np.max(residuals / allowed))
-        next_check = step + max(1, min(digits / 3, 3) // 1, step // 8)
+        next_check = step + max(1, min(np.log10(excess) / 3, 3) // 1, step // 8)
         if full:
             kept = (count + held - width) // 2
             Q[:kept], QS[:kept] = times(Y[:kept], Q[:held]), times(Y[:kept], QS[:held])

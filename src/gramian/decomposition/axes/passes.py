@@ -54,7 +54,9 @@ def _add_sums(X: Array, is_transposed: bool, shift: Array, w: Array, out: Array)
 def means_and_squares(X: Array, weights: Array | None, centred: bool) -> tuple[Array, Array]:
     """Each column's mean, and its sum of squares about that. Unless `centred`, the mean is 0."""
     (n, d), w = X.shape, frozen(np.ones(len(X)) if weights is None else weights)
-    mean, total = typical_row(X, weights) if centred else np.zeros(d), w.sum()
+    mean, total = np.zeros(d), w.sum()
+    if centred:  # where a second pass is cheap, any row will do
+        mean = typical_row(X, weights) if X.size >= LEAST_CELLS else X[w.argmax()].astype(float)
 
     def by_rows(rows: slice) -> Array:
         _add_sums(frozen(X[rows], X.dtype), False, frozen(mean), w[rows], out := np.zeros((2, d)))

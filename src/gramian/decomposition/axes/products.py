@@ -154,6 +154,11 @@ def times(V: Array, matrix: Array) -> Array:
     return out
 
 
+def inner_products(V: Array) -> Array:
+    """VVᵀ. Symmetry halves the work, which up to a point saves more than threads do."""
+    return V @ V.T if len(V) * V.size < 20 * FEW_PRODUCTS else times(V, V.T)
+
+
 def without(V: Array, basis: Array) -> Array:
     """The rows of V, less their parts along the orthonormal rows of `basis`."""
     if len(V) * basis.size < FEW_PRODUCTS:

@@ -1,7 +1,7 @@
 """The first pass over the rows, which turns them into the matrix that the solvers see."""
 
 import math
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -16,7 +16,7 @@ from gramian.core.summary import SMALL_QR, Summary, Tally
 from gramian.decomposition.axes import passes, sparse
 from gramian.decomposition.axes.centred import Centred, Summarised
 from gramian.decomposition.axes.krylov import LEAST_SIZE
-from gramian.decomposition.axes.products import times
+from gramian.decomposition.axes.products import inner_products
 
 SAFE_SQUARES = 1e100  # sums of squares get squared again, so they must stay far from the limits
 
@@ -135,11 +135,26 @@ def extended(summary: Summary, part: Part) -> Summary:
 def from_summary(summary: Summary) -> tuple[Centred, Sample]:
     """The summary's factor, which has the singular values and axes of the rows behind it."""
     R = summary.R if len(summary.R) else np.zeros((1, len(summary.mean)))
-    data = centre(R, None, centred=False)
-    given = {field.name: getattr(data, field.name) for field in fields(data)}
-    given["scatter"] = None if data.is_wide else times(data.X.T, data.X)
-    given["resolution"] = 2 * summary.rounding + EPS * math.sqrt(summary.merges)
-    return Summarised(**given, summary=summary), Sample.of_tally(summary.tally)
+    if not math.isfinite(largest := np.abs(R).max()):
+        raise ValueError("The spread of X is outside the range of float64. Change its units.")
+    exponent, unit = math.frexp(largest)[1], 1.0
+    if abs(exponent) > math.log2(SAFE_SQUARES) / 2:
+        R, unit = np.ldexp(R, 1 - exponent), 2.0 ** (exponent - 1)
+    scatter = inner_products(R.T) if len(R) >= R.shape[1] else None
+    squares = np.vecdot(R.T, R.T) if scatter is None else scatter.diagonal()
+    data = Summarised(
+        R,
+        None,
+        np.zeros(len(squares)),
+        np.sqrt(squares),
+        float(squares.sum()),
+        scatter,
+        resolution=2 * summary.rounding + EPS * math.sqrt(summary.merges),
+        centred=False,
+        unit=unit,
+        summary=summary,
+    )
+    return data, Sample.of_tally(summary.tally)
 
 
 def read(parts: Parts, *, with_scatter: bool = False) -> tuple[Centred, Sample]:

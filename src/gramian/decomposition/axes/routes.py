@@ -13,7 +13,7 @@ from gramian.core.certificate import Certificate
 from gramian.core.memory import require_memory
 from gramian.core.moments import r_factor
 from gramian.decomposition.axes import evidence
-from gramian.decomposition.axes.centred import GRAM_ERROR, Centred, passes_worth_a_gram
+from gramian.decomposition.axes.centred import GRAM_ERROR, Centred
 from gramian.decomposition.axes.conventions import fix_signs, tidy
 from gramian.decomposition.axes.counts import count_for_share
 from gramian.decomposition.axes.evidence import TOLERANCE, WEAK, certificate
@@ -24,6 +24,7 @@ from gramian.decomposition.axes.factor import (
     polish,
     quick_svd,
     rotation,
+    without_rounding,
 )
 from gramian.decomposition.axes.krylov import (
     Eigenpairs,
@@ -38,6 +39,8 @@ from gramian.decomposition.axes.reading import centre
 Wanted = int | float  # a number of axes, or the share of the variance that they must exceed
 
 GRAM_NULL = 1e-13  # a Gram matrix cannot tell an eigenvalue this far below its largest from 0
+EVEN = 1e3  # variances within this factor of one another need no sorting
+LARGEST_FACTOR = 1e7  # cells of one that is formed only for a second opinion
 POLISHES = 2
 FEW_COLUMNS = 128
 
@@ -52,22 +55,19 @@ class Axes:
     certificate: Certificate
 
 
-def needs_scatter(shape: tuple[int, ...], wanted: Wanted | str) -> bool:
-    """Whether AᵀA is sure to be needed, so that the first pass over the data should form it."""
-    n, d = shape
-    return n >= d and not (suits_lanczos(d, wanted) and passes_worth_a_gram(shape, int(wanted)))
-
-
 def _count(squares: Array, wanted: Wanted) -> int:
     return wanted if isinstance(wanted, int) else count_for_share(squares, wanted)
 
 
 def _eigenpairs(G: Array, wanted: Wanted) -> tuple[Array, Array]:
     """At least the wanted eigenpairs of a Gram matrix, apart from those of its rows of zeros."""
+    count, sizes = wanted if isinstance(wanted, int) else len(G), G.diagonal()
+    if sizes.max() < EVEN * sizes.min():
+        values, V = top_eigenpairs(G, count)
+        return np.maximum(values, 0.0), V.copy()
     # Householder's reduction keeps the small eigenvalues best if the large entries come first.
-    order = (-G.diagonal()).argsort(kind="stable")[: np.count_nonzero(G.diagonal() > 0)]
-    graded, size = G.take(order, 0).take(order, 1), len(order)
-    values, vectors = top_eigenpairs(graded, wanted if isinstance(wanted, int) else size)
+    order = (-sizes).argsort(kind="stable")[: np.count_nonzero(sizes > 0)]
+    values, vectors = top_eigenpairs(G.take(order, 0).take(order, 1), count)
     V = np.zeros((len(values), len(G)))
     V[:, order] = vectors
     return np.maximum(values, 0.0), V
@@ -138,24 +138,38 @@ def _lanczos(data: Centred, count: int, seed: int) -> Iterator[Axes]:
         yield from solve(lambda V: times(V, data.gram.T), data.is_wide, most)
 
 
-def _refined(data: Centred, values: Array, V: Array, wanted: Wanted) -> Axes:
-    """Keep the strong eigenvectors of AᵀA, and run PCA again on the scores of the weak ones."""
-    split = np.count_nonzero(values > WEAK * values[0])
+def _peeled(data: Centred, values: Array, V: Array) -> tuple[Array, Array]:
+    """Keep the strong eigenvectors of AᵀA, and do the same again on the scores of the weak ones."""
+    split = np.count_nonzero(values > WEAK * values[:1])
     sigma, strong, weak = np.sqrt(values), V[:split], V[split:]
-    if len(weak):
-        angles = rotation(data.there_and_back(weak)[1] @ strong.T, values[split:], values[:split])
-        strong, weak = strong + angles.T @ weak, weak - angles @ strong
-        rest = centre(data.scores(weak).T, None, with_scatter=True, centred=False)
-        inner = principal_axes(rest, len(weak), None)
-        sigma[split:], V = inner.sigma * rest.unit, np.vstack([strong, inner.V @ weak])
+    if not (split and len(weak)):
+        return sigma, V
+    couplings = times(data.there_and_back(weak)[1], strong.T)
+    angles = rotation(couplings, values[split:], values[:split])
+    strong, weak = strong + times(angles.T, weak), weak - times(angles, strong)
+    rest = centre(data.scores(weak).T, None, with_scatter=True, centred=False)
+    sigma[split:] = rest.norms * rest.unit
+    if np.any(sigma[split:] > data.noise(weak)[0] / len(weak) ** 0.5):  # or all turns are null
+        if len(weak) > 10 * split + 64:  # at this rate, peeling would take many rounds
+            inner, turn = quick_svd(careful_factor(rest))
+        else:
+            inner, turn = _peeled(rest, *_eigenpairs(rest.gram, len(weak)))
+        sigma, weak = np.append(sigma[:split], inner * rest.unit), times(turn, weak)
+    return sigma, np.vstack([strong, weak])
+
+
+def _refined(data: Centred, values: Array, V: Array, wanted: Wanted) -> Axes:
+    sigma, V = _peeled(data, values, V)
     sigma, V = tidy(data, sigma, V, _count(sigma**2, wanted))
     errors = evidence.errors_on_scatter(data, sigma, V, remeasure=True)
     return _certified(data, sigma, V, "covariance", errors)
 
 
-def _from_factor(data: Centred, R: Array, wanted: Wanted) -> Iterator[Axes]:
+def _from_factor(data: Centred, R: Array, wanted: Wanted, clean: bool = False) -> Iterator[Axes]:
+    """The SVD of R or, to `clean` it, of what rounding does not explain. R itself is the judge."""
+    solved = without_rounding(R) if clean else R
     order = np.argsort(-data.norms, kind="stable")[: np.count_nonzero(data.norms)]
-    graded = R[:, order]
+    graded = solved[:, order]
     if len(graded) > len(order):
         graded = r_factor(graded)
     for svd in (quick_svd, careful_svd):
@@ -163,7 +177,7 @@ def _from_factor(data: Centred, R: Array, wanted: Wanted) -> Iterator[Axes]:
         V = np.zeros((len(sigma), R.shape[1]))
         V[:, order] = vectors
         for _ in range(POLISHES):
-            sigma, V = polish(R, sigma, V)
+            sigma, V = polish(solved, sigma, V)
             kept = tidy(data, sigma, V, _count(sigma**2, wanted))
             yield Axes(*kept, "svd", certificate(**evidence.errors_on_factor(data, *kept, R)))
 
@@ -181,7 +195,7 @@ def _candidates(data: Centred, wanted: Wanted, seed: int | None) -> Iterator[Axe
         yield from _from_pairs(data, pairs, True, count, "gram")
     else:
         yield from _from_scatter(data, values[:count], vectors[:count], count)
-        if (R := cholesky_factor(data, TOLERANCE / 2)) is not None:
+        if data.is_tall and (R := cholesky_factor(data, TOLERANCE / 2)) is not None:
             yield from _from_factor(data, R, wanted)
         if len(values) < np.count_nonzero(data.norms):
             values, vectors = _eigenpairs(data.gram, size)
@@ -189,10 +203,15 @@ def _candidates(data: Centred, wanted: Wanted, seed: int | None) -> Iterator[Axe
     yield from _from_factor(data, careful_factor(data), wanted)
 
 
-def _with_rank_checked(data: Centred, axes: Axes) -> Axes:
-    if not (axes.certificate.ok and (lost := evidence.lost_axes(data, axes.sigma))):
-        return axes
-    return replace(axes, certificate=certificate(**axes.certificate.details, lost_axes=lost))
+def _first_certified(data: Centred, candidates: Iterator[Axes]) -> Axes:
+    """Or else the last."""
+    for axes in candidates:
+        if not axes.certificate.ok:
+            continue
+        if not (lost := evidence.lost_axes(data, axes.sigma)):
+            return axes
+        axes = replace(axes, certificate=certificate(**axes.certificate.details, lost_axes=lost))
+    return axes
 
 
 def principal_axes(data: Centred, wanted: Wanted, seed: int | None) -> Axes:
@@ -201,9 +220,11 @@ def principal_axes(data: Centred, wanted: Wanted, seed: int | None) -> Axes:
         count = wanted if isinstance(wanted, int) else 1
         sigma, V = np.zeros(count), np.eye(count, len(data.norms))
         return Axes(sigma, V, "none", certificate(**evidence.errors_on_data(data, sigma, V)))
-    for found in _candidates(data, wanted, seed):
-        if (axes := _with_rank_checked(data, found)).certificate.ok:
-            break
+    axes = _first_certified(data, _candidates(data, wanted, seed))
+    is_affordable = axes.route != "lanczos" or min(data.X.shape) * len(data.norms) < LARGEST_FACTOR
+    if not axes.certificate.ok or (is_affordable and evidence.is_swamped(data, axes.sigma, axes.V)):
+        cleaned = _first_certified(data, _from_factor(data, careful_factor(data), wanted, True))
+        axes = cleaned if cleaned.certificate.ok else axes
     fix_signs(axes.V)
     return axes
 

@@ -14,6 +14,7 @@ from gramian.core.blas import serial_blas
 from gramian.core.certificate import Certificate
 from gramian.decomposition.axes import evidence, preimage
 from gramian.decomposition.axes.conventions import fix_signs
+from gramian.decomposition.axes.costs import needs_scatter
 from gramian.decomposition.axes.kernel import (
     KernelMatrix,
     certificate,
@@ -23,7 +24,7 @@ from gramian.decomposition.axes.kernel import (
 )
 from gramian.decomposition.axes.products import times
 from gramian.decomposition.axes.reading import centre
-from gramian.decomposition.axes.routes import needs_scatter, principal_axes
+from gramian.decomposition.axes.routes import principal_axes
 from gramian.decomposition.estimators.base import Decomposition, coordinates, seed_of
 from gramian.decomposition.latent.gaussian import reciprocal
 from gramian.estimator import certified_fit, check_choice, check_number, check_weights
@@ -163,7 +164,7 @@ class KernelPCA(Decomposition):
 
     def _fit_flat(self, X: Any, roots: Array, count: int, seed: int | None) -> tuple[Array, Array]:
         weights, most = None if np.all(roots == 1) else roots**2, min(count, X.shape[1])
-        data = centre(self._points(X), weights, with_scatter=needs_scatter(X.shape, most))
+        data = centre(self._points(X), weights, with_scatter=needs_scatter(X, most))
         axes = principal_axes(data, most, seed)
         if self.n_components is None:
             count = most

@@ -23,6 +23,7 @@ from gramian.decomposition.axes.components import (
     errors_of_complete,
     fit_complete,
 )
+from gramian.decomposition.axes.costs import needs_scatter
 from gramian.decomposition.axes.reading import (
     MissingCellsError,
     Sample,
@@ -32,7 +33,7 @@ from gramian.decomposition.axes.reading import (
     refuse_infinity,
     summarise,
 )
-from gramian.decomposition.axes.routes import Wanted, needs_scatter
+from gramian.decomposition.axes.routes import Wanted
 from gramian.decomposition.estimators.base import GaussianDecomposition, coordinates
 from gramian.decomposition.latent import missing
 from gramian.decomposition.latent.counts import fit_wanted
@@ -99,7 +100,7 @@ class PrincipalModel(GaussianDecomposition):
             return read(parts)
         d, sample = parts.n_columns, Sample.of(parts.X.shape[0], parts.weights)
         sample.require_spread()
-        scatter = fitting and needs_scatter((sample.rows, d), self._wanted(sample, d))
+        scatter = fitting and needs_scatter(parts.X, self._wanted(sample, d))
         try:
             return read(parts, with_scatter=scatter)
         except MissingCellsError:

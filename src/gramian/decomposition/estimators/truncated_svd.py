@@ -13,8 +13,9 @@ from gramian.core.products import project
 from gramian.decomposition.axes import evidence
 from gramian.decomposition.axes.centred import Centred
 from gramian.decomposition.axes.components import require_float64_variance
+from gramian.decomposition.axes.costs import needs_scatter
 from gramian.decomposition.axes.reading import Sample, centre
-from gramian.decomposition.axes.routes import needs_scatter, principal_axes
+from gramian.decomposition.axes.routes import principal_axes
 from gramian.decomposition.estimators.base import NORMALIZERS, Decomposition, coordinates, seed_of
 from gramian.estimator import certified_fit, check_choice, check_number
 
@@ -88,7 +89,7 @@ class TruncatedSVD(Decomposition):
         """Find the vectors. Whole-number weights act as repeated rows; `y` is ignored."""
         part = self._part(X, sample_weight, fitting=True)
         count = self._count(part)
-        scatter = needs_scatter(part.X.shape, count)
+        scatter = needs_scatter(part.X, count)
         data = centre(part.X, part.weights, with_scatter=scatter, centred=False)
         require_float64_variance(data.unit * (data.total / data.weight) ** 0.5)
         axes = principal_axes(data, count, seed_of(self.random_state))
@@ -107,7 +108,7 @@ class TruncatedSVD(Decomposition):
             sigma, V = self.singular_values_ / _unit(data, part), self.components_
             errors = evidence.errors_on_data(data, sigma, V)
             if evidence.certificate(**errors).ok:
-                errors["omitted_variance"] = evidence.omitted_variance(data, sigma, V)
+                errors |= evidence.omissions(data, sigma, V)
                 variances, shares = _variances(data, sigma, V)
                 misses = (
                     (self.explained_variance_ - variances) / (variances.max() or 1),
