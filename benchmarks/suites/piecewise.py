@@ -13,6 +13,7 @@ from functools import cache, partial
 import numpy as np
 from scipy import sparse
 from sklearn import datasets, linear_model, svm
+from sklearn.exceptions import ConvergenceWarning
 
 from benchmarks.harness import Contest, Suite
 from benchmarks.inputs import data_folder, table
@@ -75,14 +76,17 @@ def fit_quantile(load, level=0.5, alpha=0.0, peer=True):
     return Contest(fits, excess)
 
 
-def fit_classifier(load, loss):
-    (X, y), ours, theirs = load(), LinearSVC(loss=loss), svm.LinearSVC(loss=loss, random_state=0)
+def fit_classifier(load, loss, penalty):
+    (X, y), ours = load(), LinearSVC(penalty, loss)
+    theirs = svm.LinearSVC(penalty, loss, random_state=0)
 
     @cache
     def bound(label, free):
         ones = np.ones((len(y), 1))
         A = X if free else sparse.hstack([X, ones]) if sparse.issparse(X) else np.hstack([X, ones])
-        best = LinearSVC(loss=loss, fit_intercept=free, tol=1e-7).fit(A, y == label).certificate_
+        best = (
+            LinearSVC(penalty, loss, fit_intercept=free, tol=1e-7).fit(A, y == label).certificate_
+        )
         return best.details["objective"] * (1 - best.value)
 
     def excess(model):
@@ -91,7 +95,8 @@ def fit_classifier(load, loss):
         for label, w, b in zip(labels, model.coef_, model.intercept_, strict=True):
             slack = np.maximum(0, 1 - np.where(y == label, 1, -1) * (X @ w + b))
             losses = slack if loss == "hinge" else slack**2
-            value = (w @ w + (not free) * b * b) / 2 + losses.sum()
+            w = w if free else np.append(w, b)
+            value = (w @ w / 2 if penalty == "l2" else abs(w).sum()) + losses.sum()
             worst = max(worst, value / bound(label, free) - 1)
         return worst
 
@@ -147,13 +152,47 @@ FIRST_CALL = (
 )
 
 
-def classifier_suite(loss, inputs, first_call=None):
-    cases = {name: partial(fit_classifier, load, loss) for name, load in inputs.items()}
-    return Suite(f"LinearSVC, {loss}", cases, "excess objective", 2, first_call=first_call)
+def classifier_suite(loss, inputs, first_call=None, penalty="l2"):
+    cases = {name: partial(fit_classifier, load, loss, penalty) for name, load in inputs.items()}
+    title = f"LinearSVC, {loss if penalty == 'l2' else 'L1 penalty'}"
+    return Suite(title, cases, "excess objective", 2, first_call=first_call)
+
+
+def fit_at_defaults(load, **options):
+    (X, y), makers = load(), {"gramian": LinearSVC, "scikit-learn": svm.LinearSVC}
+
+    def fit(make):
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            return make(random_state=0, **options).fit(X, y)
+
+    fits = {name: partial(fit, make) for name, make in makers.items()}
+    return Contest(fits, lambda model: 1 - model.score(X, y))
+
+
+def first_rows(load, n):
+    X, y = load()
+    return X[:n], y[:n]
+
+
+SMALL = {
+    "100 × 5": partial(generated_classes, 100, 5),
+    "1,000 × 10": partial(generated_classes, 1000, 10),
+    "200 × 1,000": partial(generated_classes, 200, 1000),
+    "1,000 of pendigits": partial(first_rows, standardised("pendigits"), 1000),
+    "1,000 of a9a": partial(first_rows, a9a, 1000),
+    "1,000 of sms_spam": partial(first_rows, messages, 1000),
+}
+SMALL_CASES = {
+    f"{name}, {value}": partial(fit_at_defaults, load, **{option: value})
+    for option, value in [("loss", "hinge"), ("penalty", "l1")]
+    for name, load in SMALL.items()
+}
 
 
 SUITES = [
     Suite("QuantileRegressor", QUANTILES, "excess objective", 20),
     classifier_suite("squared_hinge", CLASSES | MILLION, FIRST_CALL),
     classifier_suite("hinge", CLASSES | TALL),
+    classifier_suite("squared_hinge", CLASSES, penalty="l1"),
+    Suite("LinearSVC, small inputs at default accuracy", SMALL_CASES, "training error", 1),
 ]

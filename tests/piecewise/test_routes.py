@@ -9,9 +9,10 @@ from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 from gramian.core.parts import Part
-from gramian.piecewise import Problem, certify, check, solve, solve_parts, systems
+from gramian.piecewise import Problem, certify, check, columns, solve, solve_parts, systems
 from gramian.piecewise.coordinate import descend
 from gramian.piecewise.interior import interior_point
+from gramian.piecewise.margin import solve_margin
 from gramian.piecewise.newton import guess_by_smoothing
 from gramian.piecewise.pinning import solve_pinned
 from tests.piecewise.references import linear_programme, noisy_line, objective, uneven_stream
@@ -164,3 +165,59 @@ def test_a_smoothed_hinge_guesses_well_enough_to_pin_most_rows_at_once(store):
     found = solve_pinned(Part(problem.X), lambda _: problem, watched, 1e-9, 100, first)
     assert certify(problem, found.w, found.b, found.multipliers, 1e-11)
     assert sum(sizes) < 1000
+
+
+def selective(X, y, costs, **options):
+    return Problem.squared_hinge(X, np.sign(y), costs, ridge=0.0, l1=1.0, **options)
+
+
+@pytest.mark.parametrize("shape", [(60, 4), (1500, 20), (40, 300), (400, 900)])
+@pytest.mark.parametrize("intercept", [True, False])
+def test_the_squared_hinge_with_l1_needs_no_interior_point(shape, intercept, rng):
+    X, y = text(*shape) if shape[1] == 900 else noisy_line(*shape)
+    costs = rng.integers(0, 4, len(y)) / 2
+    problem = selective(X * 10 ** rng.uniform(-1, 1, shape[1]), y, costs, intercept=intercept)
+    problem = replace(problem, X=problem.X.tocsr()) if sparse.issparse(X) else problem
+    found, exact = columns.solve_by_columns(problem, 1e-4, 1000), plain(problem)
+    assert found.gap < 1e-12
+    assert_allclose(objective(problem, found.w, found.b), exact.objective, rtol=1e-11)
+    assert_allclose(found.multipliers[costs > 0], exact.multipliers, atol=1e-8)
+    assert not found.w[abs(exact.multipliers @ problem.X[costs > 0]) < 0.999].any()
+
+
+def test_the_descent_alone_reaches_tol_where_the_support_is_too_large(monkeypatch):
+    monkeypatch.setattr(columns, "LARGEST_SUPPORT", 0)
+    monkeypatch.setattr(columns, "QUICK", 0)
+    problem = selective(*text(400, 900), np.ones(400))
+    found = columns.solve_by_columns(problem, 1e-5, 1000)
+    assert found.certificate.ok
+    assert_allclose(objective(problem, found.w, found.b), plain(problem).objective, rtol=1e-5)
+
+
+def test_a_nearly_hard_margin_with_l1_is_left_to_the_interior_point():
+    problem = selective(*noisy_line(100, 600), np.full(100, 1e4))
+    assert not columns.solve_by_columns(problem, 1e-9, 1000).certificate.ok
+    assert solve_parts(Part(problem.X), lambda _: problem, 1e-9, 1000).certificate.ok
+
+
+def test_the_squared_hinge_with_l1_in_parts():
+    X, y = noisy_line(500, 6)
+    found = solve_parts(
+        uneven_stream(X, y, np.full(500, 0.01)),
+        lambda part: selective(part.X, part.y, part.weights),
+    )
+    exact = plain(selective(X, y, np.full(500, 0.01)))
+    assert found.certificate.ok
+    assert_array_equal(found.w == 0, exact.w == 0)
+    assert_allclose([*found.w, found.b], [*exact.w, exact.b], atol=1e-10)
+
+
+@pytest.mark.parametrize("kind", RIDGED)
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+def test_pivoting_finds_the_margin_from_nothing(kind, intercept, store, rng):
+    X, y = noisy_line(150, 4)
+    p = RIDGED[kind](store(X), y, rng.uniform(0.5, 2, 150), intercept=intercept)
+    w, b, a = solve_margin(p, p.X, p.target, np.zeros(150), 0.0, 1e9)
+    exact = plain(p)
+    assert_allclose([*w, b, *a], [*exact.w, exact.b, *exact.multipliers], atol=1e-8)

@@ -119,3 +119,12 @@ def test_a_free_intercept_is_the_middle_of_its_range():
     X, signs = np.array([[0.0], [1], [3], [4]]), np.array([-1.0, -1, 1, 1])
     found = solve(Problem.hinge(X, signs, np.full(4, 0.01)))
     assert_allclose([*found.w, found.b], [0.06, -0.12])
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_constant_column_gets_exactly_no_coefficient(seed):
+    """Twin columns in large units and a large cost call for QR, which mixes rounding into all."""
+    X, y = noisy_line(21, 1, seed, noise=1e-6)
+    X = np.c_[1e4 * X, 1e4 * X, np.zeros((21, 150)), np.ones((21, 150))]
+    found = solve(Problem.insensitive(X, 1e6 * y, np.full(21, 1e6), 0.1))
+    assert not found.w[2:].any()

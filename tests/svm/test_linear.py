@@ -118,3 +118,14 @@ def test_too_few_steps_warn(loss):
 def test_bad_parameters_are_named(option):
     with pytest.raises(ValueError, match=next(iter(option))):
         LinearSVC(**option).fit(*noisy_classes(20, 2))
+
+
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+def test_copies_of_a_column_share_its_l1_coefficient(store):
+    X, y = noisy_classes(80, 2)
+    X[:, 0] = X[:, 0] > 0
+    alone, X = LinearSVC("l1").fit(X, y), np.c_[X, X[:, 0], 1 - X[:, 0]]
+    model, (w, v) = LinearSVC("l1").fit(store(X), y), alone.coef_[0]
+    assert w
+    assert_allclose(model.coef_[0], [w / 3, v, w / 3, -w / 3])
+    assert_allclose(model.decision_function(X), alone.decision_function(X[:, :2]))

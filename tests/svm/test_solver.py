@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
 
 from gramian.kernels import RBF, LazyGram, StoredGram
+from gramian.piecewise.pivoting import pivot
 from gramian.svm.dual import Duals, Effort, certify
-from gramian.svm.pivoting import pivot
 from gramian.svm.solver import solve
 from gramian.svm.working_set import solve_large
 from tests.svm.problems import reference_dual

@@ -1,8 +1,9 @@
 """Coordinate descent on the dual, for ridge problems that are small, or large both ways like text.
 
 A pass costs one read of X, but bad scaling can make the passes countless. So the descent gets a
-share of the work that a factorising route would take, and gives way if that is not enough. The
-constraint Σa = 0 is met by an augmented Lagrangian, whose multiplier is the intercept.
+share of the work that a factorising route would take, and gives way if that is not enough. Once few
+multipliers are left between their bounds, pivoting finishes. The constraint Σa = 0 is met by an
+augmented Lagrangian, whose multiplier is the intercept.
 """
 
 from typing import Any
@@ -15,10 +16,12 @@ from gramian.core.arrays import Array, frozen
 from gramian.core.jit import REORDER, kernel
 from gramian.core.sparse import Compressed, compressed
 from gramian.piecewise.gap import EXACT, certify
+from gramian.piecewise.margin import free_rows, intercept_bounds, pivoting_time, solve_margin
 from gramian.piecewise.problem import Problem, Solution, centred
 
 QUICK = 3e7  # nanoseconds: where factorising takes less, only a solution to rounding will do
-FEWEST_PASSES = 150  # with less to spend, it is not worth starting
+LONGEST_PIVOTING = 2e8  # nanoseconds
+FEWEST_PASSES = 20  # with less to spend, it is not worth starting
 MOST_PASSES = 3000
 NEARLY = 1e-3  # a KKT violation at which to go on for longer
 ENTRIES_PER_CALL = 5e7  # Ctrl-C is heard between calls
@@ -37,9 +40,10 @@ def _descend(
     """
     target, lower, upper, softness, norms = rows[0], rows[1], rows[2], rows[3], rows[4]
     epsilon, give, stiffness, goal = settings[0], settings[1], settings[2], settings[3]
+    most_read, near = settings[4], settings[5]
     b, total, read, live, slack = state[0], state[1], state[2], int(state[3]), state[4]
     seed, settled, dense = np.uint64(read + 1), False, len(X.indices) == 0
-    while read < settings[4] and not settled:
+    while read < most_read and not settled:
         whole, worst, kept = live == len(a), 0.0, 0
         for k in range(live):
             seed = seed * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
@@ -59,12 +63,12 @@ def _descend(
             rise = r - (epsilon if a[i] >= 0 else -epsilon) if a[i] < upper[i] else -np.inf
             fall = -r - (epsilon if a[i] <= 0 else -epsilon) if a[i] > lower[i] else -np.inf
             violation = max(rise, fall)
-            if violation > -slack:
+            if violation > -slack * near:
                 order[k], order[kept] = order[kept], i
                 kept += 1
             if violation > 0:
                 worst, bend = max(worst, violation), norms[i] + stiffness + softness[i] + 1e-300
-                reach = settings[5] / bend
+                reach = OVERSHOOT / bend
                 free, flat = a[i] + r * reach, epsilon * reach
                 new = min(max(free - min(max(free, -flat), flat), lower[i]), upper[i])
                 total, step, a[i] = total + (new - a[i]), (new - a[i]) * give, new
@@ -92,8 +96,16 @@ def factorising_time(X: Any) -> float:
     return 2.5e6 + 1e3 * n + 20 * (product + order**3 / 60)
 
 
+def by_lines(A: Any) -> Compressed:
+    """The rows of a float64 array or CSR matrix, with no indices if it is dense."""
+    if issparse(A):
+        return compressed(A)
+    starts = frozen(np.arange(len(A) + 1) * A.shape[1], np.int64)
+    return Compressed(frozen(A).ravel(), frozen(np.empty(0), np.uint32), starts)
+
+
 def _holds_intercept(p: Problem, a: Array) -> bool:
-    """Whether some row is on a kink. If none is, the interior point picks the middle intercept."""
+    """Whether some row is on a kink. If none is, the intercept has a range: take its middle."""
     room = np.minimum(np.minimum(a - p.lower, p.upper - a), abs(a) if p.epsilon else np.inf)
     return bool(room.max() > 1e-9 * abs(a).max())
 
@@ -102,38 +114,45 @@ def _holds_intercept(p: Problem, a: Array) -> bool:
 def descend(problem: Problem, tol: float, max_iter: int) -> Solution | None:
     """A solution within `tol`, or None if another route is likely to be quicker."""
     p, (n, d), rival = problem, problem.X.shape, factorising_time(problem.X)
-    passes = min(rival / 3 / ((2.0 if issparse(p.X) else 0.4) * p.X.size + 16 * n), MOST_PASSES)
+    pass_time = (2.0 if issparse(p.X) else 0.4) * p.X.size + 16 * n
+    passes = min(rival / 2 / pass_time, MOST_PASSES)
     if passes < FEWEST_PASSES:
         return None
     aim = tol if rival > QUICK else min(tol, 10 * EXACT)
-    origin = p.origin
-    A = centred(p.X, origin)
-    if issparse(A):
-        X, norms = compressed(A), A.power(2) @ np.ones(d) / p.ridge
-    else:
-        starts = frozen(np.arange(n + 1) * d, np.int64)
-        X = Compressed(frozen(A.ravel()), frozen(np.empty(0), np.uint32), starts)
-        norms = np.einsum("ij,ij->i", A, A) / p.ridge
+    A = centred(p.X, p.origin)
+    norms = (A.power(2) @ np.ones(d) if issparse(A) else np.einsum("ij,ij->i", A, A)) / p.ridge
     level = (p.target.min() + p.target.max()) / 2 if p.intercept else 0.0
     softness = np.zeros(n) if p.softness is None else p.softness
-    rows = np.array([p.target - level, p.lower, p.upper, softness, norms])
+    X, rows = by_lines(A), np.array([p.target - level, p.lower, p.upper, softness, norms])
     a, w, order, state = np.zeros(n), np.zeros(d), np.arange(n), np.array([0, 0, 0, n, np.inf])
     stiffness, one_pass = STIFFNESS * (norms + softness).mean() * p.intercept, A.size + 8 * n
     unit = min(1.0, abs(rows[0]).max())
-    goal = aim / 2 * unit
+    # Rows within `near` of the last worst violation stay in the sweeps. Pivoting forgives a miss.
+    goal, may_pivot, near = aim / 2 * unit, True, 0.8 if rival > QUICK else 0.4
+
+    def judged(w: Array, b: float, a: Array) -> Solution:
+        b, steps = float(b + level - p.origin @ w), int(np.ceil(state[2] / one_pass / 10))
+        return Solution(w, b, a, certify(p, w, b, a, tol), steps)
+
     while goal > 1e-16:
         allowed = min(passes * (3 if state[4] < NEARLY * unit else 1), 10 * max_iter) * one_pass
         if state[2] >= allowed:
             break
-        limit = min(allowed, state[2] + ENTRIES_PER_CALL)
-        settings = np.array([p.epsilon, 1 / p.ridge, stiffness, goal, limit, OVERSHOOT])
+        stage = min(max(state[2] / 2, 8 * one_pass, 2e5), ENTRIES_PER_CALL, allowed - state[2])
+        settings = np.array([p.epsilon, 1 / p.ridge, stiffness, goal, state[2] + stage, near])
         progress.report(f"pass {state[2] / one_pass:.0f}")
-        if _descend(X, rows, settings, order, a, w, state):
-            b, balanced = float(state[0] + level - origin @ w), p.balanced(a)
+        settled, balanced = _descend(X, rows, settings, order, a, w, state), p.balanced(a)
+        if settled:
+            b = state[0]
             if p.intercept and p.softness is None and not _holds_intercept(p, balanced):
-                return None
-            certificate = certify(p, w, b, balanced, tol)
-            if certificate.value <= aim:
-                return Solution(w, b, balanced, certificate, int(np.ceil(state[2] / one_pass / 10)))
-            goal *= max(0.01, aim / certificate.value / 3)
+                least, most = intercept_bounds(p, balanced, rows[0] - A @ w)
+                b = (least.max() + most.min()) / 2
+            if (found := judged(w, b, balanced)).gap <= aim:
+                return found
+            goal *= max(0.01, aim / found.gap / 3)
+        worth = min(2 * state[2] / one_pass * pass_time, rival / 2, LONGEST_PIVOTING)
+        if may_pivot and pivoting_time(int(np.count_nonzero(free_rows(p, balanced))), d) < worth:
+            may_pivot, exact = False, solve_margin(p, A, rows[0], balanced, state[0], 6 * worth)
+            if exact and (found := judged(*exact)).gap <= aim:
+                return found
     return None

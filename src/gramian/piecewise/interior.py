@@ -105,10 +105,21 @@ def _start(pieces: Pieces) -> tuple[Array, Array, Array]:
     return beta, a, np.array([s, v, centre / s - r.clip(max=0), centre / v + r.clip(min=0)])
 
 
-def interior_point(problem: Problem, tol: float, max_iter: int) -> Solution:
-    """The solution to rounding, or the best found. Every cost must be finite and above 0."""
+def interior_point(
+    problem: Problem, tol: float, max_iter: int, chosen: Array | None = None
+) -> Solution:
+    """The solution to rounding, or the best found. Every cost must be finite and above 0.
+
+    Given a mask of `chosen` columns, the other coefficients stay at 0, as those of constants do.
+    """
     origin, first = problem.origin, slice(None, None, 1 + len(problem.target) // 16)
     spread = abs(centred(problem.X[first], origin)).sum(axis=0)
+    if chosen is None and not spread.all():
+        chosen = abs(centred(problem.X, origin)).sum(axis=0) > 0
+    if chosen is not None and not chosen.all():
+        found, w = interior_point(problem.on_columns(chosen), tol, max_iter), np.zeros(len(chosen))
+        w[chosen] = found.w
+        return replace(found, w=w, certificate=certify(problem, w, found.b, found.multipliers, tol))
     if (abs(origin) > FAR * spread).any():
         # The rounding that a certificate must allow for out there would hide an unfinished answer.
         found = _best_path(replace(problem, X=centred(problem.X, origin)), tol, max_iter)

@@ -1,4 +1,4 @@
-"""Losses with rounded kinks and a ridge, by Newton's method with a line search.
+"""Losses with rounded kinks and a penalty, by Newton's method with a line search.
 
 The objective is quadratic while the same rows stay on the curved part of their loss, so a step that
 leaves that set alone lands on the solution. A pass sums the gradient and the Hessian over the set.
@@ -19,19 +19,17 @@ from gramian.core.jit import REORDER, kernel
 from gramian.core.parts import Part, Parts
 from gramian.core.products import back_project, project
 from gramian.piecewise.gap import BACKWARD_ERROR, gap_certificate, penalty_gap
+from gramian.piecewise.orthant import orthant_step
 from gramian.piecewise.problem import TINY, Problem, Solution, design
 from gramian.piecewise.sampling import Pose, sample
 from gramian.piecewise.systems import LARGEST_FACTOR, inverse, weighted_gram
 
 SMALL = 2**18  # entries of a matrix for which threads would only cost time
 SMOOTHED_COLUMNS = 400  # with more, coordinate descent is worth trying first
+NEWTON_STEPS = 80  # beyond these the margin is nearly hard, which suits the interior point
 LINE_STEPS = 30
 # A guess narrows the curved part this many times, by at most this factor, with so many steps each.
 NARROWINGS, NARROWING, GUESS_STEPS = 7, 6.0, 12
-
-
-def is_squared_hinge(p: Problem) -> bool:
-    return p.softness is not None and p.ridge > 0
 
 
 def suits_newton(p: Problem) -> bool:
@@ -156,38 +154,44 @@ class _Stream:
 
 
 def _line_search(
-    loss: Callable[[float], complex], slope: float, bend: float, enough: float
+    loss: Callable[[float], complex], slope: float, bend: float, enough: float, longest: float
 ) -> float:
-    """About where the slope of `loss` and of a parabola add to 0, or to no more than `enough`."""
+    """Where the slopes of `loss` and a parabola add to 0 within `enough`, or else `longest`."""
     t, low, high = 1.0, 0.0, np.inf
     for _ in range(LINE_STEPS):
         found = loss(t) + complex(slope + t * bend, bend)
-        if not abs(found.real) > enough or not found.imag > 0:
+        if not abs(found.real) > enough or (t == longest and found.real < 0):
             break
         low, high = (t, high) if found.real < 0 else (low, t)
-        t -= found.real / found.imag
+        t -= found.real / (found.imag or np.nan)
         t = t if low < t < high else (low + min(high, 3 * low + 1)) / 2
+        t = min(t, longest)
     return t
 
 
 def _steps(rows: _Rows | _Stream, p: Problem, beta: Array) -> Iterator[tuple[Array, _Sums, float]]:
     """Each β with its sums, and about what share of the objective the next step would remove."""
-    curvature = np.zeros(len(beta))
-    curvature[: p.X.shape[1]] = p.ridge
+    curvature, d = np.zeros(len(beta)), p.X.shape[1]
+    curvature[:d] = p.ridge
     while True:
-        sums, pressure = rows.sums(beta), curvature * beta
-        descent = sums.pulls[0] + sums.pulls[1] - pressure
-        direction = inverse(sums.hessian, curvature)(descent)
-        decrement = descent.dot(direction)
+        sums = rows.sums(beta)
+        pull, loss = sums.pulls[0] + sums.pulls[1], sums.totals[0] + sums.totals[1]
+        if p.l1:
+            pressure, direction, longest = orthant_step(sums.hessian, beta, pull, loss, p.l1, d)
+        else:
+            pressure, longest = curvature * beta, np.inf
+            direction = inverse(sums.hessian, curvature)(pull - pressure)
+        decrement = float((pull - pressure).dot(direction))
         if not 0 < decrement < np.inf:
             yield beta, sums, 0.0
             return
-        yield beta, sums, decrement / (sums.totals[0] + sums.totals[1] + beta.dot(pressure))
+        yield beta, sums, decrement / (loss + beta.dot(pressure))
         slope, bend = float(pressure.dot(direction)), float(direction.dot(curvature * direction))
-        t = _line_search(
-            partial(rows.along, beta, direction), slope, bend, rows.slack * float(decrement)
-        )
-        beta = beta + t * direction
+        along = partial(rows.along, beta, direction)
+        t = _line_search(along, slope, bend, rows.slack * decrement, longest)
+        beta, before = beta + t * direction, beta
+        if p.l1:  # what has reached 0 must be exactly 0
+            beta[abs(beta) <= 4 * EPS * abs(before)] = 0
 
 
 def _gap(p: Problem, beta: Array, sums: _Sums) -> tuple[float, float]:
@@ -197,8 +201,8 @@ def _gap(p: Problem, beta: Array, sums: _Sums) -> tuple[float, float]:
     # By Cauchy–Schwarz, the columns' norms bound the rounding in the residuals and in their sums.
     norms, loss = np.sqrt(abs(sums.hessian.diagonal())), losses[0] + losses[1]
     doubt = norms * (BACKWARD_ERROR * (2 * loss) ** 0.5 + 8 * EPS * norms.dot(abs(beta)))
-    gap = penalty_gap(p.ridge, 0.0, w, factors.dot(sums.pulls)[: len(w)], doubt[: len(w)])[1]
-    return float(gap + losses.dot((1 - factors) ** 2)), p.penalty(w) + loss
+    share, gap = penalty_gap(p.ridge, p.l1, w, factors.dot(sums.pulls)[: len(w)], doubt[: len(w)])
+    return float(gap + losses.dot((1 - share * factors) ** 2)), p.penalty(w) + loss
 
 
 def _start(parts: Parts, pose: Pose, tol: float, max_iter: int) -> tuple[Problem, Array]:
@@ -209,16 +213,20 @@ def _start(parts: Parts, pose: Pose, tol: float, max_iter: int) -> tuple[Problem
         return (p := pose(parts)), np.zeros(d + p.intercept)
     p = sample(parts, pose, size)
     found = newton(Part(p.X), lambda _: p, tol, max_iter)
-    return p, np.append(found.w, [found.b + p.origin @ found.w] * p.intercept)
+    return p, p.unknowns(found.w, found.b)
 
 
 @np.errstate(all="ignore")
-def newton(parts: Parts, pose: Pose, tol: float, max_iter: int) -> Solution:
+def newton(
+    parts: Parts, pose: Pose, tol: float, max_iter: int, start: Array | None = None
+) -> Solution:
     """The solution of a squared hinge to rounding, or the last of `max_iter` steps."""
-    (p, start), stalls = _start(parts, pose, tol, max_iter), 0
+    p, start = _start(parts, pose, tol, max_iter) if start is None else (pose(parts), start)
+    stalls = 0
     rows: _Rows | _Stream
     if isinstance(parts, Part):
         rows = _Rows(pose(parts), design(parts.X, p.origin, p.intercept))
+        max_iter = min(max_iter, NEWTON_STEPS)
     else:
         rows = _Stream(parts, pose, p.origin)
     for iteration, (beta, sums, gain) in enumerate(_steps(rows, p, start)):

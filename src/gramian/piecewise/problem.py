@@ -82,6 +82,9 @@ class Problem:
             softness=None if self.softness is None else self.softness[rows],
         )
 
+    def on_columns(self, columns: Array) -> Self:
+        return replace(self, X=self.X[:, columns])
+
     def reweighted(self, factors: Array) -> Self:
         softness = None if self.softness is None else self.softness / factors
         lower, upper = self.lower * factors, self.upper * factors
@@ -137,6 +140,10 @@ class Problem:
         """w and b, from w followed by any intercept as seen from `origin` and `level`."""
         w = beta[: self.X.shape[1]]
         return w, float(beta[-1] + (level - self.origin @ w)) if self.intercept else 0.0
+
+    def unknowns(self, w: Array, b: float) -> Array:
+        """The inverse of `function`."""
+        return np.append(w, [b + self.origin @ w] * self.intercept)
 
     def balanced(self, a: Array) -> Array:
         """Multipliers near `a` that sum to 0. Those at a kink or a bound stay, if they can."""

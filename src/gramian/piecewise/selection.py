@@ -1,12 +1,8 @@
 """An L1 penalty leaves most coefficients at 0, so most columns need never enter a factorisation."""
 
-from dataclasses import replace
-
 import numpy as np
 from scipy.sparse import issparse
 
-from gramian.core.arrays import Array
-from gramian.piecewise.gap import certify
 from gramian.piecewise.interior import interior_point
 from gramian.piecewise.problem import Problem, Solution, centred
 
@@ -19,23 +15,12 @@ def solve_selecting(problem: Problem, tol: float, max_iter: int) -> Solution:
     (n, d), A = problem.X.shape, centred(problem.X, problem.origin)
     # No multipliers at all could move the other columns from 0.
     live = np.maximum(problem.upper, -problem.lower) @ abs(A) > problem.l1
-
-    def solve_on(chosen: Array) -> Solution:
-        if chosen.all():
-            return interior_point(problem, tol, max_iter)
-        found, w = (
-            interior_point(replace(problem, X=problem.X[:, chosen]), tol, max_iter),
-            np.zeros(d),
-        )
-        w[chosen] = found.w
-        return replace(found, w=w, certificate=certify(problem, w, found.b, found.multipliers, tol))
-
     if live.sum() <= FEW_COLUMNS or (not issparse(A) and n * d * min(n, d) < 1e8):
-        return solve_on(live)
+        return interior_point(problem, tol, max_iter, live)
     norms = np.sqrt(np.asarray((A * A).sum(axis=0)))
     chosen, rounds = np.zeros(d, bool), 0
     while True:
-        found, rounds = solve_on(chosen), rounds + 1
+        found, rounds = interior_point(problem, tol, max_iter, chosen), rounds + 1
         pull = abs(found.multipliers @ A) / problem.l1
         wanted = np.flatnonzero(live & ~chosen & (pull > 1 + 1e-12))
         if not len(wanted) or found.gap <= min(tol, 1e-12) or found.iterations >= max_iter:

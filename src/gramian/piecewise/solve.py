@@ -12,13 +12,13 @@ from gramian.core.blas import serial_blas
 from gramian.core.certificate import Certificate
 from gramian.core.parts import Part, Parts
 from gramian.piecewise.basis import solve_in_row_space, solve_unpenalised
+from gramian.piecewise.columns import solve_by_columns
 from gramian.piecewise.coordinate import QUICK, descend, factorising_time
 from gramian.piecewise.gap import certify, gap_certificate, total_loss
 from gramian.piecewise.interior import interior_point
 from gramian.piecewise.newton import (
     can_smooth,
     guess_by_smoothing,
-    is_squared_hinge,
     newton,
     suits_newton,
 )
@@ -31,7 +31,6 @@ Route = Callable[..., Solution]  # of a problem, tol and max_iter
 
 MAX_ITER = 300
 WILD = 1e4  # median deviations of a target
-NEWTON_STEPS = 80  # beyond these the margin is nearly hard, which suits the interior point
 
 
 class InseparableError(ValueError):
@@ -73,17 +72,18 @@ def solve_parts(parts: Parts, pose: Pose, tol: float = 1e-9, max_iter: int = MAX
     """
     if isinstance(parts, Part):
         problem = pose(parts)
-        if not is_squared_hinge(problem) or not suits_newton(problem):
+        if problem.softness is not None and problem.l1:
+            found = solve_by_columns(problem, tol, max_iter)
+        elif problem.softness is not None and suits_newton(problem):
+            quick = descend(problem, tol, max_iter) if factorising_time(parts.X) > QUICK else None
+            found = quick or newton(parts, lambda _: problem, tol, max_iter)
+        else:
             return solve(problem, tol, max_iter)
-        found = descend(problem, tol, max_iter) if factorising_time(parts.X) > QUICK else None
-        found = found or newton(parts, lambda _: problem, tol, min(max_iter, NEWTON_STEPS))
         left = max_iter - found.iterations
         return found if found.certificate.ok or left <= 0 else solve(problem, tol, left)
     first = parts.summarise(lambda part: pose(part).take(slice(1)), lambda first, _: first)
     if first.softness is None:
         return solve_pinned(parts, pose, partial(solve, route=_pin_by_smoothing), tol, max_iter)
-    if not is_squared_hinge(first):
-        raise ValueError("With an L1 penalty, the squared hinge needs all rows in memory.")
     return newton(parts, pose, tol, max_iter)
 
 
@@ -148,7 +148,7 @@ def _pin_by_sample(problem: Problem, tol: float, max_iter: int) -> Solution:
 
 def _pin_by_smoothing(problem: Problem, tol: float, max_iter: int) -> Solution:
     n, d = problem.X.shape
-    if can_smooth(problem) and n > 3 * (size := 400 + 16 * d):
+    if can_smooth(problem) and n > 5 * (size := 400 + 16 * d):
         first = guess_by_smoothing(problem, size // 2), size
         return _pin(problem, _solve_whole, tol, max_iter, first)
     return _solve_whole(problem, tol, max_iter)

@@ -16,8 +16,8 @@ from gramian.core.jit import kernel
 from gramian.kernels import Gram
 from gramian.kernels.lanes import padded
 from gramian.piecewise import InseparableError
+from gramian.piecewise.pivoting import pivot
 from gramian.svm.dual import Duals, Effort, Solution
-from gramian.svm.pivoting import pivot
 from gramian.svm.smo import DIAGONAL, STATE_ROWS, ascend, prepare
 
 # A working set holds the free variables and FRESH others, within these sizes.

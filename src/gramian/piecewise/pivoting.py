@@ -1,14 +1,16 @@
-"""An active-set method for programmes on which SMO crawls: its work ignores the conditioning.
+"""An active-set method for a quadratic in a box, whose work ignores the conditioning.
+
+    maximise  gᵀd − ½ dᵀKd   subject to   lower ≤ a + d ≤ upper,  and if balanced  Σd = 0
 
 Newton's step makes the gradient level on a basis of variables. One that meets a bound on the way
 leaves the basis; once the step is complete, the worst violator enters. R is the Cholesky factor of
-K + lift on the basis, where the constant `lift` changes nothing because the steps sum to zero.
+K + lift on the basis. The constant `lift` changes nothing if the steps sum to zero, and else is 0.
 """
 
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.linalg import lapack, solve_triangular
+from scipy.linalg import lapack
 
 from gramian.core.arrays import Array
 from gramian.core.jit import REORDER, kernel
@@ -36,14 +38,26 @@ def _subtract(x: Array, factor: float, y: Array) -> None:
 
 
 @kernel()
-def _newton_step(R: Array, m: int, state: Array) -> None:
+def _lifted(K: Array, start: Array, lift: float) -> Array:
+    """The lower triangle of K + lift on the variables `start`."""
+    block = np.empty((len(start), len(start)))
+    for i in range(len(start)):
+        for j in range(i):
+            block[i, j] = K[start[i], np.uintp(start[j])] + lift
+        block[i, i] = (abs(K[start[i], start[i]]) + lift) * (1 + RIDGE)
+    return block
+
+
+@kernel()
+def _newton_step(R: Array, m: int, state: Array, balanced: bool) -> None:
     u, z, d = state[ONES, :m], state[SLOPES, :m], state[STEP, :m]
-    _subtract(z, _dot(u, z) / _dot(u, u), u)
+    if balanced:
+        _subtract(z, _dot(u, z) / _dot(u, u), u)
     total, size = 0.0, 1e-300
     for i in range(m - 1, -1, -1):
         d[i] = (z[i] - _dot(R[i, i + 1 : m], d[i + 1 :])) / R[i, i]
         total, size = total + d[i], size + abs(d[i])
-    for i in range(m):  # takes out the rounding in Σd
+    for i in range(m * balanced):  # takes out the rounding in Σd
         d[i] -= total / size * abs(d[i])
 
 
@@ -96,8 +110,8 @@ def _pivot(
     n, work, entered = len(a), 0, -1
     while work < STEPS_PER_CALL:
         work += 2 + m * (m + n) // ENTRIES_PER_STEP
-        _newton_step(R, m, state)
-        share, blocker, wall = 1.0, -1, 0.0
+        _newton_step(R, m, state, lift > 0)
+        share, blocker, wall = 1.0, np.intp(-1), 0.0
         for i in range(m):
             bound = upper[basis[i]] if d[i] > 0 else lower[basis[i]]
             if abs(bound - a[basis[i]]) < share * abs(d[i]):
@@ -119,7 +133,7 @@ def _pivot(
                 _subtract(g, a[t] - settled[t], K[t, :n])
                 settled[t] = a[t]
         level = 0.0
-        for i in range(m):
+        for i in range(m * (lift > 0)):
             level += g[basis[i]] / m
         for i in range(m):
             g[basis[i]] = level
@@ -134,23 +148,25 @@ def _pivot(
     return m, work, False
 
 
-def pivot(K: Array, a: Array, g: Array, lower: Array, upper: Array, goal: float) -> Iterator[int]:
+def pivot(
+    K: Array, a: Array, g: Array, lower: Array, upper: Array, goal: float, balanced: bool = True
+) -> Iterator[int]:
     """Improve `a` in place, given its gradient `g`, until the KKT violation is within `goal`.
 
     Yields the work done since the last yield, counted in SMO steps; the caller may stop there.
+    Unless the steps are `balanced`, the diagonal of K must be above 0.
     """
     n, g = len(a), g.copy()
-    lift = float(np.median(abs(K.diagonal()))) or 1.0
-    start = np.flatnonzero((lower < a) & (a < upper))
+    lift = (float(np.sort(abs(K.diagonal()))[n // 2]) or 1.0) if balanced else 0.0
+    start = ((lower < a) & (a < upper)).nonzero()[0]
     if not len(start):
         start = np.where(a < upper, g, -np.inf).argmax(0, keepdims=True)
-    block = K[np.ix_(start, start)] + lift
-    np.fill_diagonal(block, (abs(K[start, start]) + lift) * (1 + RIDGE))
-    factor, order, m, _ = lapack.dpstrf(block.T, overwrite_a=True)
-    basis, R, state = np.empty(n, np.intp), np.empty((n, n + 1)), np.empty((4, n))
+    factor, order, m, _ = lapack.dpstrf(_lifted(K, start, lift).T, overwrite_a=True)
+    basis, R, state = np.empty(n, np.intp), np.empty((n, n + 1)), np.ones((4, n))
     basis[:m], R[:m, :m], state[SETTLED] = start[order[:m] - 1], factor[:m, :m], a
-    sides = np.c_[np.ones(m), g[basis[:m]]]
-    state[:STEP, :m] = solve_triangular(R[:m, :m], sides, trans="T", check_finite=False).T
+    state[SLOPES, :m] = g[basis[:m]]
+    if m:
+        state[:STEP, :m] = lapack.dtrtrs(factor[:m, :m], state[:STEP, :m].T, trans=1)[0].T
     yield m**3 // (16 * ENTRIES_PER_STEP)
     done = False
     while not done:
