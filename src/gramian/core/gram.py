@@ -42,7 +42,7 @@ NONE = frozen(np.empty(0))
 class _Operand(NamedTuple):
     """Z = √weights · [A, 1, Y − y_shift − A·coefᵀ], with A = X − shift − row_shift.
 
-    An empty array is left out. The rows of `coef` are padded with zeros to whole panels.
+    An empty array is left out. The rows of `coef` are padded with zeros to whole vectors.
     """
 
     X: Strided
@@ -71,17 +71,81 @@ _step = kernel(forceinline=True, no_cpython_wrapper=True)
 @_step
 def _place(column: int) -> int:
     """Where a column starts in a tile, which holds panel after panel, each row after row."""
-    return column // WIDTH * TILE_ROWS * WIDTH + column % WIDTH
+    panel = np.uintp(column) // np.uintp(WIDTH)
+    return column + int(np.intp(panel)) * (TILE_ROWS - 1) * WIDTH
+
+
+@_step
+def _scaled(x: Any, rows: Array, i: int) -> Any:
+    """`rows` holds the shift and then the root weight of each row in turn."""
+    return (x - rows[np.uintp(2 * i)]) * rows[np.uintp(2 * i + 1)]
+
+
+@_step
+def _pack_rows(Z: _Operand, start: int, count: int, rows: Array, tile: Array) -> None:
+    """Fill in `rows`, and the column of ones."""
+    at = _place(Z.X.n_columns)
+    for i in range(count):
+        rows[np.uintp(2 * i)] = Z.row_shift[np.uintp(start + i)] if Z.row_shift.size else 0.0
+        root = np.sqrt(Z.weights[np.uintp(start + i)]) if Z.weights.size else 1.0
+        rows[np.uintp(2 * i + 1)] = tile[np.uintp(at + i * WIDTH)] = root
 
 
 @_step
 def _pack_column(
-    X: Strided, j: int, centre: float, start: int, rows: Array, tile: Array, at: int
+    X: Strided, j: int, centre: float, start: int, count: int, rows: Array, tile: Array, at: int
 ) -> None:
     first = start * X.row_step + j * X.column_step
-    for i in range(len(rows)):
+    for i in range(count):
         x = X.values[np.uintp(first + i * X.row_step)]
-        tile[np.uintp(at + i * WIDTH)] = (x - centre - rows[i, 0]) * rows[i, 1]
+        tile[np.uintp(at + i * WIDTH)] = _scaled(x - centre, rows, i)
+
+
+@_step
+def _pack(Z: _Operand, start: int, count: int, j: int, rows: Array, tile: Array) -> None:
+    """Put `count` rows of A in the tile, from column j on: by panels, then vectors, then singly."""
+    X, d = Z.X, Z.X.n_columns
+    while X.column_step == 1 and j + WIDTH <= d:
+        first, at = start * X.row_step + j, j * TILE_ROWS
+        c = load(Z.shift, j, STEP), load(Z.shift, j + STEP, STEP), load(Z.shift, j + 2 * STEP, STEP)
+        for i in range(count):
+            z0 = _scaled(widen(load(X.values, first, STEP)) - c[0], rows, i)
+            z1 = _scaled(widen(load(X.values, first + STEP, STEP)) - c[1], rows, i)
+            z2 = _scaled(widen(load(X.values, first + 2 * STEP, STEP)) - c[2], rows, i)
+            store(tile, at, z0)
+            store(tile, at + STEP, z1)
+            store(tile, at + 2 * STEP, z2)
+            first, at = first + X.row_step, at + WIDTH
+        j += WIDTH
+    while j + STEP <= d:
+        first, at = start * X.row_step + j * X.column_step, _place(j)
+        centre = load(Z.shift, j, STEP)
+        for i in range(count):
+            if X.column_step == 1:
+                x = load(X.values, first + i * X.row_step, STEP)
+            else:
+                x = gather(X.values, first + i * X.row_step, X.column_step, STEP)
+            store(tile, at + i * WIDTH, _scaled(widen(x) - centre, rows, i))
+        j += STEP
+    for last in range(j, d):
+        _pack_column(X, last, Z.shift[last], start, count, rows, tile, _place(last))
+
+
+@_step
+def _subtract_fit(coef: Array, t: int, count: int, tile: Array, column: int) -> None:
+    """Take A·coef[t] from a column of the tile, four rows at a time."""
+    for top in range(0, count * WIDTH, 4 * WIDTH):
+        s0 = s1 = s2 = s3 = splat(0.0, STEP)
+        for j in range(0, coef.shape[1], STEP):
+            at, w = _place(j) + top, load(coef, t * coef.shape[1] + j, STEP)
+            s0, s1 = fma(load(tile, at, STEP), w, s0), fma(load(tile, at + WIDTH, STEP), w, s1)
+            s2 = fma(load(tile, at + 2 * WIDTH, STEP), w, s2)
+            s3 = fma(load(tile, at + 3 * WIDTH, STEP), w, s3)
+        at = _place(column) + top
+        tile[np.uintp(at)] -= lane_sum(s0)
+        tile[np.uintp(at + WIDTH)] -= lane_sum(s1)
+        tile[np.uintp(at + 2 * WIDTH)] -= lane_sum(s2)
+        tile[np.uintp(at + 3 * WIDTH)] -= lane_sum(s3)
 
 
 @_step
@@ -90,37 +154,13 @@ def _add_multiple(sums: Any, z: Any, x: float) -> Any:
 
 
 @_step
-def _pack(Z: _Operand, start: int, rows: Array, first_column: int, tile: Array) -> None:
-    """Put as many rows of Z in the tile as the scratch `rows` has, from `start` on."""
-    X, d = Z.X, Z.X.n_columns
-    at = _place(d)
-    for i in range(len(rows)):
-        rows[i, 0] = Z.row_shift[np.uintp(start + i)] if Z.row_shift.size else 0.0
-        rows[i, 1] = np.sqrt(Z.weights[np.uintp(start + i)]) if Z.weights.size else 1.0
-        tile[np.uintp(at + i * WIDTH)] = rows[i, 1]
-    for j in range(first_column, d - d % STEP, STEP):
-        first, at = start * X.row_step + j * X.column_step, _place(j)
-        centre = load(Z.shift, j, STEP)
-        for i in range(len(rows)):
-            if X.column_step == 1:
-                x = load(X.values, first + i * X.row_step, STEP)
-            else:
-                x = gather(X.values, first + i * X.row_step, X.column_step, STEP)
-            z = (widen(x) - centre - rows[i, 0]) * rows[i, 1]
-            store(tile, at + i * WIDTH, z)
-    for j in range(d - d % STEP, d):
-        _pack_column(X, j, Z.shift[j], start, rows, tile, _place(j))
-    for t in range(Z.Y.n_columns):
-        at, n_terms = _place(d + 1 + t), Z.coef.size // Z.Y.n_columns
-        _pack_column(Z.Y, t, Z.y_shift[t], start, rows, tile, at)
-        for i in range(len(rows) if n_terms else 0):
-            total = splat(0.0, STEP)
-            for j in range(0, n_terms, WIDTH):
-                x_at, w_at, part = j * TILE_ROWS + i * WIDTH, t * n_terms + j, splat(0.0, STEP)
-                for k in range(0, WIDTH, STEP):
-                    part = fma(load(tile, x_at + k, STEP), load(Z.coef, w_at + k, STEP), part)
-                total += part
-            tile[np.uintp(at + i * WIDTH)] -= lane_sum(total)
+def _add_to(out: Array, at: int, sums: Any, vectors: int) -> None:
+    """Written out: an index that could raise would keep unused sums and reference counts alive."""
+    store(out, at, load(out, at, STEP) + sums[0])
+    if vectors > 1:
+        store(out, at + STEP, load(out, at + STEP, STEP) + sums[1])
+    if vectors > 2:
+        store(out, at + 2 * STEP, load(out, at + 2 * STEP, STEP) + sums[2])
 
 
 @_step
@@ -144,10 +184,11 @@ def _multiply(
         s2 = _add_multiple(s2, z, tile[np.uintp(x + 2)])
         s3 = _add_multiple(s3, z, tile[np.uintp(x + 3)])
         position, x, at = position + ahead.pace, x + WIDTH, at + WIDTH
-    for k in range(GROUP):
-        for v in range(vectors):
-            at = (a + k) * out.shape[1] + b + v * STEP
-            store(out, at, load(out, at, STEP) + (s0, s1, s2, s3)[k][v])
+    at, width = a * out.shape[1] + b, out.shape[1]
+    _add_to(out, at, s0, vectors)
+    _add_to(out, at + width, s1, vectors)
+    _add_to(out, at + 2 * width, s2, vectors)
+    _add_to(out, at + 3 * width, s3, vectors)
 
 
 @kernel()
@@ -168,7 +209,14 @@ def _add_products(
     pace = (n_runs << bits << PACE_BITS) // n_steps + 1
     for first in range(start, stop, TILE_ROWS):
         count, position = min(TILE_ROWS, stop - first), 0
-        _pack(Z, first, rows[:count], left, tile)
+        if first == start or Z.row_shift.size or Z.weights.size:
+            _pack_rows(Z, first, count, rows, tile)
+        _pack(Z, first, count, left, rows, tile)
+        for t in range(Z.Y.n_columns):
+            column = X.n_columns + 1 + t
+            _pack_column(Z.Y, t, Z.y_shift[t], first, count, rows, tile, _place(column))
+            if Z.coef.size:
+                _subtract_fit(Z.coef, t, count, tile, column)
         following = (first + TILE_ROWS) * X.row_step + left * X.column_step
         for b in range(left, right, WIDTH):
             for a in range(b, len(out), GROUP):
@@ -230,14 +278,14 @@ def gram(
         NONE if weights is None else frozen(weights),
         strided(Y),
         frozen(np.zeros(Y.shape[1]) if y_shift is None else y_shift),
-        NONE if coef is None else frozen(np.pad(coef, ((0, 0), (0, -d % WIDTH))).ravel()),
+        NONE[None] if coef is None else frozen(np.hstack([coef, np.zeros((len(coef), -d % STEP))])),
     )
     shape = _padded(height, GROUP), _padded(length, STEP)
     cost = NANOSECONDS_PER_PRODUCT * height * (length / 2 + WIDTH)
 
     def add(rows: slice, out: Array, columns: tuple[int, int]) -> Array:
         tile = aligned_zeros(_padded(height, WIDTH) * TILE_ROWS)
-        _add_products(Z, rows.start, rows.stop, *columns, np.empty((TILE_ROWS, 2)), tile, out)
+        _add_products(Z, rows.start, rows.stop, *columns, np.empty(2 * TILE_ROWS), tile, out)
         return out
 
     # A result for each block of rows is faster, but only affordable when it is small beside X.
