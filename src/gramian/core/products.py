@@ -16,7 +16,7 @@ from gramian.core.sparse import shift_filled
 from gramian.core.tiles import Strided, shifted_tiles, strided
 
 SAMPLE_ROWS = 9
-LEAST_CELLS = 2**17  # below this, compiling a product would not pay
+LEAST_CELLS = 2**16  # below this, compiling a product would not pay
 RUN = 1024  # rows of a matrix in column order, whose sums stay in cache
 
 
@@ -25,22 +25,38 @@ def _nanoseconds_per_row(X: Array, other: Array) -> float:
 
 
 @kernel(REORDER)
-def _times_vector(X: Strided, shift: Array, v: Array, out: Array) -> None:
-    """For an X with adjacent elements along its rows, or else down its columns."""
+def _times_vector(X: Strided, shift: Array, row_shift: Array, v: Array, out: Array) -> None:
+    """out = (X − shift − row_shift[:, None]) v, where one of the shifts is zeros.
+
+    For an X with adjacent elements along its rows, or else down its columns.
+    """
     values, row_step, column_step, n, d = X
     if column_step == 1:
         for i in range(n):
             total = 0.0
             for j in range(d):
-                total += (values[np.uintp(i * row_step + j)] - shift[j]) * v[j]
+                total += (values[np.uintp(i * row_step + j)] - (shift[j] + row_shift[i])) * v[j]
             out[i] = total
         return
     for first in range(0, n, RUN):
-        sums = out[first : first + RUN]
+        sums, shifts = out[first : first + RUN], row_shift[first : first + RUN]
         sums[:] = 0
         for j in range(d):
             for i in range(len(sums)):
-                sums[i] += (values[np.uintp(j * column_step + first + i)] - shift[j]) * v[j]
+                x = values[np.uintp(j * column_step + first + i)]
+                sums[i] += (x - (shift[j] + shifts[i])) * v[j]
+
+
+def _shifted_product(X: Array, shift: Array, row_shift: Array, v: Array) -> Array:
+    out = np.empty((len(X), *v.shape[1:]))
+    _times_vector(strided(X), frozen(shift), frozen(row_shift), frozen(v.ravel()), out.ravel())
+    return out
+
+
+def _is_compiled(X: Array, shift: Array | None, other: Array) -> bool:
+    """BLAS can neither shift nor widen its input."""
+    needs_copies = shift is not None or X.dtype == np.float32
+    return needs_copies and X.size >= LEAST_CELLS and other.size == len(other) and X.flags.forc
 
 
 def project(X: Any, shift: Array | None, V: Array) -> Array:
@@ -58,12 +74,9 @@ def project(X: Any, shift: Array | None, V: Array) -> Array:
 
     def at_once(rows: slice) -> None:
         origin = np.broadcast_to(0.0 if shift is None else shift, len(V))
-        _times_vector(strided(X[rows]), frozen(origin), frozen(V.ravel()), out[rows].ravel())
+        out[rows] = _shifted_product(X[rows], origin, np.zeros(rows.stop - rows.start), V)
 
-    # BLAS can neither shift nor widen its input.
-    needs_copies = shift is not None or X.dtype == np.float32
-    is_compiled = needs_copies and X.size >= LEAST_CELLS and V.size == len(V) and X.flags.forc
-    for_rows(at_once if is_compiled else by_tiles, len(X), _nanoseconds_per_row(X, V))
+    for_rows(at_once if _is_compiled(X, shift, V) else by_tiles, len(X), _nanoseconds_per_row(X, V))
     return out
 
 
@@ -73,12 +86,17 @@ def back_project(X: Any, shift: Array | None, U: Array) -> Array:
         X, rest = shift_filled(X, np.zeros(X.shape[1]) if shift is None else shift)
         return X.T @ U - np.multiply.outer(rest, U.sum(axis=0))
 
-    def work(rows: slice) -> Array:
+    def at_once(rows: slice) -> Array:
+        origin = np.broadcast_to(0.0 if shift is None else shift, X.shape[1])
+        return _shifted_product(X[rows].T, np.zeros(rows.stop - rows.start), origin, U[rows]).T
+
+    def by_tiles(rows: slice) -> Array:
         total = np.zeros((*U.shape[1:], X.shape[1]))
         for part, tile in shifted_tiles(X, rows, shift):
             total += U[part].T @ tile
         return total
 
+    work = at_once if len(X) <= X.shape[1] and _is_compiled(X, shift, U) else by_tiles
     return summarise_rows(work, len(X), _nanoseconds_per_row(X, U)).T
 
 
