@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 
 from gramian.autodiff import NotDifferentiableError
-from gramian.optimize import LBFGS, Box, GradientDescent, check_kkt, maximize, minimize, run
+from gramian.optimize import LBFGS, Box, GradientDescent, Newton, check_kkt, maximize, minimize, run
 from tests.optimize.problems import SOLVABLE, UNITS, Known, bowl, on_circle, rosenbrock
 
 MARGINS = np.array([[1, 1], [1, -1], [-1, 1], [1, -1.0]])
@@ -14,6 +14,7 @@ UNSOLVABLE = [
     ("unattained", Known(lambda x: np.exp(-x[0]), [0])),
     ("unattained", Known(lambda x: 1 + np.exp(-x[0]) + (x[1] - 1) ** 2, [1, 3])),
     ("unattained", Known(lambda x: 1 / x[0], [1])),
+    ("unattained", Known(lambda x: 1 / x[0] + (x[1] - 1) ** 2, [1, 3])),
     ("unattained", Known(lambda x: np.sum(np.logaddexp(0, -MARGINS @ x)), [0, 0])),
     ("unbounded", Known(lambda x: x[0], [1])),
     ("unbounded", Known(lambda x: -np.log(x[0]), [1])),
@@ -211,3 +212,41 @@ def test_the_path_stays_inside_a_box(rng):
         )
         assert result
         assert all(x in box for x in result.history.x[1:])
+
+
+@pytest.mark.parametrize("method", [None, Newton(), LBFGS()], ids=str)
+@pytest.mark.parametrize("unit", [1, 1e-25, 1e-120])
+def test_dependent_columns_in_any_unit_are_not_unbounded(method, unit, rng):
+    X, y = rng.normal(size=(12, 2)), rng.normal(size=12)
+    fitted = X @ np.linalg.lstsq(X, y)[0]
+    X = unit * np.c_[X, X @ [1, 2]]
+    result = minimize(lambda w: np.sum((X @ w - y) ** 2), np.zeros(3), method=method)
+    assert result.status == "optimal"
+    assert_allclose(X @ result.x, fitted)
+
+
+def test_newton_does_not_drift_along_a_direction_without_effect(rng):
+    def fit(loss, X):
+        result = minimize(lambda w: np.sum(loss(X @ w)), np.zeros(X.shape[1]), method=Newton())
+        assert result.status == "optimal"
+        return result.x
+
+    for _ in range(8):
+        X, k = rng.normal(size=(12, 4)), 1 + rng.poisson(2, 12)
+        assert fit(lambda z, k=k: np.exp(z) - k * z, np.insert(X, 1, 0, axis=1))[1] == 0
+        far = fit(lambda z, k=k: np.hypot(1, z - 100 * k), np.c_[X, X[:, 0] + 2 * X[:, 1]])
+        assert np.abs(far).max() < 1e5
+
+
+def test_a_distant_bound_is_an_answer():
+    result = minimize(lambda x: -x[0], [1, 1], ineq=lambda x: x[0] - 1e25)
+    assert result.status == "optimal"
+    assert_allclose(result.x[0], 1e25)
+
+
+def test_bends_finer_than_the_last_digit_make_no_minimum():
+    def slope(x):
+        return x + np.sin(x) / 2
+
+    assert not minimize(slope, 0.0, max_steps=60)
+    assert not any(check_kkt(slope, -1e18 * k) for k in range(1, 9))

@@ -89,3 +89,36 @@ def test_programmes_too_large_to_make_dense(form):
     ):
         assert result
         assert_allclose(result.x, [1, 0] * (n // 2), atol=1e-12)
+
+
+@pytest.mark.parametrize("tiny", [1e-17, 1e-30, 1e-80, 1e-300])
+def test_negligible_entries_do_not_make_a_programme_infeasible(tiny):
+    assert_allclose(linear_program([-1, -2], ineq=([[1, tiny], [tiny, 1]], [1, 3])).x, [1, 3])
+    found = linear_program([-1, -1], ineq=([[1, tiny], [1, 2]], [1, 3]), within=Box(0))
+    assert found
+    assert_allclose(found.x, [1, 1])
+    rows = [[1, tiny], [tiny, 1], [-1, -1]]
+    assert linear_program([1, 1], ineq=(rows, [1, 3, -5])).status == "infeasible"
+
+
+def test_a_programme_on_the_tails_of_a_kernel():
+    t = np.linspace(0, 30, 12)
+    K = np.exp(-((t[:, None] - t) ** 2))
+    found = linear_program(-np.ones(12), ineq=(K, np.ones(12)), within=Box(0))
+    assert found
+    assert_allclose(K @ found.x, 1)
+
+
+def test_normal_equations_with_dependent_columns_are_bounded(rng):
+    for _ in range(6):
+        X, y = (
+            rng.normal(size=(12, 3)) * [1, 1, 1e-3] @ rng.normal(size=(3, 3)),
+            rng.normal(size=12),
+        )
+        fitted = X @ np.linalg.lstsq(X, y)[0]
+        X = np.c_[X, np.zeros(12), X[:, 0] - X[:, 1]][:, rng.permutation(5)]
+        X *= 10 ** rng.uniform(-3, 3, 5)
+        found = quadratic_program(X.T @ X, -X.T @ y)
+        assert found.status == "optimal"
+        assert_allclose(X @ found.x, fitted, atol=1e-5)
+    assert quadratic_program(np.ones((2, 2)), [1, 1.001]).status == "unbounded"

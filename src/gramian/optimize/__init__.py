@@ -17,7 +17,8 @@ from gramian.optimize.methods.from_scipy import LBFGS, SQP, InteriorPoint, Trust
 from gramian.optimize.methods.newton import Newton
 from gramian.optimize.methods.penalties import AugmentedLagrangian, Penalty
 from gramian.optimize.methods.proximal import ProximalGradient
-from gramian.optimize.programs import linear_program, quadratic_program
+from gramian.optimize.programs import linear_program
+from gramian.optimize.quadratic import quadratic_program
 from gramian.optimize.result import History, Result
 from gramian.optimize.schedules import Cosine, PolynomialDecay, StepDecay
 from gramian.optimize.sets import Ball, Box, ConvexSet, Polyhedron, Simplex

@@ -8,11 +8,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lapack, qr
+from scipy.linalg import lapack
 from scipy.optimize import nnls
 
 from gramian.core.arrays import EPS, Array
-from gramian.core.blas import serial_blas
+from gramian.linalg.lapack import eigh, one_thread, pivoted_reflections
 from gramian.optimize.problem import Problem, finite
 
 # The error of a computed quantity, relative to the sum of the sizes of its terms.
@@ -165,13 +165,13 @@ def differentiate(problem: Problem, x: Array) -> Derivatives | None:
     return Derivatives(x, value, g, c, A, H + bending, sizes, units, multipliers, near)
 
 
-@serial_blas()
 def dense_model(problem: Problem, at: Derivatives) -> LocalModel:
     """Guess which inequalities bind, release those that pull, and hold those the step crosses."""
     is_ineq, c, A, seen = problem.is_ineq, at.c, at.A, set()
     rows = at.near & (~is_ineq | (at.multipliers > 0))
     while True:
-        model = _holding(problem, at, rows)
+        with one_thread(at.H.size + A.size):
+            model = _holding(problem, at, rows)
         if not is_ineq.any():
             return model
         seen.add(rows.tobytes())
@@ -216,6 +216,9 @@ def _holding(problem: Problem, at: Derivatives, rows: Array) -> LocalModel:
         left = force + H @ evident
         hidden = ~A[kept].any(axis=0) & (np.abs(left) > noise + ROUNDING * sizes @ np.abs(evident))
         evident -= np.where(hidden & (H.diagonal() > 0), left / H.diagonal(), 0)
+    # Away from the answer, a flat direction borrows slope from the others by its own error.
+    borrowed = 1e3 * ROUNDING * np.abs(V @ (lengths * ~flat)) @ sizes @ spans
+    taken = (clear & (np.abs(slopes) > borrowed * flat)) | (np.abs(curvatures) > 100 * LEAST)
     multipliers, binding = np.zeros(len(c)), np.zeros(len(c), bool)
     multipliers[kept], binding[kept] = balance(g + H @ (restoring + evident)), True
     down = curvatures < -FLAT
@@ -227,7 +230,7 @@ def _holding(problem: Problem, at: Derivatives, rows: Array) -> LocalModel:
         units=at.units,
         stiffness=sizes.diagonal(),
         restoring=restoring,
-        tangent=V @ (lengths * (clear | (np.abs(curvatures) > 100 * LEAST))),
+        tangent=V @ (lengths * taken),
         evident=evident,
         blur=blur + 100 * ROUNDING * at.units * A[at.near | rows].any(axis=0),
         downhill=(V[:, down] / np.sqrt(-curvatures[down])).T,
@@ -247,7 +250,7 @@ def remeasured(
     Forming H squares the condition number of a fit, and the bound on the gradient's rounding is as
     coarse. Derivatives taken along V keep the digits, and tiny moves of x show the real error.
     """
-    curvatures, turn = np.linalg.eigh(finite(problem.hessian_along(x, multipliers, V)))
+    curvatures, turn = _eigenpairs(problem.hessian_along(x, multipliers, V))
     V, move = V @ turn, 1e-11 * units * np.random.default_rng(0).uniform(-1, 1, x.size)
     slopes = np.array([problem.slope(x + k * move, multipliers) for k in range(-2, 4)])
     return curvatures, V, 4 * np.abs(np.diff(slopes, 2, axis=0) @ V).max(axis=0)
@@ -280,10 +283,11 @@ def _eliminate(
     B = A[kept] * units
     lengths = np.abs(B).max(axis=1)
     B /= lengths[:, None]
-    R, order = qr(B.T, mode="r", pivoting=True, check_finite=False)
+    R, order, _ = pivoted_reflections(B.T)
     order = order[: np.count_nonzero(np.abs(R.diagonal()) > 1e3 * EPS * abs(R[0, 0]))]
     kept, B, lengths = kept[order], B[order], lengths[order]
-    basic, free = np.split(qr(B, mode="r", pivoting=True, check_finite=False)[1], [len(B)])
+    variables = pivoted_reflections(B)[1]
+    basic, free = variables[: len(B)], variables[len(B) :]
     lu = lapack.dgetrf(B[:, basic])[:2]
     Z = np.eye(n)[:, free]
     Z[basic] = -np.linalg.solve(B[:, basic], B[:, free])
@@ -309,5 +313,19 @@ def _principal_directions(H: Array, sizes: Array, Z: Array, g: Array) -> tuple[A
     linear = terms.sum(axis=1) + np.abs(g) @ np.abs(Z)
     diagonal = np.where(terms.diagonal() > EPS**2 * linear, terms.diagonal(), linear)
     Z = Z / np.sqrt(np.where(diagonal > 0, diagonal, 1.0))
-    curvatures, vectors = np.linalg.eigh(finite(Z.T @ H @ Z))
+    curvatures, vectors = _eigenpairs(Z.T @ H @ Z)
     return curvatures, Z @ vectors
+
+
+def _eigenpairs(S: Array) -> tuple[Array, Array]:
+    """Lowest first. A zero row keeps its own axis exactly.
+
+    LAPACK would lend it a trace of the others' slopes, and without curvature that is a vast step.
+    """
+    S = finite(S)
+    if (curved := S.any(axis=1)).all():
+        return eigh(S)
+    values, vectors, block = np.zeros(len(S)), np.eye(len(S)), np.ix_(curved, curved)
+    values[curved], vectors[block] = eigh(S[block])
+    order = values.argsort(kind="stable")
+    return values[order], vectors[:, order]

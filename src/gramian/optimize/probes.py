@@ -43,7 +43,19 @@ class Surroundings:
                     lowest = t * v
             if lowest is not None:
                 return lowest
-        return None
+        return self._past_the_model()
+
+    def _past_the_model(self) -> Array | None:
+        """A step down a slope that passed for rounding error, where the model has f rise again.
+
+        Far out, the bends of x + sin(x) / 2 are finer than the last digit of x.
+        """
+        hidden = self.model.tangent - self.model.evident
+        if not 0 < (length := self.model.length(hidden)) < 2 * ROUNDING:
+            return None
+        step = hidden * (1e3 * ROUNDING / length)
+        lower = self._height(self.model.x + step) < self.level - self.rounding
+        return step if lower and self._allows(step) and self._rise(step) < 0 else None
 
     def fades(self, directions: list[Array]) -> bool:
         """Whether x lies on a tail that only rounding has made level, as exp(−x) is at 800."""

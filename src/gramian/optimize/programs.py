@@ -1,31 +1,26 @@
-"""Linear and quadratic programmes, stated by their matrices."""
+"""Linear programmes, stated by their matrices."""
 
-from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
-from scipy.linalg import null_space
 from scipy.optimize import linprog
 
-from gramian.core.arrays import Array
+from gramian.core.arrays import EPS, Array
 from gramian.core.certificate import Certificate
-from gramian.linalg import cholesky
 from gramian.linalg.inputs import as_dense_or_sparse, as_numbers
-from gramian.optimize.curvature import classify_hessian
 from gramian.optimize.kkt import MEASURE, TOLERANCE
-from gramian.optimize.methods.automatic import Automatic
-from gramian.optimize.methods.newton import refine
-from gramian.optimize.problem import MAX_CONSTRAINED_VARIABLES, Problem, as_point
+from gramian.optimize.problem import as_point
 from gramian.optimize.result import History, Result, Status
-from gramian.optimize.run import ADVICE, Method, Run
-from gramian.optimize.sets import Box, Polyhedron
+from gramian.optimize.run import ADVICE
+from gramian.optimize.sets import Box
 
 # A matrix, dense or sparse, and a right-hand side.
 System = tuple[Any, ArrayLike]
 _MOST_DENSE_ENTRIES = 50_000
+# HiGHS drops entries below 10⁻⁹ and refuses those above 10¹⁵, which SciPy reports as infeasible.
+_HIGHS_BITS = 29
 
 
 def linear_program(
@@ -40,118 +35,18 @@ def linear_program(
 
     The variables are free unless `within` bounds them. The certificate shows a global minimum.
     """
-    cost = _cost(c)
-    return _solve_linear(cost, *_stack(cost.size, ineq, eq, within), tol)
+    cost = as_cost(c)
+    return solve_linear(cost, *stack_systems(cost.size, ineq, eq, within), tol)
 
 
-@np.errstate(all="ignore")
-def quadratic_program(
-    Q: Any,
-    c: ArrayLike,
-    *,
-    ineq: System | None = None,
-    eq: System | None = None,
-    within: Box | None = None,
-    tol: float = TOLERANCE,
-) -> Result:
-    """min ½xᵀQx + cᵀx for a PSD matrix Q, with the constraints of `linear_program`."""
-    cost = _cost(c)
-    if cost.size > MAX_CONSTRAINED_VARIABLES:
-        raise ValueError(f"A quadratic programme may have {MAX_CONSTRAINED_VARIABLES} variables.")
-    H = as_point(Q.toarray() if sparse.issparse(Q) else Q, "Q")
-    if H.shape != (cost.size,) * 2:
-        raise ValueError(f"Q has shape {H.shape}, but c has {cost.size} entries.")
-    H = (H + H.T) / 2
-    A, b, is_ineq = _stack(cost.size, ineq, eq, within)
-    A = A.toarray() if sparse.issparse(A) else A
-    rows = np.arange(len(b)) < (np.size(ineq[1]) if ineq else 0)
-
-    def solve_from(start: Array, method: Method) -> Result:
-        problem = _Quadratic(
-            lambda x: x @ H @ x / 2 + cost @ x,
-            start,
-            cost.shape,
-            (lambda x: A[rows] @ x - b[rows],) if rows.any() else (),
-            (lambda x: A[~is_ineq] @ x - b[~is_ineq],) if not is_ineq.all() else (),
-            within,
-            Q=H,
-            c=cost,
-            A=A,
-            b=b,
-        )
-        return Run(problem, method, tol, None).finish()
-
-    # With Q = LLᵀ and y = Lᵀx, the answer is the feasible y nearest to −L⁻¹c. Failing that, because
-    # Q is singular or the constraints nearly conflict, linear programmes say if there is an answer.
-    with suppress(ValueError, RuntimeError):
-        root = cholesky(H)
-        G = root.whiten(A.T).T
-        allowed = Polyhedron(np.vstack([G, -G[~is_ineq]]), np.append(b, -b[~is_ineq]))
-        if found := solve_from(root.solve(root.L @ allowed.project(-root.whiten(cost))), _Polish()):
-            return found
-    if classify_hessian(H).negative:
-        raise ValueError("Q is not positive semidefinite. For a local minimum, use minimize.")
-    feasible = _solve_linear(0 * cost, A, b, is_ineq, tol)
-    if not feasible:
-        return feasible
-    # The objective is unbounded exactly when it falls along a feasible ray with Qd = 0.
-    d = np.where(H.diagonal() > 0, H.diagonal(), 1) ** -0.5
-    rays = d[:, None] * null_space(d[:, None] * H * d)
-    if rays.size:
-        slope, drift = (_product(M, rays) for M in (cost, A))
-        if _solve_linear(slope, drift, 0 * b, is_ineq, tol).status == "unbounded":
-            return _without_solution("unbounded", cost.size, len(b), tol)
-    return solve_from(feasible.x, Automatic())
-
-
-class _Polish(Method):
-    """A few Newton steps from a point that is nearly right."""
-
-    takes_constraints = True
-
-    def solve(self, run: Run) -> None:
-        refine(run, 5)
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class _Quadratic(Problem):
-    """A problem whose derivatives are known matrices."""
-
-    Q: Array
-    c: Array
-    A: Array
-    b: Array
-
-    def value_and_gradient(self, x: Array, *args: Any) -> tuple[float, Array]:
-        return self.value(x), self.Q @ x + self.c
-
-    def second_order(self, x: Array) -> tuple[float, Array, Array]:
-        return *self.value_and_gradient(x), self.Q
-
-    def constraints(self, x: Array) -> Array:
-        return self.A @ x - self.b
-
-    def jacobian(self, x: Array) -> Array:
-        return self.A
-
-    def constraint_hessian(self, x: Array, multipliers: Array) -> Array:
-        return np.zeros_like(self.Q)
-
-
-def _product(M: Any, rays: Array) -> Array:
-    """M @ rays, with exact zeros where the terms cancel."""
-    product = M @ rays
-    return np.where(np.abs(product) > 1e-10 * (abs(M) @ np.abs(rays)), product, 0)
-
-
-def _cost(c: ArrayLike) -> Array:
+def as_cost(c: ArrayLike) -> Array:
     cost = as_point(c, "c")
     if cost.ndim != 1:
         raise ValueError(f"c must be a vector, but it has shape {cost.shape}.")
     return cost
 
 
-def _stack(
+def stack_systems(
     n: int, ineq: System | None, eq: System | None, box: Box | None
 ) -> tuple[Any, Array, Array]:
     """One A and b for all constraints, in the order of `minimize`, and which of them are ≤.
@@ -186,26 +81,47 @@ def _system(system: System | None, n: int, name: str) -> tuple[Any, Array]:
     return A, b
 
 
-def _equilibrate(A: Any, b: Array, c: Array) -> tuple[Array, Array]:
-    """Powers of two for the rows and columns of [A b; c 0] that bring its nonzeros near 1."""
+def _equilibrate(A: Any, b: Array, c: Array) -> tuple[Array, Array, bool]:
+    """Powers of two for the rows and columns of [A b; c 0] that bring its nonzeros near 1.
+
+    Also whether HiGHS then sees all but those that are rounding error in their row and column.
+    """
     (m, n), (i, j) = A.shape, A.nonzero()
     entries = np.concatenate([A[i, j] if len(i) else [], b[b != 0], c[c != 0]])
+    in_A = np.arange(len(entries)) < len(i)
     i = np.concatenate([i, np.flatnonzero(b), np.full(np.count_nonzero(c), m)])
     j = np.concatenate([j, np.full(np.count_nonzero(b), n), np.flatnonzero(c)])
-    logs, columns = np.log2(np.abs(entries)), np.zeros(n + 1)
-    per_row = np.maximum(np.bincount(i, minlength=m + 1), 1)
-    per_column = np.maximum(np.bincount(j, minlength=n + 1), 1)
+    logs = np.log2(np.abs(entries))
+    rows, columns = _fit_exponents(logs, i, j, m + 1, n + 1)
+    if np.abs(logs + rows[i] + columns[j]).max(initial=0) < _HIGHS_BITS:
+        return 2**rows, 2**columns, True
+    # No units make these entries alike, so the least must not drag the others out of range.
+    row_tops, column_tops = np.full(m + 1, -np.inf), np.full(n + 1, -np.inf)
+    np.maximum.at(row_tops, i, logs)
+    np.maximum.at(column_tops, j, logs)
+    depths = np.minimum(row_tops[i], column_tops[j]) - logs
+    kept = depths < _HIGHS_BITS
+    rows, columns = _fit_exponents(logs[kept], i[kept], j[kept], m + 1, n + 1)
+    scaled = logs + rows[i] + columns[j]
+    lost = in_A & (scaled < -_HIGHS_BITS) & (depths < -np.log2(EPS))
+    return 2**rows, 2**columns, not lost.any() and scaled.max() < 1.5 * _HIGHS_BITS
+
+
+def _fit_exponents(logs: Array, i: Array, j: Array, m: int, n: int) -> tuple[Array, Array]:
+    """Whole numbers that make logs + rows[i] + columns[j] small, by least squares."""
+    columns = np.zeros(n)
+    per_row = np.maximum(np.bincount(i, minlength=m), 1)
+    per_column = np.maximum(np.bincount(j, minlength=n), 1)
     for _ in range(30):
-        rows = -np.bincount(i, logs + columns[j], m + 1) / per_row
-        columns, earlier = -np.bincount(j, logs + rows[i], n + 1) / per_column, columns
+        rows = -np.bincount(i, logs + columns[j], m) / per_row
+        columns, earlier = -np.bincount(j, logs + rows[i], n) / per_column, columns
         if np.abs(columns - earlier).max() < 0.01:
             break
-    return 2 ** rows.round(), 2 ** columns.round()
+    return rows.round(), columns.round()
 
 
-def _solve_linear(c: Array, A: Any, b: Array, is_ineq: Array, tol: float) -> Result:
-    # HiGHS has absolute tolerances, and drops small entries.
-    rows, columns = _equilibrate(A, b, c)
+def solve_linear(c: Array, A: Any, b: Array, is_ineq: Array, tol: float) -> Result:
+    rows, columns, in_range = _equilibrate(A, b, c)
     weights, units = rows[:-1] * columns[-1], columns[:-1] / columns[-1]
     height = rows[-1] * columns[-1]
     A = A * weights[:, None] * units
@@ -218,13 +134,15 @@ def _solve_linear(c: Array, A: Any, b: Array, is_ineq: Array, tol: float) -> Res
         return linprog(cost, *systems, bounds=(None, None), options=exact | options)
 
     found = highs(c)
+    if found.status != 0 and not in_range:
+        return without_solution("stopped", len(c), len(b), tol)
     if found.status != 0:
         # Presolve can take an unbounded programme for an infeasible one.
         feasible = highs(0 * c).status
         status: Status = "infeasible" if feasible == 2 else "stopped"
         if feasible == 0 and 3 in (found.status, highs(c, presolve=False).status):
             status = "unbounded"
-        return _without_solution(status, len(c), len(b), tol)
+        return without_solution(status, len(c), len(b), tol)
     multipliers = -np.concatenate([found.ineqlin.marginals, found.eqlin.marginals])
     multipliers[is_ineq] = np.maximum(multipliers[is_ineq], 0)
     certificate = certify_linear(c, A, b, is_ineq, found.x, multipliers, tol)
@@ -255,9 +173,9 @@ def certify_linear(
     return Certificate(MEASURE, max(errors.values()), tol, advice, errors)
 
 
-def _without_solution(status: Status, n: int, m: int, tol: float) -> Result:
+def without_solution(status: Status, n: int, m: int, tol: float) -> Result:
     advice = {**ADVICE, "infeasible": "No point satisfies all the constraints."}
-    certificate = Certificate(MEASURE, np.inf, tol, advice.get(status, "HiGHS found no solution."))
+    certificate = Certificate(MEASURE, np.inf, tol, advice.get(status, "No solution was found."))
     value = {"unbounded": -np.inf, "infeasible": np.inf}.get(status, np.nan)
     history = History(np.zeros(0, int), np.zeros((0, n)), np.zeros(0))
     return Result(np.full(n, np.nan), value, np.full(m, np.nan), status, certificate, history)

@@ -12,9 +12,10 @@ from gramian.optimize.krylov import local_model
 from gramian.optimize.model import LocalModel
 from gramian.optimize.problem import Function, Problem
 from gramian.optimize.result import History, Result, Status
+from gramian.optimize.runaway import is_rounding_error, runaway
 
 MAX_HISTORY_NUMBERS = 10_000_000
-# Growth of x beyond RUNAWAY times the start is taken to have no end. Along a direction without
+# Growth of x beyond RUNAWAY times the start may have no end. Along a direction without
 # curvature, FAR is as far as rounding lets a method follow.
 RUNAWAY, FAR = 1e100, 1e20
 
@@ -87,8 +88,10 @@ class Run:
             self._path.append((self.steps, self.x, value))
             if len(self._path) > max(16, MAX_HISTORY_NUMBERS // x.size):
                 self._path, self._stride = self._path[::2], 2 * self._stride
-        if self._growth > RUNAWAY or value < -(RUNAWAY**2) * max(1, abs(self._path[0][2])):
-            raise Stop(self._runaway())
+        if value < -(RUNAWAY**2) * max(1, abs(self._path[0][2])):
+            raise Stop("unbounded")
+        if self._growth > RUNAWAY:
+            self._stop_if_endless()
 
     def advance(self, x: Array, value: float) -> None:
         """`visit`, and stop if x is certified. A check needs a Hessian, so they grow rarer."""
@@ -106,20 +109,18 @@ class Run:
             and not model.convex
             and np.all(self.problem.violations(self.x) <= model.reach / 1e6)
         ):
-            raise Stop(self._runaway())
+            self._stop_if_endless()
 
     @property
     def _growth(self) -> float:
         return float(np.abs(self.x).max() / self._start_size)
 
-    def _runaway(self) -> Status:
-        """What it means that x has gone so far."""
-        _, start, first = self._path[0]
-        if self.value > first and not self.problem.constrained:
-            return "diverged"
-        earlier = self.problem.value(start + 1e-10 * (self.x - start))
-        levelled = abs(earlier - self.value) <= 1e-3 * abs(first - self.value)
-        return "unattained" if levelled else "unbounded"
+    def _stop_if_endless(self) -> None:
+        """Distance proves nothing, since it has units: the answer may simply be that large."""
+        if self.value > self._path[0][2] and not self.problem.constrained:
+            raise Stop("diverged")
+        if status := runaway(self._modelled()[0], self.x, self.model()):
+            raise Stop(status)
 
     def model(self) -> LocalModel | None:
         return self._modelled()[1]
@@ -143,6 +144,8 @@ class Run:
             status = "unattained"
         if status == "stopped" and not kkt and self._is_climbing():
             status = "diverged"
+        if status == "stopped" and self._is_lost():
+            status = "diverged"
         if status != "stopped":
             certificate = replace(certificate, value=np.inf, advice=ADVICE[status])
         elif kkt:
@@ -155,6 +158,12 @@ class Run:
         history = History(steps, points.reshape(-1, *self.problem.shape), values)
         multipliers = kkt.multipliers[: len(self.problem.is_ineq)]
         return Result(self.problem.shaped(self.x), value, multipliers, status, certificate, history)
+
+    def _is_lost(self) -> bool:
+        """Whether the path ends so far along a flat direction that rounding hides any slope."""
+        model = self.model() if self._growth > FAR else None
+        scale = abs(self._path[0][2]) + abs(self.value)
+        return bool(model and not model.convex and is_rounding_error(scale, model))
 
     def _is_climbing(self) -> bool:
         """Whether the path ends above its start, rising ever faster."""

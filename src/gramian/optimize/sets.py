@@ -140,7 +140,7 @@ class Polyhedron(ConvexSet):
             return x
         dual = np.vstack([-self.A.T / lengths, excess / unit])
         target = np.eye(1, len(dual), len(dual) - 1)[0]
-        residual = dual @ nnls(dual, target)[0] - target
+        residual = dual @ nnls(dual, target, maxiter=30 * len(excess))[0] - target
         if -residual[-1] <= 1e3 * EPS:
             raise ValueError("The polyhedron is empty.")
         return x - unit * residual[:-1] / residual[-1]

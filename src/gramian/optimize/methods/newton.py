@@ -8,7 +8,7 @@ from gramian.core.arrays import EPS, Array
 from gramian.optimize.kkt import ZERO
 from gramian.optimize.model import ROUNDING, LocalModel
 from gramian.optimize.probes import Surroundings
-from gramian.optimize.problem import Problem
+from gramian.optimize.problem import Problem, finite
 from gramian.optimize.run import Method, Run
 
 
@@ -100,6 +100,10 @@ class _Merit:
         allowance = 1e-9 * terms if length < 1e-5 else max(noise, self.rounding)
         if not model.convex:
             step = step / max(1, length / 10)
+            guessed = not (model.x.any() or len(model.constraints))
+            if guessed and length > 10 and abs(model.gradient @ step) <= 1e3 * allowance:
+                # The units at x = 0 were too small for a step to show. Each variable's bowl is not.
+                step = finite(-model.gradient / model.stiffness)
         if self(model.x + step) <= self.here + allowance:
             return self._zeroed(self.extend(step))
         while model.length(step := step / (2 if model.length(step) < 1e3 else 100)) > EPS:
