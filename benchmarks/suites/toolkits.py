@@ -7,7 +7,8 @@ from functools import partial
 
 import numpy as np
 from scipy import linalg, optimize, sparse, special, stats
-from scipy.sparse.linalg import eigs, svds
+from scipy.sparse.linalg import LinearOperator, eigs, svds
+from scipy.spatial.distance import mahalanobis
 
 from benchmarks.harness import OURS, Contest, Suite
 from gramian import linalg as la
@@ -60,6 +61,33 @@ def null_space(m, n):
     A = of_rank(m, n, n // 2)
     calls = {OURS: lambda: la.FourSubspaces(A).null.basis, "SciPy": lambda: linalg.null_space(A)}
     return Contest(calls, lambda N: np.abs(A @ N / np.linalg.norm(N, axis=0)).max())
+
+
+def projection(m, n):
+    A, v = normal(m, n), normal(m)
+    return agreeing(lambda: la.Subspace(A).project(v), NumPy=lambda: A @ np.linalg.lstsq(A, v)[0])
+
+
+def change_basis(n):
+    A, P = covariance(n), normal(n, n)
+    return agreeing(lambda: la.change_basis(A, P), NumPy=lambda: np.linalg.solve(P, A @ P))
+
+
+def distance(n):
+    M, (u, v) = covariance(n), normal(2, n)
+    return agreeing(partial(la.InnerProduct(M).distance, u, v), SciPy=partial(mahalanobis, u, v, M))
+
+
+def square_root(n):
+    """Of half rank, where Cholesky fails."""
+    A = normal(n, n // 2) @ normal(n, n // 2).T
+
+    def by_eigenvalues():
+        values, vectors = np.linalg.eigh(A)
+        return vectors * np.sqrt(values.clip(0))
+
+    calls = {OURS: lambda: la.square_root(A), "NumPy": by_eigenvalues}
+    return Contest(calls, lambda F: np.abs(F @ F.T - A).max())
 
 
 def solution_set(m, n, rank=None):
@@ -133,6 +161,12 @@ def power_iteration(n, moves=None):
     return agreeing(lambda: (v := la.power_iteration(A).vector) / v.sum(), SciPy=lambda: perron(A))
 
 
+def pagerank(n, moves=None):
+    P = chain(n, moves)
+    google = LinearOperator(P.shape, lambda v, T=P.T: 0.85 * (T @ v) + 0.15 * v.mean(), dtype=float)
+    return agreeing(lambda: la.pagerank(P).probabilities, SciPy=lambda: perron(google))
+
+
 def density(n, d, built=False):
     mean, C, X = normal(d), covariance(d), normal(n, d)
     ours, theirs = partial(pr.Gaussian, mean, C), partial(stats.multivariate_normal, mean, C)
@@ -178,6 +212,17 @@ def cross_table(n):
     )
 
 
+def family_density(n):
+    x, family = abs(normal(n)), pr.families.Gamma()
+    eta = family.natural(3, 2)
+    return agreeing(lambda: family.logpdf(x, eta), SciPy=lambda: stats.gamma.logpdf(x, 3, 0, 0.5))
+
+
+def transformed(n):
+    y, ours = abs(normal(n)), pr.Transformed(pr.Gaussian(0, 1), np.exp, np.log)
+    return agreeing(lambda: ours.logpdf(y), SciPy=lambda: stats.lognorm.logpdf(y, 1))
+
+
 def gamma_fit(n):
     x = np.random.default_rng(0).gamma(3, 2, n)
     logs = np.log(x)
@@ -200,12 +245,26 @@ def tight(f, start, method="L-BFGS-B", **given):
     return optimize.minimize(f, start, method=method, jac="3-point", options=options, **given).x
 
 
-def rosenbrock(n):
-    def f(x):
-        return np.sum(100 * (x[1:] - x[:-1] ** 2) ** 2 + (1 - x[:-1]) ** 2)
+def valley(x):
+    return np.sum(100 * (x[1:] - x[:-1] ** 2) ** 2 + (1 - x[:-1]) ** 2)
 
+
+def rosenbrock(n):
     start = np.resize([-1.2, 1], n)
-    return near(np.ones(n), lambda: opt.minimize(f, start).x, SciPy=lambda: tight(f, start))
+    return near(
+        np.ones(n), lambda: opt.minimize(valley, start).x, SciPy=lambda: tight(valley, start)
+    )
+
+
+def named_method(n, ours, theirs):
+    """Neither side is given derivatives."""
+    start = np.resize([-1.2, 1], n)
+    given = {"jac": "3-point", "options": {"gtol": 1e-8, "maxiter": 5000}}
+    return near(
+        np.ones(n),
+        lambda: opt.minimize(valley, start, method=ours).x,
+        SciPy=lambda: optimize.minimize(valley, start, method=theirs, **given).x,
+    )
 
 
 def logistic(n, d):
@@ -281,6 +340,10 @@ SUITES = [
         ("orthonormal basis", orthonormal_basis, (8, 5), (2000, 300)),
         ("orthonormalize", orthonormalize, (8, 5), (2000, 300)),
         ("null space", null_space, (5, 8), (400, 500)),
+        ("projection", projection, (8, 5), (2000, 300)),
+        ("change of basis", change_basis, (5,), (500,)),
+        ("distance under a metric", distance, (5,), (1000,)),
+        ("square root", square_root, (6,), (600,)),
         ("solve", solution_set, (5, 5), (500, 500)),
         ("least squares", solution_set, (20, 4), (10_000, 100)),
         ("least squares of low rank", solution_set, (20, 4, 2), (1000, 300, 200)),
@@ -290,6 +353,7 @@ SUITES = [
         ("diagonalize, symmetric", partial(diagonalize, symmetric=True), (5,), (500,)),
         ("low rank", low_rank, (20, 10, 2), (2000, 500, 10), (20_000, 5000, 10, 0.002)),
         ("stationary distribution", stationary, (5,), (1000,), (30_000, 5)),
+        ("PageRank", pagerank, (5,), (30_000, 5)),
         ("power iteration", power_iteration, (5,), (30_000, 5)),
     ),
     suite(
@@ -300,11 +364,19 @@ SUITES = [
         ("conditioning", conditioning, (4,), (600,)),
         ("Gaussian.fit", gaussian_fit, (50, 3), (100_000, 30)),
         ("table from samples", cross_table, (100,), (500_000,)),
+        ("family's density", family_density, (10,), (200_000,)),
+        ("transformed density", transformed, (10,), (200_000,)),
         ("maximum likelihood", gamma_fit, (100,), (200_000,)),
     ),
     suite(
         "optimisation",
         ("Rosenbrock", rosenbrock, (2,), (30,)),
+        ("Newton", partial(named_method, ours=opt.Newton(), theirs="BFGS"), (3,)),
+        (
+            "trust region",
+            partial(named_method, ours=opt.TrustRegion(), theirs="trust-constr"),
+            (3,),
+        ),
         ("logistic loss", logistic, (100, 4), (5000, 50)),
         ("quadratic on a ball", on_a_ball, (3,), (100,)),
         ("least squares", curve_fit, (20,), (100_000,)),

@@ -112,3 +112,18 @@ def test_two_wells_joined_by_states_too_rare_for_floats(n):
     )
     assert found.certificate.ok
     assert_allclose(found.probabilities[[0, 1, -1]], [1 / 3, 1 / 9, 1 / 3], rtol=1e-9)
+
+
+@pytest.mark.parametrize("link", [1, 1e-3, 1e-8, 1e-15])
+def test_a_dense_chain_keeps_its_digits_across_a_weak_link(link, rng):
+    weights = rng.random((40, 40))
+    weights[:20, 20:] *= link
+    weights[20:, :20] *= link
+    P, expected = walk_on(weights)
+    assert_allclose(stationary_distribution(P.toarray()).probabilities, expected, rtol=1e-13)
+
+
+def test_a_chain_that_mixes_fast_keeps_the_digits_of_rare_states(rng):
+    sizes = sparse.diags_array(np.where(np.arange(3000) % 50, 1, 1e-30))
+    P, expected = walk_on(sizes @ ring_with_chords(rng, 3000, 8) @ sizes)
+    assert_allclose(stationary_distribution(P).probabilities, expected, rtol=1e-12)

@@ -199,3 +199,22 @@ def test_every_eigenvalue_twice(rng):
     found = la.diagonalize(A)
     assert [space.geometric_multiplicity for space in found.eigenspaces] == [2] * 10
     assert np.allclose(found.power(2), A @ A, rtol=0, atol=1e-11)
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("n", [4, 70])
+def test_inputs_are_neither_changed_nor_kept(order, n, rng):
+    X = rng.normal(size=(2 * n, n))
+    A, b = np.array(X.T @ X, order=order), rng.normal(size=n)
+    before = A.copy(), b.copy()
+    solved, roots, frame = la.solve(A, b), la.cholesky(A), la.orthonormalize(A)
+    spectrum, span, F = la.diagonalize(A), la.Subspace(A), la.square_root(A)
+    assert (la.rank(A), la.definiteness(A)) == (n, "positive definite")
+    assert_allclose(roots.solve(b), solved.x)
+    assert np.array_equal(A, before[0])
+    assert np.array_equal(b, before[1])
+    A[:] = b[:] = 0
+    for rebuilt in (roots.L @ roots.L.T, frame.Q @ frame.R, spectrum.power(1), span.basis, F @ F.T):
+        assert_allclose(rebuilt, before[0], atol=1e-11)
+    assert solved.kernel.dim == 0
+    assert len(pickle.loads(pickle.dumps(spectrum)).eigenspaces) == n

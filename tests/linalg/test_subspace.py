@@ -106,3 +106,33 @@ def test_rank_is_cut_at_the_precision_given(rng):
 def test_bad_input_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("unit", [1, 1e40, 1e100])
+def test_an_entry_that_is_nearly_zero_hides_no_rank(unit):
+    A = np.array([[1, 1, 1], [1, -1, 2], [1e-30, 1, 1]]) * [unit, 1, 1]
+    assert rank(A) == rank(A.T) == FourSubspaces(A).rank == FourSubspaces(A.T).rank == 3
+
+
+@pytest.mark.parametrize("shape", [(70, 40), (40, 70)])
+@pytest.mark.parametrize("weakest", [1, 1e-5, 1e-11])
+@pytest.mark.parametrize("phase", [0, 1j])
+def test_large_matrices_keep_a_weak_direction(shape, weakest, phase, rng):
+    U, V = (np.linalg.qr(rng.normal(size=(n, 25, 2)) @ [1, phase])[0] for n in shape)
+    A = U * np.r_[np.ones(24), weakest] @ V.conj().T
+    four = FourSubspaces(A)
+    assert (rank(A), four.null.dim, four.left_null.dim) == (25, shape[1] - 25, shape[0] - 25)
+    assert_allclose(A @ four.null.basis, 0, atol=1e-13)
+    assert_allclose(A.conj().T @ four.left_null.basis, 0, atol=1e-13)
+
+
+@pytest.mark.parametrize("condition", [1, 1e2, 1e6])
+def test_a_large_orthonormal_basis_keeps_the_digits_of_small_rows(condition, rng):
+    V = np.linalg.qr(rng.normal(size=(12, 12, 2)) @ [1, 1j])[0]
+    A = rng.normal(size=(100, 12)) * np.geomspace(1, condition, 12) @ V
+    A[::3] *= 1e-30
+    space = Subspace(A)
+    Q = space.orthonormal_basis
+    assert_allclose(Q.conj().T @ Q, np.eye(12), atol=1e-14)
+    assert np.all(abs(space.project(A) - A).max(axis=1) <= 1e-13 * abs(A).max(axis=1))
+    assert_allclose(space.coordinates(A[:, 3]), np.eye(12)[3], atol=1e-14 * condition)

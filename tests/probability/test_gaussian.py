@@ -150,3 +150,8 @@ def test_draws_have_the_moments(rng):
 def test_bad_input_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_the_density_of_many_points(rng):
+    X, C = rng.normal(size=(70_001, 2)), [[2, 1], [1, 3]]
+    assert_allclose(Gaussian([1, 0], C).logpdf(X), stats.multivariate_normal([1, 0], C).logpdf(X))

@@ -100,3 +100,10 @@ def test_a_joint_density_on_a_grid():
 def test_bad_input_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.int64])
+def test_whole_numbers_with_gaps_are_counted(dtype):
+    table = Table.from_samples(a=np.repeat([127, -128, 5], [100, 200, 100]).astype(dtype))
+    assert table.outcomes == {"a": (-128, 5, 127)}
+    assert_allclose(table.probabilities, [0.5, 0.25, 0.25])

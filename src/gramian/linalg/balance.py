@@ -206,12 +206,14 @@ def _iterate(moves: Any) -> tuple[Array, float]:
 @np.errstate(all="ignore")
 def _if_mixing_fast(moves: Any) -> Array | None:
     """π by iteration, if every state's probability soon settles to its own last digits."""
-    allowed = math.inf
+    allowed = np.full(3, np.inf)
     for pi, other, previous in islice(_two_runs(moves), 9, None, 10):
-        error = largest((np.abs(pi - other) + np.abs(pi - previous)) / pi)
-        if error <= TOLERANCE / 100:
+        errors = np.abs(pi - other) + np.abs(pi - previous)
+        # While a rare state drains towards its probability, its relative error stays the same.
+        falling = np.array([largest(errors / pi), errors.sum(), pi.min()])
+        if falling[0] <= TOLERANCE / 100:
             return pi
-        if not error < allowed:
+        if not np.any(falling < allowed) or falling[2] < _RAREST_MOVE:
             break
-        allowed = error / 3
+        allowed = falling / 3
     return None

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from gramian.core.arrays import Array
 from gramian.linalg.inputs import as_matrix, as_vectors, precision, require_noise
-from gramian.linalg.lapack import cholesky_factor, eigh, routine
+from gramian.linalg.lapack import cholesky_factor, eigh, one_thread, routine, upper
 from gramian.linalg.scaling import largest, lengths, nonzero, rounding_level, unit_of
 from gramian.linalg.triangular import exceeds, substitute
 
@@ -91,20 +91,21 @@ def square_root(A: ArrayLike, *, noise: float | None = None, name: str = "A") ->
     if exceeds(S, share=4 * cut) and (R := cholesky_factor(S)) is not None:
         return R.conj().T
     diagonal = S.diagonal().real
-    impossible = (diagonal <= 0) & S.any(axis=1)
-    if impossible.any():
+    if diagonal.min() <= 0 and (impossible := (diagonal <= 0) & S.any(axis=1)).any():
         i = int(impossible.argmax())
         why = "" if diagonal[i] else " while its row is not"
         raise np.linalg.LinAlgError(
             f"{name} is not positive semidefinite: diagonal entry {i} is {diagonal[i]:.6g}{why}."
         )
     C, units = _without_units(S)
-    L, order, rank, _ = routine("pstrf", C)(C, tol=cut, lower=True)
+    with one_thread(C.size):
+        L, order, rank, _ = routine("pstrf", C)(C, tol=cut, lower=True)
     if rank == len(C) and (R := cholesky_factor(C)) is not None:
         return units[:, None] * R.conj().T
-    F = np.tril(L[:, :rank])[order.argsort()]
+    F = upper(L.T[:rank]).T.take(order.argsort(), 0)
     rest = order[rank:] - 1
-    if largest(C[np.ix_(rest, rest)] - F[rest] @ F[rest].conj().T) > cut:
+    fitted = F.take(rest, 0)
+    if largest(C.take(rest, 0).take(rest, 1) - fitted.dot(fitted.conj().T)) > cut:
         F = _clipped_root(C, cut, math.sqrt(precision(A)) * float(np.linalg.norm(C)), name)
     return units[:, None] * F
 

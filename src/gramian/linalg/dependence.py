@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from gramian.core.arrays import EPS, Array
 from gramian.linalg import lapack
 from gramian.linalg.inputs import as_matrix, precision, require_noise
-from gramian.linalg.scaling import geometric_rows, largest, lengths, rounding_level, unit_of
+from gramian.linalg.scaling import alike, geometric_rows, largest, lengths, rounding_level, unit_of
 from gramian.linalg.triangular import conditioned_gram, exceeds, gram_solve, inverse, substitute
 
 _GRAM_PAYS = 32  # from this many rows and columns
@@ -82,10 +82,14 @@ class Dependence:
         if noise is not None:
             return cls(A, np.ones(len(A)), level, require_noise(noise) * math.sqrt(A.size))
         first = found = cls(A, unit_of(largest(A, axis=1)), level)
+        if found.rank == min(A.shape):
+            return found
         # A singular value that clears the cut in any units is real, so the larger rank is right.
-        if found.rank < min(A.shape) and np.count_nonzero(np.abs(first.B) < math.sqrt(EPS)):
+        unlike_rows = not alike(first.rows, _ALIKE)
+        unlike = unlike_rows or not alike(first.columns, _ALIKE)
+        if np.count_nonzero(np.abs(first.B) < math.sqrt(EPS) if unlike else A == 0):
             found = max(found, cls(A, geometric_rows(A), level), key=_RANK)
-        if found.rank < min(A.shape) and max(rows := first.rows.tolist()) > _ALIKE * min(rows):
+        if unlike_rows and found.rank < min(A.shape):
             found = max(found, cls.of_vectors(A, precision), key=_RANK)
         return found
 

@@ -7,7 +7,7 @@ ones that the products before and after will use.
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -132,14 +132,18 @@ def pivoted_reflections(A: Array) -> tuple[Array, Array, Array]:
 
 def _unpacked(packed: Array, tau: Array, complete: bool = False) -> tuple[Array, Array]:
     m, k = len(packed), len(tau)
-    top = packed[:k]
-    R = np.where(_upper_mask(*top.shape), top, 0) if top.size <= SMALL else np.triu(top)
+    R = upper(packed[:k])
     Q = np.zeros((m, m), packed.dtype, order="F") if complete else packed[:, :k]
     if complete:
         Q[:, :k] = packed[:, :k]
     return routine("orgqr", Q)(Q, tau, _BLOCK * Q.shape[1], True)[0], R
 
 
-@cache
+def upper(A: Array) -> Array:
+    """np.triu, which spends most of its time on a small matrix in making the mask."""
+    return np.where(_upper_mask(*A.shape), A, 0) if A.size <= SMALL else np.triu(A)
+
+
+@lru_cache
 def _upper_mask(m: int, n: int) -> Array:
     return np.triu(np.ones((m, n), bool))

@@ -1,12 +1,13 @@
 """The best approximation of low rank, and what it leaves out."""
 
 import operator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import LinearOperator, aslinearoperator, svds
+from scipy.sparse.linalg import LinearOperator, svds
 
 from gramian.core.arrays import EPS, Array
 from gramian.core.blas import serial_blas
@@ -84,16 +85,25 @@ def _leading_triplets(A: Any, k: int, rounding: float) -> tuple[Array, Array, Ar
     One run can miss copies of a repeated singular value. So the last triplet comes from a fresh
     run on what the first k leave, and takes a place among them for as long as it is larger.
     """
-    rng, whole = np.random.default_rng(0), aslinearoperator(A)
-    U, s, Vh = _lanczos(whole, k, rng)
+    rng = np.random.default_rng(0)
+    U, s, Vh = _lanczos(_less(A, np.zeros((A.shape[0], 0)), np.zeros((0, A.shape[1]))), k, rng)
     while True:
-        kept = aslinearoperator(U[:, :k] * s[:k]) @ aslinearoperator(Vh[:k])
-        u, following, vh = _lanczos(whole - kept, 1, rng)
+        u, following, vh = _lanczos(_less(A, U[:, :k] * s[:k], Vh[:k]), 1, rng)
         U, s, Vh = np.hstack([U[:, :k], u]), np.r_[s[:k], following], np.vstack([Vh[:k], vh])
         if not k or s[k] <= s[k - 1] + rounding:
             return U, s, Vh
         order = np.argsort(-s)
         U, s, Vh = U[:, order], s[order], Vh[order]
+
+
+def _less(A: Any, left: Array, right: Array) -> LinearOperator:
+    """A − left @ right. SciPy's own sums and products of operators check shapes at every level."""
+
+    def times(A: Any, left: Array, right: Array) -> Callable[[Array], Array]:
+        return lambda v: A @ v - left @ (right @ v) if len(right) else A @ v
+
+    forth, back = times(A, left, right), times(A.conj().T, right.conj().T, left.conj().T)
+    return LinearOperator(A.shape, forth, back, forth, A.dtype, back)
 
 
 def _lanczos(A: LinearOperator, k: int, rng: np.random.Generator) -> tuple[Array, Array, Array]:

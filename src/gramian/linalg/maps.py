@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
 from gramian.core.arrays import EPS, Array
-from gramian.linalg.dependence import Dependence
+from gramian.linalg.dependence import Dependence, clearly_independent
 from gramian.linalg.inputs import as_matrix, as_vectors, precision
-from gramian.linalg.scaling import largest, lengths
+from gramian.linalg.scaling import alike, largest, lengths
 
 _PROBE_SIZES = 2.0 ** np.arange(-60, 61, 10)
 
@@ -45,22 +45,26 @@ def _probe(f: Callable[[Array], ArrayLike], n: int) -> tuple[Array, Array | None
 
 def change_basis(A: ArrayLike, P: ArrayLike, Q: ArrayLike | None = None) -> Array:
     """Q⁻¹AP: the map A with inputs in the basis P and outputs in the basis Q (by default, P)."""
-    matrix, inputs = as_matrix(A), _basis(P, "P")
-    outputs = inputs if Q is None else _basis(Q, "Q")
-    if matrix.shape != (len(outputs.B), len(inputs.B)):
-        sizes = f"{len(inputs.B)} inputs and {len(outputs.B)} outputs"
+    matrix, inputs = as_matrix(A, copy=None), as_matrix(P, "P", square=True, copy=None)
+    outputs, rows = inputs, _row_units(inputs, precision(P), "P")
+    if Q is not None:
+        outputs = as_matrix(Q, "Q", square=True, copy=None)
+        rows = _row_units(outputs, precision(Q), "Q")
+    if matrix.shape != (len(outputs), len(inputs)):
+        sizes = f"{len(inputs)} inputs and {len(outputs)} outputs"
         raise ValueError(f"The bases are for {sizes}, but A has shape {matrix.shape}.")
-    images = matrix @ as_matrix(P) / outputs.rows[:, None]
-    return np.linalg.solve(outputs.B, images) / outputs.columns[:, None]
+    return np.linalg.solve(outputs / rows, matrix.dot(inputs) / rows)
 
 
-def _basis(P: ArrayLike, name: str) -> Dependence:
-    found = Dependence.of_matrix(as_matrix(P, name, square=True), precision(P))
-    if found.rank < len(found.B):
+def _row_units(P: Array, given: float, name: str) -> Array | float:
+    """Those in which a basis is fit for LU, whose pivots the units of columns do not affect."""
+    if alike(largest(P, axis=1), 16) and clearly_independent(P, given):
+        return 1.0
+    if (found := Dependence.of_matrix(P, given)).rank < len(P):
         raise np.linalg.LinAlgError(
-            f"{name} is not a basis: its {len(found.B)} columns span {found.rank} dimensions."
+            f"{name} is not a basis: its {len(P)} columns span {found.rank} dimensions."
         )
-    return found
+    return found.rows[:, None]
 
 
 def rotation(angle: float) -> Array:

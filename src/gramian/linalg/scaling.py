@@ -49,6 +49,10 @@ def lengths(A: Array, axis: int = 0) -> Any:
     return unit * np.linalg.norm(A / np.expand_dims(unit, axis), axis=axis)
 
 
+def alike(units: Array, factor: float) -> bool:
+    return float(units[units.argmax()]) <= factor * float(units[units.argmin()])
+
+
 def nonzero(divisor: Array) -> Array:
     """`divisor` with 1 for 0, so that a zero vector stays zero when normalised."""
     return np.where(divisor > 0, divisor, 1.0)

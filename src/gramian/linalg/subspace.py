@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 from gramian.core.arrays import EPS, Array
 from gramian.linalg.dependence import Dependence, clearly_independent
 from gramian.linalg.inputs import as_matrix, as_vectors, precision
-from gramian.linalg.lapack import qr
+from gramian.linalg.lapack import SMALL, qr
 from gramian.linalg.scaling import lengths, rounding_level
-from gramian.linalg.triangular import graded_qr, substitute
+from gramian.linalg.triangular import graded_qr, gram_root, inverse, substitute
 
 
 class Subspace:
@@ -86,7 +86,13 @@ class Subspace:
 
     @cached_property
     def _qr(self) -> tuple[Array, Array, Array]:
-        return graded_qr(self.basis / lengths(self.basis))
+        Q = self.basis / lengths(self.basis)
+        if Q.size <= SMALL or (first := gram_root(Q, 1e3)) is None:
+            return graded_qr(Q)
+        # Dividing by R keeps each row's digits too, and a second round restores orthogonality.
+        Q = substitute(first, Q.conj().T, adjoint=True).conj().T
+        second = np.linalg.cholesky(Q.conj().T @ Q).conj().T
+        return Q @ inverse(second), second @ first, np.arange(self.dim)
 
     @property
     def orthonormal_basis(self) -> Array:
@@ -100,7 +106,7 @@ class Subspace:
     def project(self, v: ArrayLike) -> Array:
         """The point of the subspace nearest to v."""
         Q = self.orthonormal_basis
-        return Q @ (Q.conj().T @ as_vectors(v, self.ambient_dim, "v"))
+        return Q.dot(Q.conj().T.dot(as_vectors(v, len(Q), "v")))
 
     def residual(self, v: ArrayLike) -> Array:
         """v − project(v), orthogonal to the subspace even when v nearly lies in it."""

@@ -12,7 +12,7 @@ from gramian.core.arrays import EPS, Array
 from gramian.linalg.dependence import Dependence, clear_condition
 from gramian.linalg.inputs import as_matrix, as_vectors, precision
 from gramian.linalg.lapack import SMALL, one_thread, routine, svd
-from gramian.linalg.scaling import lengths, rounding_level
+from gramian.linalg.scaling import alike, lengths, rounding_level
 from gramian.linalg.subspace import Subspace, null_space_of
 from gramian.linalg.triangular import graded_qr, gram_root, gram_solve, substitute
 
@@ -170,10 +170,11 @@ def _by_gram(A: Array, b: Array, condition: float = 1 / EPS) -> Array | None:
 
 def _by_svd(A: Array, b: Array, found: Dependence) -> Array | None:
     """A⁺b for a small A with no zeros to respect, like columns, and a wide gap at its rank."""
-    if not (found.rank and np.count_nonzero(A) == A.size <= SMALL):
+    rank = found.rank
+    if not (rank and np.count_nonzero(A) == A.size <= SMALL and alike(found.columns, 16)):
         return None
-    (U, s, Vh), rank, units = svd(A), found.rank, found.columns.tolist()
-    if max(units) > 16 * min(units) or s[rank - 1] < max(1e-2 * s[0], 1e-100):
+    U, s, Vh = svd(A)
+    if s[rank - 1] < max(1e-2 * s[0], 1e-100):
         return None
     if rank < len(s) and s[rank] > rounding_level(A.size) * s[0]:
         return None

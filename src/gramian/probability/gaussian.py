@@ -1,7 +1,7 @@
 """The multivariate normal distribution, closed under all that is linear."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -21,6 +21,7 @@ from gramian.probability.inputs import as_points, require_level
 
 Indices = int | slice | Sequence[int] | Array
 
+_IN_CACHE = 2**15  # entries
 _IF_ROUNDED = (
     "If that is rounding error from a subtraction, use `conditional` or `observe` instead, or "
     "state its size: Gaussian.from_factor(mean, linalg.square_root(covariance, noise=...))."
@@ -257,8 +258,15 @@ class Gaussian:
 
     def _squared_distance(self, x: ArrayLike) -> Any:
         points = self._points(x)
-        z = (points - self.mean) @ self._root.whitener.T
-        squares = np.einsum("...i,...i", z, z)
+
+        def of_rows(rows: Any) -> Any:
+            z = (rows - self.mean) @ self._root.whitener.T
+            return np.einsum("...i,...i", z, z)
+
+        if type(points) is np.ndarray and points.ndim > 1 and points.size > 4 * _IN_CACHE:
+            squares = np.concatenate([of_rows(rows) for rows in _blocks(points)])
+        else:
+            squares = of_rows(points)
         if not self._root.singular:
             return squares
         return squares + np.where(self._root.reaches(stop_gradient(points), self.mean), 0, np.inf)
@@ -285,6 +293,12 @@ class Gaussian:
     def _require_dim(self, other: "Gaussian") -> None:
         if other.dim != self.dim:
             raise ValueError(f"The Gaussians have {self.dim} and {other.dim} variables.")
+
+
+def _blocks(rows: Array) -> Iterator[Array]:
+    """Few enough rows to stay in cache, unless products need more."""
+    step = max(_IN_CACHE // rows[0].size, 1024)
+    return (rows[i : i + step] for i in range(0, len(rows), step))
 
 
 def _vector(values: ArrayLike, name: str, size: int | None = None) -> Array:

@@ -36,18 +36,20 @@ class Bounds:
         self._edge = np.where(below, low, np.where(above, high, 0))
         self._sign = below.astype(float) - above
         self._width = np.where(self._two, high - low, 0)
+        self._kinds = tuple(bool(kind.any()) for kind in (~self.bounded, self._one, self._two))
 
     @property
     def inside(self) -> Array:
         return self.constrain(np.zeros(len(self.lower)))
 
     def constrain(self, u: Any) -> Any:
-        if not self.bounded.any():
+        free, one, two = self._kinds  # a term left out is also one less to differentiate
+        if not (one or two):
             return u
-        x = self._edge if self.bounded.all() else self._edge + u * ~self.bounded
-        if self._one.any():
-            x = x + self._sign * np.exp(u * self._one)
-        return x + self._width * special.expit(u) if self._two.any() else x
+        x = self._edge + u * ~self.bounded if free else self._edge
+        if one:
+            x = x + self._sign * np.exp(u * self._one if free or two else u)
+        return x + self._width * special.expit(u) if two else x
 
     def log_jacobian(self, u: Any) -> Any:
         """log |det dx/du|."""
