@@ -4,11 +4,11 @@ import warnings
 from functools import partial
 
 import numpy as np
-from sklearn import linear_model
+from sklearn import datasets, linear_model
 
 import gramian
 from benchmarks.harness import Contest, Suite
-from benchmarks.inputs import peer, table
+from benchmarks.inputs import data_folder, peer, table
 
 
 def generated(n, d, layout=np.asarray):
@@ -113,6 +113,44 @@ def bayes_contest(make):
     return Contest(contenders, lambda model: 1 - model.score(X, y))
 
 
+def targets(n, d, k):
+    X, rng = generated(n, d)[0], np.random.default_rng(1)
+    return X, X @ rng.normal(size=(d, k)) + rng.normal(size=(n, k))
+
+
+def classes(name):
+    """A column of ±1 for each class, as a ridge classifier fits."""
+    X, y = table(name)
+    return X, np.where(y[:, None] == np.unique(y), 1.0, -1.0)
+
+
+def messages():
+    return datasets.load_svmlight_file(data_folder() / "tables" / "sms_spam.svmlight")
+
+
+def default_contest(name, make, **options):
+    X, y = make()
+
+    def fit(library):
+        with warnings.catch_warnings(action="ignore", category=gramian.GridEdgeWarning):
+            return getattr(library, name)(**options).fit(X, y)
+
+    contenders = {"gramian": partial(fit, gramian), "scikit-learn": partial(fit, linear_model)}
+    return Contest(contenders, lambda model: 1 - model.score(X, y))
+
+
+HARD_CASES = (
+    ("RidgeCV", "62 × 2,000", partial(generated, 62, 2000)),
+    ("RidgeCV", "300 × 300", partial(generated, 300, 300)),
+    ("RidgeCV", "1,000 × 50, 100 targets", partial(targets, 1000, 50, 100)),
+    ("Ridge", "sms_spam, sparse", messages),
+    ("Ridge", "200 × 20, 100 targets", partial(targets, 200, 20, 100)),
+    ("Ridge", "10,000 × 100, 100 targets", partial(targets, 10_000, 100, 100)),
+    ("Ridge", "500 × 200, 1,000 targets", partial(targets, 500, 200, 1000)),
+    ("Ridge", "letter, 26 classes", partial(classes, "letter")),
+    ("Ridge", "mnist_5k, 10 classes", partial(classes, "mnist_5k")),
+    ("LinearRegression", "1,000 × 50, 100 targets", partial(targets, 1000, 50, 100)),
+)
 FIRST_CALL = (
     "import numpy as np; from gramian import LinearRegression",
     "X = np.random.rand(2000, 200); LinearRegression().fit(X[:, :9], X[:, 9]).predict(X[:, :9])",
@@ -128,6 +166,15 @@ SUITES = [
             first_call=None if alpha else FIRST_CALL,
         )
         for name, alpha in (("LinearRegression", 0.0), ("Ridge", 1.0))
+    ),
+    Suite(
+        "Defaults on small, sparse and many-target tables",
+        {
+            f"{name}, {case}": partial(default_contest, name, make)
+            for name, case, make in HARD_CASES
+        },
+        error="1 − R²",
+        target=1,
     ),
     Suite(
         "Fit and summary",

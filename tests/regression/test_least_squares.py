@@ -319,3 +319,48 @@ def test_refinement_recovers_from_a_first_step_that_overshoots(rng):
     poor = replace(factor, W=factor.W * 0.999, contraction=1.0)  # each step leaves 0.2%
     found = PrimalSolver(problem, poor, 1e20 * problem.Y.T @ X).solve()
     assert_allclose(found.coef, 1, rtol=1e-14)
+
+
+@pytest.mark.parametrize(("alpha", "fit_intercept"), [(0, True), (30.0, True), (0, False)])
+@pytest.mark.parametrize("n_targets", [40, 300])
+def test_many_targets_are_solved_together(rng, monkeypatch, n_targets, alpha, fit_intercept):
+    X = rng.normal(size=(600, 8)) * np.logspace(-3, 3, 8) + 1e3 * fit_intercept
+    Y = (X / X.std(0)) @ rng.normal(size=(8, n_targets)) + rng.normal(size=(600, n_targets))
+    weights, fit = rng.uniform(0, 2, 600), model(alpha, fit_intercept=fit_intercept)
+    with monkeypatch.context() as patch:
+        patch.delattr(Problem, "gradient")
+        fit.fit(X, Y, weights)
+    assert fit.verify(X, Y, weights).value <= fit.certificate_.value <= 1e-12
+    for t in 0, -1:
+        alone = model(alpha, fit_intercept=fit_intercept).fit(X, Y[:, t], weights)
+        assert_allclose(fit.coef_[t] * X.std(0), alone.coef_ * X.std(0), rtol=0, atol=2e-15)
+        assert_allclose(fit._sample.rss[t], alone._sample.rss[0], rtol=1e-13)
+
+
+def test_many_targets_on_nearly_dependent_columns_are_refined_exactly(rng):
+    X, Y = rng.normal(size=(500, 6)) + 1e3 * rng.normal(size=(500, 1)), rng.normal(size=(500, 40))
+    alone = LinearRegression().fit(X, Y[:, 7])
+    assert_allclose(LinearRegression().fit(X, Y).coef_[7], alone.coef_, rtol=1e-15)
+
+
+@pytest.mark.parametrize("unit", [1, 1e-140])
+@pytest.mark.parametrize("shape", [(40, 5), (6, 12)])
+def test_each_target_has_its_own_penalty(rng, shape, unit):
+    X, Y = rng.normal(size=shape), rng.normal(size=(shape[0], 6))
+    alphas = np.geomspace(0.1, 100, 6)
+    want = [exact_fit(X, y, alpha=alpha)[1:] for y, alpha in zip(Y.T, alphas, strict=True)]
+    assert_allclose(Ridge(alphas * unit**2).fit(X * unit, Y).coef_ * unit, want, rtol=1e-11)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_iteration_estimates_its_condition_and_digits_honestly(monkeypatch, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(150, 60)) * (rng.random((150, 60)) < 0.2)
+    X[:, 1], want = X[:, 0] + 1e-4 * X[:, 1], rng.normal(size=60)
+    monkeypatch.setattr(solve, "ALWAYS_FACTOR", 0)
+    monkeypatch.setattr(solve, "LARGEST_DENSE_FACTOR", 0)
+    fit = LinearRegression().fit(sparse.csr_array(X), X @ want)
+    details = fit.certificate_.details
+    assert_allclose(details["condition number"], np.linalg.cond((X - X.mean(0)) / X.std(0)), 0.05)
+    error = np.linalg.norm((fit.coef_ - want) * X.std(0)) / np.linalg.norm(want * X.std(0))
+    assert error <= 10.0 ** -details["estimated correct digits"] <= 1e-6

@@ -34,6 +34,9 @@ SUMMARY = "LinearRegression.summary"
         pytest.param(SUMMARY, 1000, id="leverage of twin columns"),
         pytest.param(SUMMARY, 2402, id="weighted leverage"),
         pytest.param(SUMMARY, 3226, id="residuals of an almost exact fit"),
+        pytest.param("LinearRegression", 131228, id="one pass under lopsided ties"),
+        pytest.param("Ridge", 131124, id="digits when dual coefficients cancel"),
+        pytest.param("ridge_path", 131357, id="sharing leaves the fit alone"),
     ],
 )
 def test_hard_tables(name, seed):
@@ -86,3 +89,14 @@ def test_a_row_that_really_breaks_a_tie_gets_the_priors_variance(rng):
     x, y = rng.normal(size=(2, 30))
     model = BayesianRidge(noise_variance=1e-30, prior_variance=1).fit(np.c_[x, x], y)
     assert model.predict([[1e-9, -1e-9]], return_std=True)[1] == pytest.approx(2**0.5 * 1e-9)
+
+
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("n_rows", [5, 40])
+def test_large_twins_share_equally_beside_tiny_correlated_columns(seed, n_rows):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n_rows, 7)) + 100 * rng.normal(size=(n_rows, 1))
+    X *= [1e5, 1e5, 1e2, 1, 1e-2, 1e-4, 1e-6]
+    X[:, 1], y = X[:, 0], rng.normal(size=n_rows)
+    want = exact_fit(X, y)[1:]
+    assert_allclose(LinearRegression().fit(X, y).coef_[:2], want[:2], rtol=1e-4)

@@ -206,7 +206,7 @@ class RidgeCV(LeastSquares):
         else:
             self.alphas_ = _grid(self.alphas, spectrum, at_least=0)
             self._choose(self._folds(rows, groups))
-        self._solve(spectrum.problem, flat=problem.Y.shape[1] == 1, route=spectrum.solver)
+        self._solve(spectrum.problem, flat=problem.Y.shape[1] == 1, spectrum=spectrum)
         if y_ndim == 2 and self.fit_intercept:
             self.intercept_ = np.atleast_1d(self.intercept_)
         return self

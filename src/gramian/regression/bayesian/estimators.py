@@ -1,6 +1,5 @@
 """BayesianRidge."""
 
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -108,7 +107,7 @@ class BayesianRidge(LinearModel):
     def _update(self, problem: Problem) -> Self:
         evidence = self._evidence(problem)
         self.alpha_, self.lambda_, self.n_iter_ = evidence.maximise()
-        penalised = replace(evidence.spectrum.problem, alpha=self.lambda_ / self.alpha_)
+        penalised = evidence.spectrum.problem.with_penalty(self.lambda_ / self.alpha_)
         solution = solve_least_squares(penalised, evidence.spectrum.solver)
         self.coef_, self.intercept_ = solution.coef[0], float(solution.intercept[0])
         self.X_offset_, self.X_scale_ = evidence.spectrum.mean, np.ones(len(self.coef_))
@@ -142,7 +141,7 @@ class BayesianRidge(LinearModel):
         evidence = self._evidence(problem := self._pose(rows))
         alpha, lam = evidence.noise.known or self.alpha_, evidence.prior.known or self.lambda_
         coef, intercept = np.array([self.coef_], float), np.array([self.intercept_], float)
-        found = check_least_squares(replace(problem, alpha=lam / alpha), coef, intercept)
+        found = check_least_squares(problem.with_penalty(lam / alpha), coef, intercept)
         return evidence.examine(alpha, lam, found.certificate)[1]
 
     @property

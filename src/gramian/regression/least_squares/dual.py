@@ -87,7 +87,7 @@ def factor_rows(problem: Problem, mean: Array | None, K: Array) -> RowFactor | N
         padding, u = squared_norm / n, _root_weights(problem) / np.sqrt(problem.weight)
         linalg.blas.dger(padding, u, u, a=K.T, overwrite_a=True)
         offset_ratio += float(norms(mean)) * (problem.weight / squared_norm) ** 0.5
-    R, order, scale = equilibrated_cholesky(K, problem.alpha)
+    R, order, scale = equilibrated_cholesky(K, problem.alpha, pivot=False)
     if len(R) < n:
         return None
     W, condition = invert(R)
@@ -128,6 +128,7 @@ class DualSolver:
         error = np.maximum(np.maximum(gap, detour**2), slip)
         rounding = problem.rounding * (factor.offset_ratio + offsets)
         drift = away + length * factor.condition * (error + 2 * rounding)
+        drift += problem.rounding * factor.offset_ratio * factor.norm * norms(a, axis=0)  # of Aᵀa
         smallest = np.where(sizes > NEGLIGIBLE * length[:, None], sizes, length[:, None]).min(1)
         forward = max(map(relative_error, smallest, drift, length))
         certificate = certify(error.max(), factor.condition, forward)

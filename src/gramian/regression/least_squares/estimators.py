@@ -1,6 +1,7 @@
 """LinearRegression and Ridge."""
 
 from abc import abstractmethod
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
@@ -29,11 +30,11 @@ from gramian.regression.least_squares.leave_one_out import Residuals
 from gramian.regression.least_squares.problem import NO_FACTOR, Factorisation
 from gramian.regression.least_squares.reduced import Reduced, add_rows, pose, reduce_problem
 from gramian.regression.least_squares.sample import Sample
-from gramian.regression.least_squares.solve import Route
-from gramian.regression.least_squares.spectrum import spectrum_of
+from gramian.regression.least_squares.spectrum import Spectrum, spectrum_of
 from gramian.regression.linear_model import LinearModel
 
 SOLVER_HINTS = ("auto", "svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs")
+FEW_PENALTIES = 4  # beyond which one spectrum costs less than a factor for each
 
 
 def _worst(solutions: list[Solution]) -> Certificate:
@@ -58,16 +59,17 @@ class LeastSquares(MultiOutputMixin, LinearModel):
         """One problem for each distinct penalty, with the targets that it covers."""
         alphas = self._alphas(problem.Y.shape[1])
         if len(set(alphas.tolist())) == 1:
-            return [(slice(None), replace(problem, alpha=float(alphas[0])))]
+            return [(slice(None), problem.with_penalty(float(alphas[0])))]
         groups = ((alphas == alpha, float(alpha)) for alpha in np.unique(alphas))
-        return [(group, replace(problem.of_targets(group), alpha=a)) for group, a in groups]
+        return [(group, problem.of_targets(group).with_penalty(a)) for group, a in groups]
 
-    def _solve(self, problem: Problem, *, flat: bool, route: Route | None = None) -> Sample:
+    def _solve(self, problem: Problem, *, flat: bool, spectrum: Spectrum | None = None) -> Sample:
         """Set the fitted attributes, with no axis of targets if `flat`."""
-        solve = solve_positive if self.positive else partial(solve_least_squares, route=route)
         n_targets, solutions = problem.Y.shape[1], []
         coef, intercept = np.empty((n_targets, problem.X.shape[1])), np.empty(n_targets)
         for targets, penalised in self._by_penalty(problem):
+            route = partial(spectrum.solver, targets=targets) if spectrum else None
+            solve = solve_positive if self.positive else partial(solve_least_squares, route=route)
             solutions.append(solution := solve(penalised))
             coef[targets], intercept[targets] = solution.coef, solution.intercept
         self.coef_, self.intercept_ = (coef[0], intercept[0]) if flat else (coef, intercept)
@@ -99,7 +101,11 @@ class _Incremental(LeastSquares):
     _products: ExactProducts | None
 
     def _fit(self, problem: Problem, y_ndim: int) -> None:
-        self._sample = self._solve(problem, flat=y_ndim == 1)
+        spectrum, penalties = None, set(self._alphas(problem.Y.shape[1]).tolist())
+        if len(penalties) > FEW_PENALTIES and min(penalties) > 0 and problem.is_dense:
+            with suppress(ValueError):  # bad cells are named later, and extreme units are solved
+                spectrum = spectrum_of(problem)
+        self._sample = self._solve(problem, flat=y_ndim == 1, spectrum=spectrum)
 
     @certified_fit
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:

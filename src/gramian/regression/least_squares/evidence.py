@@ -108,12 +108,17 @@ def forward_error(
     that of a mean. `blur` is how vague each column's ties are, and 0 if it has none.
     """
     tilt = math.hypot(_length(s.reach, s.spread), s.root_weight * _length(s.reach, s.mean))
-    most, d, shared_reach = 0.0, len(blur), 0.0
+    most, d, shared_reach, largest = 0.0, len(blur), 0.0, 0.0
     for j in range(d):
-        shared_reach = math.hypot(shared_reach, s.reach[j]) if blur[j] else shared_reach
+        if blur[j]:
+            shared_reach, largest = math.hypot(shared_reach, s.reach[j]), max(largest, s.spread[j])
     for t in range(len(theta)):
         change = rounding * (doubts[STORED, t] + tilt * doubts[RESIDUAL, t]) + doubts[SLOPE, t]
-        drift, whole = change * shared_reach + _length(theta[t, :d], blur), doubts[CENTRED, t]
+        moved, whole = 0.0, doubts[CENTRED, t]
+        for j in range(d):  # ties are vague in proportion to the largest column in them
+            if blur[j] and s.spread[j]:
+                moved = math.hypot(moved, theta[t, j] * blur[j] * (largest / s.spread[j]))
+        drift = change * shared_reach + moved
         for j in range(d):
             error = drift if blur[j] else change * s.reach[j]
             most = max(most, relative_error(theta[t, j] * s.spread[j], error * s.spread[j], whole))

@@ -4,6 +4,7 @@ Either way the rank is decided on centred columns, each measured against its own
 """
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg, sparse
@@ -11,6 +12,7 @@ from scipy import linalg, sparse
 from gramian.core.arrays import EPS, Array
 from gramian.core.blocks import summarise_rows
 from gramian.core.moments import Moments, r_factor
+from gramian.core.products import project
 from gramian.core.sparse import shift_filled
 from gramian.core.threads import interruptible
 from gramian.core.tiles import TILE_ELEMENTS
@@ -25,6 +27,12 @@ from gramian.regression.least_squares.triangular import (
 
 PRODUCT_ROUNDING = 100 * EPS  # of a product of two columns, relative to their norms
 MOST_REFITTED = 64  # columns in a tie whose coefficients are found afresh
+FAVOUR = 1e4  # by which the largest column is preferred to the smallest, for the basis
+TINY = float(np.finfo(float).tiny)
+
+
+def _product(rows: Array, M: Array) -> Array:
+    return rows @ M if len(rows) < 128 else project(rows, None, M)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,11 +61,11 @@ class Factor:
 
     def whiten(self, rows: Array) -> Array:
         """Coordinates of centred rows, or of gradients, in which AᵀA + αI is the identity."""
-        return (self.ties.pull(rows) / self.scale) @ self.W
+        return _product(self.ties.pull(rows) / self.scale, self.W)
 
     def unwhiten(self, z: Array) -> Array:
         """Coefficients on the basis columns, from whitened coordinates."""
-        return z @ self.W.T / self.scale
+        return _product(z, self.W.T) / self.scale
 
     def coefficients(self, z: Array) -> Array:
         """The coefficients of least norm, on all columns, from whitened coordinates."""
@@ -81,17 +89,19 @@ def column_noise(problem: Problem, mean: Array, spread: Array) -> Array:
     return storage * size + factoring * spread
 
 
-def _relate(W: Array, R12: Array, noise: Array, order: Array) -> tuple[Array, Array]:
+def _relate(W: Array, R12: Array, noise: Array, squaring: float) -> tuple[Array, Array]:
     """T with A[:, dependent] = A[:, basis] T, and how far the two sides may differ by rounding.
 
     An entry that rounding alone could explain is set to zero. Left in, it would let a large column
-    stand in for a small one that it has nothing to do with.
+    stand in for a small one that it has nothing to do with. `squaring` is the further error of an
+    R12 that comes from a Gram matrix.
     """
     T = W @ R12
     if not R12.shape[1]:
         return T, np.empty(0)
-    slack = noise[order[len(W) :]] + noise[order[: len(W)]] @ np.abs(T)
-    faint = np.abs(T) <= np.minimum(np.outer(row_norms(W), slack), 1e-3)
+    slack = noise[len(W) :] + noise[: len(W)] @ np.abs(T)
+    doubt = slack + squaring * (1 + np.abs(T).sum(axis=0))
+    faint = np.abs(T) <= np.minimum(np.outer(row_norms(W), doubt), 1e-3)
     # Among nearly dependent columns such entries offset the errors of others, which must follow.
     risky = np.flatnonzero(np.abs(T * faint).sum(axis=0) > slack / 4)
     misfits = norms(linalg.solve_triangular(W, (T * faint)[:, risky], check_finite=False), axis=0)
@@ -99,12 +109,54 @@ def _relate(W: Array, R12: Array, noise: Array, order: Array) -> tuple[Array, Ar
         if len(kept := np.flatnonzero(~faint[:, j])) <= MOST_REFITTED:
             columns = linalg.solve_triangular(W, 1.0 * (np.arange(len(W))[:, None] == kept))
             refitted = np.linalg.lstsq(columns, R12[:, j])[0]
-            if norms(R12[:, j] - columns @ refitted) <= slack[j] / 4:
+            if norms(R12[:, j] - columns @ refitted) <= doubt[j] / 4:
                 T[kept, j] = refitted
                 continue
         faint[:, j] = False
     T[faint] = 0.0
     return T, slack
+
+
+def _pivoted_qr(A: Array) -> tuple[Array, Array]:
+    return interruptible(lambda: linalg.qr(A, mode="r", pivoting=True), 8 * A.size * len(A))
+
+
+class _Columns(NamedTuple):
+    """Of each column: `noise` is relative to `scale`, by which it was divided."""
+
+    mean: Array
+    spread: Array
+    scale: Array
+    noise: Array
+
+    def _as_ordered(self, R: Array, order: Array, route: str) -> tuple[Factor, Array]:
+        basis, dependent, scale = order[: len(R)], order[len(R) :], self.scale
+        W, condition = invert(R[:, : len(R)])
+        vagueness = float(row_norms(W) @ self.noise[basis])
+        squaring = PRODUCT_ROUNDING * condition if route == "gram" else 0.0
+        T, slack = _relate(W, R[:, len(R) :], self.noise[order], squaring)
+        ties, contraction = make_ties(basis, dependent, T, scale), min(1.0, 10 * vagueness)
+        if route == "gram":
+            contraction = squaring * condition + (vagueness if len(ties.tied) else 0.0)
+        figures = condition, contraction, vagueness, route
+        factor = Factor(self.mean, self.spread, ties, scale[basis], W, *figures)
+        return factor, slack * scale[dependent]
+
+    def factor(self, R: Array, order: Array, route: str) -> tuple[Factor, Array]:
+        """From the R of the scaled columns in `order`, with how far each tie may be off.
+
+        Where small columns stand in for large ones, the large ones become the basis if they can.
+        """
+        found = self._as_ordered(R.copy("K") if len(R) < len(order) else R, order, route)
+        if not found[0].ties.is_lopsided:
+            return found
+        sizes, live = np.log(self.scale[order]), self.spread[order] > 0
+        favour = np.interp(sizes, [sizes[live].min(), sizes[live].max()], [-1, 0])
+        weights = FAVOUR**favour / np.where(live, self.noise[order], 1.0)
+        R, pivots = _pivoted_qr(R * weights)
+        again = self._as_ordered(R / weights[pivots], order[pivots], route)
+        is_sound = again[0].vagueness <= max(1e-5, 2 * found[0].vagueness)
+        return again if is_sound else found
 
 
 def _ties_hold(problem: Problem, mean: Array, spread: Array, ties: Ties, slack: Array) -> bool:
@@ -143,20 +195,16 @@ def factor_by_gram(problem: Problem, summary: Moments) -> Factor | None:
     if not np.isfinite(G.diagonal()).all():
         return None
     spread = np.sqrt(np.maximum(G.diagonal(), 0))
-    R, order, scale = equilibrated_cholesky(G, problem.alpha)
-    basis, dependent = order[: len(R)], order[len(R) :]
-    W, condition = invert(R[:, : len(R)])
-    noise = column_noise(problem, mean, spread) / scale
-    vagueness = float(row_norms(W) @ noise[basis])
-    if condition > GRAM_CONDITION or vagueness > 0.1 or (problem.alpha and len(dependent)):
+    R, order, scale = equilibrated_cholesky(G, problem.alpha, pivot=not problem.alpha)
+    if problem.alpha and len(R) < len(G):
         return None
-    T, slack = _relate(W, R[:, len(R) :], noise, order)
-    ties = make_ties(basis, dependent, T, scale)
-    slack = np.maximum(slack * scale[dependent], np.finfo(float).tiny)
-    if len(dependent) and not _ties_hold(problem, mean, spread, ties, slack):
+    noise = np.maximum(column_noise(problem, mean, spread) / scale, TINY)
+    factor, slack = _Columns(mean, spread, scale, noise).factor(R, order, "gram")
+    if factor.condition > GRAM_CONDITION or factor.vagueness > 0.1:
         return None
-    contraction = PRODUCT_ROUNDING * condition**2 + (vagueness if len(ties.tied) else 0.0)
-    return Factor(mean, spread, ties, scale[basis], W, condition, contraction, vagueness, "gram")
+    if len(slack) and not _ties_hold(problem, mean, spread, factor.ties, np.maximum(slack, TINY)):
+        return None
+    return factor
 
 
 def _refactor(factor: Factor, R: Array, alpha: float, ties: Ties) -> Factor:
@@ -172,19 +220,12 @@ def _refactor(factor: Factor, R: Array, alpha: float, ties: Ties) -> Factor:
 def reveal_rank(problem: Problem, mean: Array, R: Array) -> Factor:
     """Decide the rank and the ties from the R of `problem.triangle`, whatever the penalty."""
     spread = norms(R, axis=0)
-    noise = np.maximum(column_noise(problem, mean, spread), np.finfo(float).tiny)
-    pivoted, order = interruptible(
-        lambda: linalg.qr(R / noise, mode="r", pivoting=True), 8 * R.size * len(R)
-    )
-    rank = int(np.count_nonzero(np.abs(pivoted.diagonal()) > 1))
-    basis, scale = order[:rank], np.where(spread > 0, spread, 1.0)
-    noise /= scale
-    pivoted = pivoted[:rank] * noise[order]
-    W, condition = invert(pivoted[:, :rank])
-    vagueness = float(row_norms(W) @ noise[basis])
-    ties = make_ties(basis, order[rank:], _relate(W, pivoted[:, rank:], noise, order)[0], scale)
-    contraction = min(1.0, 10 * vagueness)
-    return Factor(mean, spread, ties, scale[basis], W, condition, contraction, vagueness, "qr")
+    noise = np.maximum(column_noise(problem, mean, spread), TINY)
+    pivoted, order = _pivoted_qr(R / noise)
+    rank = np.count_nonzero(np.abs(pivoted.diagonal()) > 1)
+    scale = np.where(spread > 0, spread, 1.0)
+    columns = _Columns(mean, spread, scale, noise / scale)
+    return columns.factor(pivoted[:rank] * columns.noise[order], order, "qr")[0]
 
 
 def penalise(problem: Problem, factor: Factor, R: Array) -> Factor:

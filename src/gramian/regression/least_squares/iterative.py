@@ -1,16 +1,16 @@
 """Large sparse problems: LSMR on equilibrated, implicitly centred columns."""
 
+from threading import Event
+
 import numpy as np
-from scipy.sparse.linalg import LinearOperator, lsmr
 
-from gramian.core import progress
-from gramian.core.arrays import Array
+from gramian.core.arrays import Array, frozen
 from gramian.core.products import column_means
-from gramian.core.sparse import shift_filled
+from gramian.core.sparse import compressed, shift_filled
+from gramian.core.threads import parallel_map
 from gramian.regression.least_squares.evidence import TOLERANCE, certify, relative_error
+from gramian.regression.least_squares.lsmr import Operator, lsmr
 from gramian.regression.least_squares.problem import Problem, Solution, norms, ratio
-
-STOP = 1e-14
 
 
 class IterativeSolver:
@@ -24,11 +24,10 @@ class IterativeSolver:
         self.problem, self.max_steps, self.condition = problem, max_steps, 1.0
         X, weights, (n, d) = problem.X, problem.weights, problem.X.shape
         self.mean = column_means(X, weights) if problem.fit_intercept else np.zeros(d)
-        self.root = np.ones(n) if weights is None else np.sqrt(weights)
+        self.root = np.ones(n) if weights is None else np.sqrt(weights, dtype=np.float64)
         self.S, _ = shift_filled(X, self.mean, weights)
         # Taken from S itself: a trace of the mean's rounding would add a direction to A.
         self.rest = problem.fit_intercept * (self.root**2 @ self.S) / problem.weight
-        self.transposed = self.S.T
         squares = self.root**2 @ self.S.power(2) - problem.weight * self.rest**2
         self.spread = np.sqrt(np.maximum(squares, 0))
         self.size = np.hypot(self.spread, np.sqrt(problem.alpha))
@@ -41,35 +40,25 @@ class IterativeSolver:
         elif (tied := live & (True if problem.is_wide else self._probe_ties())).any():
             self.inverse_scale[tied] = 1 / np.median(self.size[tied])
 
-    def _apply(self, v: Array) -> Array:
-        w = v * self.inverse_scale
-        fitted = self.root * (self.S @ w - self.rest @ w)
-        return (
-            np.concatenate([fitted, self.problem.alpha**0.5 * w]) if self.problem.alpha else fitted
-        )
-
-    def _apply_transposed(self, u: Array) -> Array:
-        progress.report("iterating")
-        r = self.root * u[: len(self.root)]
-        g = self.transposed @ r - self.rest * r.sum()
-        if self.problem.alpha:
-            g += self.problem.alpha**0.5 * u[len(r) :]
-        return g * self.inverse_scale
-
-    def _lsmr(self, b: Array) -> Array:
-        shape = len(self.root) + len(self.size) * (self.problem.alpha > 0), len(self.size)
-        A = LinearOperator(shape, self._apply, self._apply_transposed, dtype=np.float64)
-        b = np.pad(b, (0, shape[0] - len(b)))
-        v, *_, condition, _ = lsmr(A, b, atol=STOP, btol=STOP, conlim=0, maxiter=self.max_steps)
-        self.condition = max(self.condition, condition)
-        return v
+    def _lsmr(self, targets: Array) -> Array:
+        """The solution in the scaled columns, for each row of `targets`."""
+        damping, scale = self.problem.alpha**0.5, self.inverse_scale
+        A = Operator(compressed(self.S), self.root, frozen(self.rest), damping, scale)
+        abandoned = Event()
+        try:
+            found = parallel_map(lambda b: lsmr(A, b, self.max_steps, abandoned), list(targets))
+        finally:
+            abandoned.set()  # after Ctrl-C, other threads are still at work
+        self.condition = max(self.condition, *(condition for _, condition in found))
+        return np.array([v for v, _ in found])
 
     def _probe_ties(self) -> Array | bool:
         """A random vector is recovered from its image except on the columns that are tied."""
         if self.problem.alpha:
             return False
         v = np.random.default_rng(0).normal(size=len(self.size))
-        return np.abs(self._lsmr(self._apply(v)) - v) > 1e-9
+        w = v * self.inverse_scale
+        return np.abs(self._lsmr(self.root * (self.S @ w - self.rest @ w)[None])[0] - v) > 1e-9
 
     def _conclude(self, coef: Array, intercept: Array, detour: Array) -> Solution:
         """Either ‖Aᵀr‖ / ‖A‖‖r‖ or ‖r‖ / (‖A‖‖w‖ + ‖y‖) bounds the backward error; ‖A‖ is ‖A‖_F."""
@@ -94,7 +83,7 @@ class IterativeSolver:
     def solve(self) -> Solution:
         problem = self.problem
         targets = (self.root[:, None] * (problem.Y - problem.y_mean)).T
-        coef = np.array([self._lsmr(y) for y in targets]) * self.inverse_scale
+        coef = self._lsmr(targets) * self.inverse_scale
         return self._conclude(coef, problem.y_mean - coef @ self.mean, np.zeros(len(coef)))
 
     def check(self, coef: Array, intercept: Array) -> Solution:

@@ -123,16 +123,21 @@ class Residuals:
             0.5 + 0.08 * rank
         )
 
-    def _penalised(self, rows: Unpenalised, leave_out: bool) -> Array:
-        """r or e, as rows × targets × penalties."""
-        (Z, weights, free, r), lost = rows, self.spectrum.lost(self.alphas)
-        returned = np.hstack([c[:, None] * lost for c in self.spectrum.c.T])
-        r = r[:, :, None] + project(Z, None, returned).reshape(*r.shape, -1)
-        if not leave_out:
-            return r
-        copies = np.maximum(weights, 1) if self.spectrum.problem.tally.are_counts else 1.0
-        freed = project(Z * Z, None, lost).T * weights
-        return r / ((freed + (free + (copies - 1))) / copies).T[:, None]
+    def _returned(self, rows: Unpenalised) -> Array:
+        """r, as rows × targets × penalties."""
+        lost, (n, targets) = self.spectrum.lost(self.alphas), rows.r.shape
+        each = (self.spectrum.c[:, :, None] * lost[:, None]).reshape(-1, targets * len(self.alphas))
+        r = project(rows.Z, None, each).reshape(n, targets, -1)
+        r += rows.r[:, :, None]
+        return r
+
+    def _free(self, rows: Unpenalised) -> Array:
+        """1 − h for one observation of each row, as rows × penalties."""
+        Z, weights, free, _ = rows
+        are_counts = self.spectrum.problem.tally.are_counts
+        copies = np.maximum(weights, 1) if are_counts else np.ones(len(Z))
+        freed = project(Z * Z, None, self.spectrum.lost(self.alphas)) * weights[:, None]
+        return (freed + (free + (copies - 1))[:, None]) / copies[:, None]
 
     def _pinned(self, pinned: Pinned, rows: Parts, leave_out: bool) -> Array:
         """A row that has no part in a very weak direction gets one by rounding, which under a tiny
@@ -140,12 +145,14 @@ class Residuals:
         """
         spectrum, problem = self.spectrum, self.spectrum.problem
         found = pinned.resolve(spectrum, rows)
-        errors = self._penalised(found, leave_out)
-        if not leave_out or spectrum.condition() <= TRUSTED_CONDITION:
+        errors = self._returned(found)
+        if not leave_out:
+            return errors
+        errors /= (free := self._free(found))[:, None]
+        if spectrum.condition() <= TRUSTED_CONDITION:
             return errors
         lost, w = spectrum.lost(self.alphas), found.weights
-        free = found.free + problem.tally.are_counts * (w - 1)
-        free = free[:, None] + w[:, None] * (found.Z**2 @ lost)
+        free *= w[:, None] if problem.tally.are_counts else 1.0
         size = problem.y_spread[:, None] + norms(np.sqrt(w)[:, None, None] * errors, axis=0)
         doubt = (EPS * ratio(np.abs(spectrum.c.T) @ lost, size).max(axis=0) / free).max(axis=1)
         for k in np.argsort(-doubt)[: min(MOST_REFITS, np.count_nonzero(doubt > 1e-7))]:
@@ -162,7 +169,9 @@ class Residuals:
             h = weights[rows] * (spectrum.level + np.vecdot(Z, Z))
             aside[rows], r = h > PINNED, spectrum.centred_y(part, rows) - Z @ spectrum.c
             found = Unpenalised(Z, weights[rows], 1 - h * ~aside[rows], r)
-            table[rows] = self._penalised(found, leave_out)
+            table[rows] = self._returned(found)
+            if leave_out:
+                table[rows] /= self._free(found)[:, None]
 
         for_rows(work, n, self._cost(part) + 5 * table[0].size)
         if len(index := np.flatnonzero(aside)):

@@ -21,7 +21,7 @@ from gramian.regression.least_squares.evidence import (
     measure,
 )
 from gramian.regression.least_squares.factor import PRODUCT_ROUNDING, Factor, column_noise
-from gramian.regression.least_squares.pilot import Pilot
+from gramian.regression.least_squares.pilot import Pilot, has_many_targets, pilot_at
 from gramian.regression.least_squares.problem import Problem, Solution, norms, ratio
 from gramian.regression.least_squares.triangular import row_norms
 
@@ -41,7 +41,7 @@ class Point(NamedTuple):
 
 
 class PrimalSolver:
-    """`cross` is (Y − y_mean)ᵀA, or zeros; with a `pilot`, its residuals stand in for Y."""
+    """`cross` is (Y − y_mean)ᵀA, or zeros. It gives the start, unless there is a `pilot`."""
 
     def __init__(
         self, problem: Problem, factor: Factor, cross: Array, pilot: Pilot | None = None
@@ -86,6 +86,11 @@ class PrimalSolver:
         certificate = certify(point.error, factor.condition, forward)
         return Solution(point.coef, point.intercept, np.maximum(point.rss, 0), certificate, factor)
 
+    def _rss_after(self, rss: Array, z: Array, step: Array, coef: Array) -> Array:
+        """A Newton step to `coef` lowers the objective by z·z, and some of that is the penalty."""
+        alpha, gain = self.problem.alpha, np.vecdot(z, z)
+        return rss - (gain + np.vecdot(alpha * step, 2 * coef - step) if alpha else gain)
+
     def _refine(self, coef: Array, intercept: Array) -> Solution:
         """Take Newton steps until no digit would change."""
         factor = self.factor
@@ -96,7 +101,7 @@ class PrimalSolver:
             step = factor.coefficients(z)
             coef, intercept = coef + step, intercept + (level - step @ factor.mean)
             if error <= TOLERANCE and is_last_step(self.scales, coef, doubts, factor.contraction):
-                rss = rss - np.vecdot(z, z)
+                rss = self._rss_after(rss, z, step, coef)
                 return self._conclude(Point(coef, intercept, z, level, rss, doubts, error))
             # A step that overshoots inflates the terms, and so flatters the relative error.
             slope = ratio(doubts[SLOPE], self.problem.y_spread).max()
@@ -134,22 +139,25 @@ class PrimalSolver:
         """One Newton step, which needs no pass to check it if its rounding is bounded well enough.
 
         Each entry of the gradient at its end is off by the rounding of products with the pilot's
-        residuals and with the step, and by what moved between columns tied only to rounding.
+        residuals and with the step, and by what sharing among tied columns did to the fit.
         """
         problem, factor, ties, size = self.problem, self.factor, self.factor.ties, self.scales.size
-        z = factor.whiten(self.cross - problem.alpha * pilot.coef)
+        z = factor.whiten(pilot.cross - problem.alpha * pilot.coef)
         step, gain = factor.coefficients(z), np.vecdot(z, z)
-        coef = ties.lift(ties.reduce(pilot.coef)) + step
+        coef = step + (ties.lift(ties.reduce(pilot.coef)) if len(ties.dependent) else pilot.coef)
         intercept = pilot.intercept - (coef - pilot.coef) @ factor.mean
-        rss = pilot.rss - gain - problem.alpha * np.vecdot(step, pilot.coef + coef)
+        rss = self._rss_after(pilot.rss, z, step, coef)
         point = self._point(coef, intercept, z, np.zeros(len(coef)), rss)
         doubts, products = point.doubts, np.sqrt(np.abs(pilot.rss)) + norms(step * size)
         doubts[SLOPE] = PRODUCT_ROUNDING * norms(self.scales.reach * size) * products
         doubts[SLOPE] += EPS * len(size) ** 0.5 * doubts[CENTRED]
-        slack = column_noise(problem, factor.mean, factor.spread) + factor.vagueness * size
-        doubts[SLOPE] += np.abs(coef - pilot.coef)[:, ties.dependent] @ slack[ties.dependent]
+        if len(ties.dependent):
+            slack = column_noise(problem, factor.mean, factor.spread) + factor.vagueness * size
+            doubts[SLOPE] += np.abs(coef - pilot.coef)[:, ties.dependent] @ slack[ties.dependent]
+            wanted = ties.reduce(pilot.coef) + factor.unwhiten(z)
+            doubts[SLOPE] += np.abs(ties.reduce(coef) - wanted) @ size[ties.basis]
         doubts[LEVEL] = PRODUCT_ROUNDING * products + 2 * EPS * doubts[STORED]
-        error, was_near = backward_error(doubts), all(gain <= rss + EPS * doubts[CENTRED] ** 2)
+        error, was_near = backward_error(doubts), (gain <= rss + EPS * doubts[CENTRED] ** 2).all()
         if was_near and error <= TOLERANCE / 10:
             return self._conclude(point._replace(error=error))
         return self._refine(coef, intercept)
@@ -157,14 +165,11 @@ class PrimalSolver:
     def solve(self) -> Solution:
         problem, factor = self.problem, self.factor
         if self.pilot:
-            found = self._from_pilot(self.pilot)
-        else:
-            coef = factor.coefficients(factor.whiten(self.cross))
-            found = self._refine(coef, problem.y_mean - coef @ factor.mean)
-        if not (problem.alpha and factor.ties.is_lopsided):
-            return found
-        again = self._refine(factor.ties.in_row_space(found.coef), found.intercept)
-        return again if again.certificate.ok else found
+            return self._from_pilot(self.pilot)
+        coef = factor.coefficients(factor.whiten(self.cross))
+        if factor.route == "gram" and has_many_targets(problem):
+            return self._from_pilot(pilot_at(problem, factor.mean, coef))
+        return self._refine(coef, problem.y_mean - coef @ factor.mean)
 
     def check(self, coef: Array, intercept: Array) -> Solution:
         return self._conclude(self._examine(coef, intercept))

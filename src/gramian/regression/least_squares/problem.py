@@ -1,5 +1,6 @@
 """A least-squares problem, and its solution."""
 
+import copy
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -24,17 +25,27 @@ NO_FACTOR = "a fit with positive=True, or of a large sparse X, does not factor t
 
 
 @kernel(REORDER)
-def _totals(y: Array, weights: Array, centre: float) -> tuple[float, float]:
-    """Σ w·(y − centre) and Σ w·(y − centre)², by runs so that rounding does not build up."""
-    first = second = 0.0
-    for start in range(0, len(y), 1024):
-        run_first = run_second = 0.0
-        for i in range(np.uintp(start), np.uintp(min(start + 1024, len(y)))):
-            gap = y[i] - centre
-            weighted = gap * weights[i] if weights.size else gap
-            run_first, run_second = run_first + weighted, run_second + weighted * gap
-        first, second = first + run_first, second + run_second
-    return first, second
+def _totals(Y: Array, weights: Array, centre: Array, run: Array, out: Array) -> None:
+    """Add Σ w·(Y − centre) and Σ w·(Y − centre)², by runs so that rounding does not build up."""
+    values, k = Y.reshape(-1), len(centre)
+    for start in range(0, len(Y), 1024):
+        rows, first, second = range(np.uintp(start), np.uintp(min(start + 1024, len(Y)))), 0.0, 0.0
+        if k == 1:  # then it is the rows that fill the vectors
+            for i in rows:
+                gap = values[i] - centre[0]
+                weighted = gap * weights[i] if weights.size else gap
+                first, second = first + weighted, second + weighted * gap
+            run[0, 0], run[1, 0] = first, second
+        else:
+            for i in rows:
+                weight = weights[i] if weights.size else 1.0
+                for t in range(k):
+                    gap = Y[i, t] - centre[t]
+                    run[0, t] += weight * gap
+                    run[1, t] += weight * gap * gap
+        for t in range(k):
+            out[0, t], out[1, t] = out[0, t] + run[0, t], out[1, t] + run[1, t]
+            run[0, t] = run[1, t] = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,15 +67,16 @@ class Problem:
         return Tally.of(len(self.Y), self.weights)
 
     @cached_property
-    def _y_moments(self) -> Array:
+    @np.errstate(invalid="ignore", over="ignore")
+    def _y_moments(self) -> tuple[Array, Array]:
         weights = NONE if self.weights is None else frozen(self.weights)
-        start = 0 if self.weights is None else self.weights.argmax()
-        found = np.zeros((2, self.Y.shape[1]))
-        for t, y in enumerate(map(frozen, self.Y.T)):
-            if self.fit_intercept:  # summed about one of the values, so an offset costs no digits
-                found[0, t] = y[start] + _totals(y, weights, y[start])[0] / self.weight
-            found[1, t] = math.sqrt(_totals(y, weights, found[0, t])[1])
-        return found
+        Y, (mean, run, about_one, about_mean) = frozen(self.Y), np.zeros((4, 2, self.Y.shape[1]))
+        if self.fit_intercept:  # summed about one of the rows, so an offset costs no digits
+            mean[0] = Y[0 if self.weights is None else self.weights.argmax()]
+            _totals(Y, weights, mean[0], run, about_one)
+            mean[0] += about_one[0] / self.weight
+        _totals(Y, weights, mean[0], run, about_mean)
+        return mean[0], np.sqrt(about_mean[1])
 
     @property
     def y_mean(self) -> Array:
@@ -104,6 +116,11 @@ class Problem:
         return bool((n if self.weights is None else np.count_nonzero(self.weights)) < d)
 
     @property
+    def is_dense(self) -> bool:
+        """Whether X holds the rows themselves, as an array."""
+        return isinstance(self.X, np.ndarray)
+
+    @property
     def rows(self) -> Parts | None:
         """The data themselves, if they can be read again."""
         return Part(self.X, self.Y, self.weights)
@@ -139,6 +156,12 @@ class Problem:
         mean = column_means(self.X, self.weights) if self.fit_intercept else None
         R = triangular_factor(self.X, mean, self.weights)
         return np.zeros(self.X.shape[1]) if mean is None else mean, R
+
+    def with_penalty(self, alpha: float) -> Self:
+        """Unlike `replace`, this keeps the totals that are cached."""
+        found = copy.copy(self)
+        object.__setattr__(found, "alpha", alpha)
+        return found
 
     def of_targets(self, targets: Array) -> Self:
         return replace(self, Y=self.Y[:, targets])
@@ -182,11 +205,11 @@ class Solution:
 
 def norms(A: Array, axis: int = -1) -> Array:
     """Euclidean norms that neither overflow nor underflow."""
-    if A.size <= 1000:
+    if A.size <= 200:
         return np.hypot.reduce(A, axis, initial=0.0)
-    with np.errstate(over="ignore"):
-        found = np.linalg.norm(A, axis=axis)
-    moderate = np.all((found > 1e-140) & (found < np.inf))
+    rows = A if axis in (-1, A.ndim - 1) else A.T if A.ndim == 2 else np.moveaxis(A, axis, -1)
+    found = np.sqrt(np.einsum("...j,...j->...", rows, rows, dtype=np.float64))
+    moderate = found.min() > 1e-140 and found.max() < np.inf
     return found if moderate else np.hypot.reduce(A, axis, initial=0.0)
 
 

@@ -71,6 +71,10 @@ class Reduced(Problem):
         return self._noise(2 * self.rounding, self.tally.rows, n_steps)
 
     @property
+    def is_dense(self) -> bool:
+        return False
+
+    @property
     def rows(self) -> Parts | None:
         return None if isinstance(self.source, ExactProducts) else self.source
 

@@ -56,7 +56,7 @@ def _solvers(problem: Problem) -> Iterator[Solver]:
 
 def _in_moderate_units(problem: Problem) -> tuple[Problem, Array]:
     """Divide targets whose squares would overflow or underflow by a power of two."""
-    if all(problem.y_spread > 1e-50) and all(problem.y_size < 1e50):
+    if problem.y_spread.min() > 1e-50 and problem.y_size.max() < 1e50:
         return problem, np.ones(problem.Y.shape[1])
     _, exponent = np.frexp(np.maximum(problem.Y.max(0, initial=0), -problem.Y.min(0, initial=0)))
     if np.abs(exponent).max() < 200:

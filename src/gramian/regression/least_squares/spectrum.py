@@ -24,11 +24,12 @@ from gramian.core.threads import interruptible
 from gramian.regression.least_squares.dual import DualSolver, RowFactor, gram_of_rows
 from gramian.regression.least_squares.factor import Factor, factor_by_gram, penalise, reveal_rank
 from gramian.regression.least_squares.primal import PrimalSolver
-from gramian.regression.least_squares.problem import Problem, norms
+from gramian.regression.least_squares.problem import Problem, norms, ratio
 from gramian.regression.least_squares.reduced import Reduced, reduce_problem
 from gramian.regression.least_squares.solve import Solver
 from gramian.regression.least_squares.triangular import GRAM_CONDITION, invert
 
+ALL = slice(None)
 NULL_SHARE = 1e-13  # of the largest eigenvalue of AAᵀ, below which one is only rounding
 FRAGILE = 1e6  # the condition number from which a factor's rounding shows in single rows
 SKEW = 1e-9  # the largest cosine between two directions that count as orthogonal
@@ -54,8 +55,8 @@ class Spectrum(ABC):
         """Those rows of U, without their weights."""
 
     @abstractmethod
-    def solver(self, problem: Problem) -> Solver | None:
-        """A route to the exact solution at one penalty, which reuses the work done here."""
+    def solver(self, problem: Problem, targets: Array | slice = ALL) -> Solver | None:
+        """A route for a `problem` of some `targets` at one penalty, which reuses this work."""
 
     @property
     def level(self) -> float:
@@ -137,16 +138,13 @@ class ColumnSpectrum(Spectrum):
     def _ridge(self, alphas: Array) -> Array:
         """With a Newton step: the basis has the rounding errors of its longest column in each."""
         each, ties = np.repeat(alphas, len(self.rss)), self.unpenalised.ties
+        coef = super()._ridge(alphas)
+        residuals = np.tile(self.Y.T, (len(alphas), 1)) - coef @ self.R.T
+        slope = residuals @ self.R - each[:, None] * coef
+        coef += self.coefficients(self.kept(each) * (slope @ self.basis).T)
+        return ties.lift(ties.reduce(coef))  # the step is blind along ties
 
-        def step(coef: Array) -> Array:
-            residuals = np.tile(self.Y.T, (len(alphas), 1)) - coef @ self.R.T
-            slope = residuals @ self.R - each[:, None] * coef
-            return coef + self.coefficients(self.kept(each) * (slope @ self.basis).T)
-
-        coef = ties.lift(ties.reduce(step(super()._ridge(alphas))))  # a step is blind along ties
-        return step(ties.in_row_space(coef)) if ties.is_lopsided else coef
-
-    def solver(self, problem: Problem) -> Solver:
+    def solver(self, problem: Problem, targets: Array | slice = ALL) -> Solver:
         factor, alpha = self.unpenalised, problem.alpha
         if alpha and self.condition() <= PLAIN_CONDITION:
             # The basis whitens the penalised problem too, but for the length of each column.
@@ -158,9 +156,8 @@ class ColumnSpectrum(Spectrum):
             )
         else:
             factor = penalise(problem, factor, self.R)
-        if problem.Y is self.problem.Y:
-            return PrimalSolver(problem, factor, self.Y.T @ self.R)
-        return PrimalSolver(problem, factor, np.zeros((problem.Y.shape[1], len(self.mean))))
+        units = ratio(problem.y_spread, self.problem.y_spread[targets])
+        return PrimalSolver(problem, factor, (self.Y[:, targets] * units).T @ self.R)
 
 
 @dataclass(frozen=True, eq=False)
@@ -186,7 +183,7 @@ class RowSpectrum(Spectrum):
         reached = self.Z.T * (1 if problem.weights is None else problem.weights) @ fitted
         return coef + self.coefficients(kept * (kept * np.tile(self.c, len(alphas)) - reached))
 
-    def solver(self, problem: Problem) -> Solver | None:
+    def solver(self, problem: Problem, targets: Array | slice = ALL) -> Solver | None:
         n, size = len(self.Z), math.sqrt(self.s @ self.s)
         if isinstance(problem, Reduced) or len(self.s) + problem.fit_intercept < n:
             return None
@@ -253,7 +250,7 @@ def _by_qr(problem: Reduced, penalised: bool) -> ColumnSpectrum:
     # However vague a tie, the penalty shares among its columns.
     basis, s = _basis(penalise(problem, replace(factor, vagueness=np.inf), R))
     U = R @ basis
-    if factor.condition > FRAGILE or factor.ties.is_lopsided:
+    if factor.condition > FRAGILE:
         order = np.argsort(-s)  # rounding has tilted weak directions towards strong ones
         U, T = interruptible(lambda: np.linalg.qr(U[:, order]), 4 * U.size * len(s))
         basis = basis[:, order] @ invert(T)[0]

@@ -33,19 +33,8 @@ class Ties:
 
     @property
     def is_lopsided(self) -> bool:
-        """Whether a small column stands in for far larger ones.
-
-        Sharing then cancels, and leaves an error along the ties. The fit cannot show it, so no
-        Newton step removes it, but a penalty feels it.
-        """
+        """Whether a small column stands in for far larger ones, so that sharing would cancel."""
         return bool(len(self.tied) and self.share.any() and np.abs(self.T).max() > LOPSIDED)
-
-    def in_row_space(self, w: Array) -> Array:
-        """The projection of each row. It may move the fit by rounding, so a step must follow."""
-        out = np.empty_like(w)
-        out[:, self.basis] = seen = self.pull(w)
-        out[:, self.dependent] = seen @ self.T
-        return out
 
     def null_space(self) -> Array:
         """Columns v with Xv = 0."""
@@ -56,13 +45,13 @@ class Ties:
 
     def lift(self, u: Array) -> Array:
         """The shortest w with Xw = X[:, basis] u, for each row u."""
+        if not len(self.dependent):
+            return u.take(self.basis.argsort(), axis=1)
         w = np.zeros((len(u), len(self.basis) + len(self.dependent)))
         w[:, self.basis] = u
         if len(self.tied):
             w[:, self.dependent] = taken = u[:, self.tied] @ self.share.T
             w[:, self.basis] -= taken @ self.T.T
-            # That cancels for a small column that stands in for large ones, and this mends it.
-            w[:, self.basis] = self.pull(w)
         return w
 
     def pull(self, rows: Array) -> Array:

@@ -9,6 +9,7 @@ from gramian.core.threads import interruptible
 
 # Beyond this condition number, a Cholesky factor of the Gram matrix has under 8 correct digits.
 GRAM_CONDITION = 1e4
+SMALLEST_PIVOT = 1e-3 / GRAM_CONDITION**2
 SMALLEST_SQUARE = 1e-280
 
 
@@ -18,19 +19,29 @@ def _equilibrate(G: Array, alpha: float, scale: Array) -> None:
     for i in range(len(G)):
         G[i, i] += alpha
         scale[i] = np.sqrt(G[i, i]) if G[i, i] > SMALLEST_SQUARE else 1.0
-        for j in range(len(G)):
-            G[i, j] = G[i, j] / scale[i] / scale[j] if j <= i else 0.0
+        row, own = G[i], scale[i]
+        for j in range(i + 1):
+            row[j] /= own * scale[j]
+        for j in range(np.uintp(i + 1), np.uintp(len(G))):
+            row[j] = 0.0
 
 
-def equilibrated_cholesky(G: Array, alpha: float) -> tuple[Array, Array, Array]:
+def equilibrated_cholesky(G: Array, alpha: float, *, pivot: bool) -> tuple[Array, Array, Array]:
     """R, order and scale with RᵀR = ((G + αI) / scale·scaleᵀ)[order][:, order]. Overwrites G.
 
-    R has one row for each column that stands clear of those before it.
+    R has one row for each column that stands clear of those before it. Without `pivot`, it has
+    none unless it has all.
     """
     G, scale = np.ascontiguousarray(G), np.empty(len(G))
     _equilibrate(G, float(alpha), scale)
+    if not pivot:
+        R, failed = interruptible(
+            lambda: lapack.dpotrf(G.T, clean=False, overwrite_a=True), len(G) ** 3 / 3
+        )
+        is_regular = not failed and R.diagonal().min() ** 2 > SMALLEST_PIVOT
+        return R[: len(G) * is_regular], np.arange(len(G)), scale
     R, order, rank, _ = interruptible(
-        lambda: lapack.dpstrf(G.T, tol=1e-3 / GRAM_CONDITION**2, overwrite_a=True), len(G) ** 3 / 3
+        lambda: lapack.dpstrf(G.T, tol=SMALLEST_PIVOT, overwrite_a=True), len(G) ** 3 / 3
     )
     rank = rank if R[0, 0] > 0.5 else 0  # LAPACK accepts any positive first pivot
     return R[:rank], order.astype(np.intp) - 1, scale
