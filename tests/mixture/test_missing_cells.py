@@ -43,6 +43,19 @@ def test_one_step_and_predictions_are_those_of_each_row_conditioned(rng, kind, d
     assert_allclose(matrices(stepped), S, atol=1e-10)
 
 
+@pytest.mark.parametrize("thin", [1e-6, 1e-10])
+def test_a_step_keeps_a_thin_direction_through_many_missing_cells(rng, thin):
+    """Each row lies a deviation to one side along it, or lacks all its columns."""
+    normal = np.r_[rng.uniform(1, 2, 4), 0]
+    normal /= np.linalg.norm(normal)
+    root = (np.eye(5) - np.outer(normal, normal)) @ (np.eye(5) + 0.2 * rng.normal(size=(5, 5)))
+    X = rng.normal(size=(60, 5)) @ root.T + np.outer([1, -1] * 30, normal) * np.sqrt(thin)
+    X[30:, :4] = np.nan
+    covariance = root @ root.T + thin * np.outer(normal, normal)
+    stepped = GaussianMixture.from_parameters([1], np.zeros((1, 5)), [covariance]).em_step(X)
+    assert normal @ stepped.covariances_[0] @ normal / thin == pytest.approx(1, abs=1e-4)
+
+
 def test_cells_missing_because_of_another_column_bias_nothing(rng):
     """With y missing wherever x is high, the estimate is the regression on the complete rows."""
     x = rng.normal(size=2000)

@@ -172,7 +172,11 @@ def _add_completed(
 
 @kernel()
 def _add_spreads(cells: tuple[Array, Array, Array], A: Array, shares: Array, out: Array) -> None:
-    """Add share × the scaled C of each row to `out`, for WAYS components."""
+    """Add share × the scaled C of each row to `out`, for WAYS components.
+
+    Elimination leaves C slightly unsymmetric. One triangle alone would carry that error into a thin
+    direction, and the mean of both does not.
+    """
     (rows, columns, counts), size = cells, out.shape[1]
     cell = at = 0
     while cell < len(rows):
@@ -180,7 +184,10 @@ def _add_spreads(cells: tuple[Array, Array, Array], A: Array, shares: Array, out
         share = gather(shares, rows[cell], shares.shape[1], WAYS)
         for a in range(m):
             for b in range(a + 1 if len(A) else 1):
-                entry = load(A, at + (a * (m + 1) + b) * WAYS, WAYS) if len(A) else splat(1.0, WAYS)
+                entry = splat(1.0, WAYS)
+                if len(A):
+                    entry = load(A, at + (a * (m + 1) + b) * WAYS, WAYS)
+                    entry = (entry + load(A, at + (b * (m + 1) + a) * WAYS, WAYS)) * 0.5
                 place = (own[a] * size + (own[b] if len(A) else 0)) * WAYS
                 store(out, place, fma(share, entry, load(out, place, WAYS)))
         cell, at = cell + m, at + m * (m + 1) * WAYS
