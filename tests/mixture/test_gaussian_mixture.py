@@ -41,7 +41,8 @@ def test_scikit_learn_contract(estimator, check):
 @each_kind
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize(
-    ("n", "d", "apart"), [(45, 1, 1), (999, 5, 1), (4001, 18, 0.3), (1500, 41, 9)]
+    ("n", "d", "apart"),
+    [(45, 1, 1), (99, 3, 1), (99, 4, 1), (999, 5, 1), (500, 7, 1), (4001, 18, 0.3), (1500, 41, 9)],
 )
 def test_one_step_is_the_textbook_step(rng, kind, n, d, apart):
     X = groups(rng, n, d, 7, apart)

@@ -25,6 +25,8 @@ from tests.audit.trial import RIGHT, WRONG, outcome
         pytest.param("MultinomialMixture", 41, id="jumps learnt the wrong way"),
         pytest.param("GaussianMixture with NaN", 8174, id="the floor sinks to rounding"),
         pytest.param("GaussianMixture with NaN", 22221, id="a light component moves unseen"),
+        pytest.param("GaussianMixture with NaN", 100288, id="a thin covariance has far to turn"),
+        pytest.param("GaussianMixture with NaN", 100317, id="thin across several gaps"),
         pytest.param("MultinomialMixture", 8083, id="a vanished probability comes back"),
         pytest.param("MultinomialMixture", 20479, id="large counts magnify an empty component"),
     ],

@@ -26,7 +26,7 @@ Family = TypeVar("Family", bound=Mixture)
 MEMORY = 12  # pairs of steps that L-BFGS remembers
 MEMORY_NUMBERS = 5_000_000  # fewer pairs are kept of a model so large that they would exceed this
 SETTLED = 0.1  # longer EM steps are still choosing a maximum, and are left alone
-LONGEST_JUMP = 0.5
+FIRST_JUMP, LONGEST_JUMP = 0.5, 20.0
 PATIENCE = 32  # steps between checks that they are still more than rounding
 # Components that nearly coincide, or are empty, may be at a saddle, which takes some steps to show.
 TWINS, EMPTY, SADDLE_STEPS = 0.05, 1e-12, 12
@@ -101,7 +101,7 @@ class _Accelerator:
 
     def __init__(self, size: int) -> None:
         self.moves, self.changes = np.empty((2, min(MEMORY, 2 + MEMORY_NUMBERS // size), size))
-        self.count, self.stretch, self.reach = 0, 1.0, LONGEST_JUMP
+        self.count, self.stretch, self.reach = 0, 1.0, FIRST_JUMP
 
     def learn(self, move: Array, change: Array) -> None:
         curvature = move.dot(change)

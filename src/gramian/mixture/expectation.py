@@ -71,17 +71,23 @@ class Mixture(Protocol):
         """`other` − self, in coordinates where the complete-data information is the identity."""
 
     def moved(self, step: Array) -> Self:
-        """The inverse of `step_to`. What is no mixture raises LinAlgError, now or on use."""
+        """Undoes `step_to` to first order. What is no mixture raises LinAlgError, now or later."""
 
     def blended(self, other: Self, fraction: float) -> Self:
         """The fit to the rows of both, where `other` has this fraction of the weight."""
 
 
+@kernel()
 def moved_weights(weights: Array, step: Array) -> Array:
     """The weights after a step. A dying component fades, and does not spoil the whole jump."""
-    least = np.maximum(0.1 * weights, np.minimum(weights, TRACE))
-    moved = np.maximum(weights + step * np.sqrt(weights), least)
-    return moved / moved.sum()
+    moved, total = np.empty(len(weights)), 0.0
+    for k in range(len(weights)):
+        least = max(0.1 * weights[k], min(weights[k], TRACE))
+        moved[k] = max(weights[k] + step[k] * math.sqrt(weights[k]), least)
+        total += moved[k]
+    for k in range(len(weights)):
+        moved[k] /= total
+    return moved
 
 
 @kernel()

@@ -20,6 +20,7 @@ from gramian.core.arrays import Array, frozen
 from gramian.core.blocks import for_rows
 from gramian.core.jit import kernel
 from gramian.core.simd import LANES, PANEL, prefetch
+from gramian.core.tiles import aligned
 
 GROUP = 4  # lines, or centres, that a kernel handles at once
 CACHED_NUMBERS = 48_000  # float64 values that stay in the level-2 cache
@@ -32,11 +33,10 @@ def round_up(count: int, multiple: int) -> int:
 def empty_tile(n_lines: int, n_rows: int) -> Array:
     """Room for whole panels, with each line starting on a cache line, and in a different set."""
     width = round_up(n_rows, PANEL) + min(8, PANEL // 2)
-    if n_lines * width < 2048:  # aligning would take longer than it saves
-        return np.empty((n_lines, width))
-    room = np.empty(n_lines * width + 8)
-    start = -room.ctypes.data % 64 // 8
-    return room[start : start + n_lines * width].reshape(n_lines, width)
+    # Aligning a small one would take longer than it saves.
+    return (
+        aligned(np.empty, n_lines, width) if n_lines * n_rows > 2048 else np.empty((n_lines, width))
+    )
 
 
 @intrinsic
@@ -159,7 +159,7 @@ def _lowest_bit(typing: Any, bits: Any) -> Any:
     return types.intp(types.uint64), generate
 
 
-@kernel()
+@kernel(no_cpython_wrapper=True)
 def append_rows(bits: int, first: int, rows: Array, count: int) -> int:
     """Write `first` + i to `rows` from `count` on, for each bit i that is set, and count them.
 

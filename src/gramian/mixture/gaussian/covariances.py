@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Self
 
 import numpy as np
@@ -29,6 +29,12 @@ def _corrected(covariance: Array, root: Array, factor: Array) -> tuple[Array, Ar
     residual += np.tril(residual, -1).T
     change, failed = dpotrf(np.eye(len(root)) + factor.T @ residual @ factor)
     return (root, factor) if failed else (root @ change.T, factor @ dtrtri(change)[0])
+
+
+@lru_cache(maxsize=4)
+def _lower_half(d: int) -> Array:
+    """The mask that takes a symmetric S to the lower triangular T with T + Tᵀ = S."""
+    return np.tri(d) - np.eye(d) / 2
 
 
 class Full(Gaussians):
@@ -65,21 +71,24 @@ class Full(Gaussians):
         return self.covariances.diagonal(axis1=1, axis2=2)
 
     @cached_property
-    def _cholesky(self) -> tuple[Array, Array]:
-        """The lower triangular L with L Lᵀ = Σ, and U = L⁻ᵀ."""
-        roots, factors = np.empty((2, *self.covariances.shape))
-        for k, covariance in enumerate(self.covariances):
-            root, failed = dpotrf(covariance.T)
-            if failed:
-                raise np.linalg.LinAlgError(
-                    f"Covariance {k} is not positive definite, as when a component has too few "
-                    "rows. Raise reg_covar."
-                )
-            roots[k], factors[k] = root.T, dtrtri(root)[0]
-        if (thinness := self.variances * np.vecdot(factors, factors)).max() > 1 / THIN:
-            for k in np.flatnonzero(thinness.max(axis=1) > 1 / THIN).tolist():
+    def _cholesky(self) -> tuple[Array, Array, Array]:
+        """The lower triangular L with L Lᵀ = Σ, U = L⁻ᵀ, and the diagonal of Σ⁻¹."""
+        try:
+            roots = np.linalg.cholesky(self.covariances)
+        except np.linalg.LinAlgError as error:
+            raise np.linalg.LinAlgError(
+                "A covariance is not positive definite, as when a component has too few rows. "
+                "Raise reg_covar."
+            ) from error
+        factors = np.empty(roots.shape)
+        for k, root in enumerate(roots):
+            factors[k] = dtrtri(root.T)[0]
+        diagonals = np.vecdot(factors, factors)
+        if np.vdot(self.variances, diagonals) > 1 / THIN:
+            for k in np.flatnonzero((self.variances * diagonals).max(axis=1) > 1 / THIN).tolist():
                 roots[k], factors[k] = _corrected(self.covariances[k], roots[k], factors[k])
-        return roots, factors
+            diagonals = np.vecdot(factors, factors)
+        return roots, factors, diagonals
 
     @property
     def factors(self) -> Array:
@@ -93,9 +102,9 @@ class Full(Gaussians):
     def precisions(self) -> Array:
         return self.factors @ self.factors.mT
 
-    @cached_property
+    @property
     def precision_diagonals(self) -> Array:
-        return np.vecdot(self.factors, self.factors)
+        return self._cholesky[2]
 
     @property
     def n_covariance_parameters(self) -> int:
@@ -141,8 +150,10 @@ class Full(Gaussians):
         return self.factors.mT @ change @ self.factors * self._scale
 
     def _covariance_change(self, step: Array) -> Array:
+        """The step moves L, not Σ, in a straight line: that turns a thin Σ and keeps its width."""
         roots = self._cholesky[0]
-        half = roots @ step @ roots.mT * (0.5 / self._scale)
+        move = roots @ (step * _lower_half(roots.shape[1]) / self._scale)
+        half = move @ (roots + 0.5 * move).mT
         return half + half.mT
 
 
