@@ -30,6 +30,16 @@ def real(name, standardise=True):
     return table(name, standardise=standardise)[0]
 
 
+def census():
+    return sparse.csr_matrix(real("a9a", standardise=False)[:10_000])
+
+
+def single_precision():
+    """A narrow table, made taller by jittered copies of its rows."""
+    X = np.tile(real("power_plant"), (5, 1))
+    return np.float32(X + np.random.default_rng(0).normal(0, 0.05, X.shape))
+
+
 def messages():
     X, _ = datasets.load_svmlight_file(data_folder() / "tables" / "sms_spam.svmlight")
     return sparse.csr_matrix((X.data, X.indices.astype(np.int32), X.indptr.astype(np.int32)))
@@ -235,6 +245,15 @@ SUITES = [
         error="% of variance left",
         target=2,
         first_call=first_call("KMeans"),
+    ),
+    Suite(
+        "KMeans, float32 and sparse rows",
+        {
+            "power_plant, float32, K = 5": partial(kmeans_fits, single_precision, 5),
+            "a9a, sparse, K = 5": partial(kmeans_fits, census, 5),
+        },
+        error="% of variance left",
+        target=1,
     ),
     Suite(
         "GaussianMixture, prediction",

@@ -58,7 +58,7 @@ def distances_to(X: Array, centres: Array) -> Array:
     return out
 
 
-@kernel()
+@kernel(no_cpython_wrapper=True)
 def relabel(
     squares: Array,
     rows: Array,
@@ -104,7 +104,7 @@ def relabel(
     return n_moves, inertia
 
 
-@kernel()
+@kernel(no_cpython_wrapper=True)
 def find_doubtful(
     travel: Array, labels: Array, margins: Array, start: int, wanted: int, rows: Array
 ) -> tuple[int, int]:
@@ -132,7 +132,7 @@ def find_doubtful(
     return count, start
 
 
-@kernel()
+@kernel(no_cpython_wrapper=True)
 def _add_moves(X: Array, weights: Array, centres: Array, moves: Array, change: Array) -> None:
     """Add (x − centre, 1) × weight, and a 1, to a row's new cluster; take them from its old one."""
     d = X.shape[1]

@@ -43,6 +43,7 @@ from gramian.mixture.sample import Sample, check_each
 PILOT_SAVING = 3  # for each time the table has so many times its pilot's rows, one rough run
 PILOT_TRIES = 3
 PILOT_STEPS = 30
+STEP_OVERHEAD = 200_000  # a step on no rows takes as long as so many differences
 
 
 class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Estimator):
@@ -162,7 +163,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
             seeder = Seeder(rows := pilot(sample, n_clusters), rng)
             draw = partial(seeder.plus_plus if plus_plus else seeder.at_random, n_clusters)
             # Too few rows for each coordinate of the centres would teach them only noise.
-            cost = PILOT_SAVING * max(rows.X.shape[0], 20 * n_clusters * sample.n_columns)
+            size = n_clusters * sample.n_columns
+            cost = PILOT_SAVING * max(rows.X.shape[0] + STEP_OVERHEAD // size, 20 * size)
             tries = min(sample.n_rows // cost, PILOT_TRIES)
             for _ in starts:
                 rough = (rough_partition(rows, draw(), PILOT_STEPS) for _ in range(tries))

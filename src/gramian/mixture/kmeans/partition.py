@@ -20,7 +20,7 @@ STILL = 1e-12  # of the clusters' radius: a move this short is the rounding of t
 BORDER_STEPS = 60  # the width of border that is asked for, in lengths of the latest step
 
 
-@kernel(REORDER)
+@kernel(REORDER, no_cpython_wrapper=True)
 def _square_apart(first: Array, second: Array, slack: float) -> float:
     """|first − second|², with `slack` times each coordinate taken off its difference."""
     square = 0.0

@@ -94,7 +94,7 @@ class Seeder:
         """A line for each of some rows, with its squared distances from the line-up."""
         seeds, table = self._rows(rows), self.table
         if isinstance(table, SparseRows):
-            return table.squares(seeds, self.order)
+            return table.squares(seeds).take(self.order, axis=1)
         out = empty_tile(len(seeds), len(self.order))
         for_rows(
             lambda some: squared_distances(

@@ -10,7 +10,7 @@ import numpy as np
 from gramian.core.arrays import Array, frozen
 from gramian.core.blocks import for_rows
 from gramian.core.jit import REORDER, kernel
-from gramian.core.simd import PANEL, fma, load, splat, store, where_less
+from gramian.core.simd import PANEL, fma, lane_sum, load, prefetch, splat, store, where_less
 from gramian.core.sparse import Compressed, compressed
 from gramian.mixture.kmeans.distances import BATCH, find_doubtful, relabel
 
@@ -21,8 +21,8 @@ CANCELLED = 1e-5  # of |x|² + |c|²: a smaller squared distance has under 11 di
 
 class Centres(NamedTuple):
     values: Array
-    shift: Array
-    offsets: Array  # from `shift`, indexed [k // WAYS, column, k % WAYS]
+    cells: Array  # the table's values, less its shift
+    offsets: Array  # from that shift, indexed [k // WAYS, column, k % WAYS]
     sizes: Array  # |offset|²
     stretches: Array  # Σ value² over each STRETCH of columns
 
@@ -43,7 +43,7 @@ def _lay_out(centres: Array, shift: Array) -> tuple[Array, Array, Array]:
     return offsets, sizes, stretches
 
 
-@kernel()
+@kernel(no_cpython_wrapper=True)
 def _by_differences(X: Compressed, row: int, centre: Array, stretches: Array) -> float:
     square, p, stop = 0.0, X.starts[row], X.starts[row + 1]
     for first in range(0, len(centre), STRETCH):
@@ -60,28 +60,32 @@ def _by_differences(X: Compressed, row: int, centre: Array, stretches: Array) ->
 @kernel()
 def _measure(X: Compressed, rows: Array, centres: Centres, start: int, out: Array) -> None:
     """out[k, start + t] = |row t − centre k|². What has cancelled is first marked as negative."""
-    (values, indices, starts), (exact, shift, offsets, sizes, stretches) = X, centres
-    (count, d), products, cancelled = exact.shape, np.empty(WAYS), False
+    (_, indices, starts), (exact, cells, offsets, sizes, stretches) = X, centres
+    count, products, cancelled = len(exact), np.empty(WAYS), splat(0.0, WAYS)
     for first in range(0, count, WAYS):
+        own = offsets[first // WAYS]
         for t in range(len(rows)):
+            ahead = starts[np.uintp(rows[np.uintp(min(t + 4, len(rows) - 1))])]
+            prefetch(indices, ahead)
+            prefetch(cells, ahead)
+            prefetch(cells, ahead + 8)
             row, product, size = np.uintp(rows[t]), splat(0.0, WAYS), 0.0
             for p in range(np.uintp(starts[row]), np.uintp(starts[row + np.uintp(1)])):
-                x = values[p] - shift[indices[p]]
-                product = fma(load(offsets, first * d + indices[p] * WAYS, WAYS), x, product)
-                size += x * x
+                x = cells[p]
+                product, size = fma(load(own, indices[p] * WAYS, WAYS), x, product), fma(x, x, size)
             scale = size + load(sizes, first, WAYS)
             square = fma(product, -2.0, scale)
             store(products, 0, where_less(scale * CANCELLED, square, square, 0.0 - scale))
+            cancelled += where_less(scale * CANCELLED, square, 0.0, scale)
             for k in range(np.uintp(min(WAYS, count - first))):
                 out[np.uintp(first) + k, np.uintp(start + t)] = products[k]
-                cancelled |= not products[k] >= 0
-    for k in range(count if cancelled else 0):
+    for k in range(count if lane_sum(cancelled) != 0 else 0):
         for t in range(len(rows)):
             if not out[k, start + t] >= 0:
                 out[k, start + t] = _by_differences(X, rows[t], exact[k], stretches[k])
 
 
-@kernel()
+@kernel(no_cpython_wrapper=True)
 def _add_moves(X: Compressed, weights: Array, centres: Array, moves: Array, change: Array) -> None:
     """As the dense pass does. A cell that is absent is counted by the weight that lacks it."""
     (values, indices, starts), d = X, centres.shape[1]
@@ -133,11 +137,12 @@ class SparseRows:
 
     def __init__(self, X: Any) -> None:
         self.cells, (self.n_rows, d) = compressed(X), X.shape
-        self.shift = np.zeros(d)
+        self.shift, self.shifted = np.zeros(d), self.cells.values
         for n in (min(self.n_rows, 64), self.n_rows):  # a few rows usually show that there is none
             if not (full := np.bincount(X.indices[: X.indptr[n]], minlength=d) == n).any():
                 return
         self.shift[full] = self.filled([0])[0, full]
+        self.shifted = frozen(self.cells.values - self.shift[X.indices])
 
     def __getitem__(self, rows: slice) -> Compressed:
         return self.cells._replace(starts=self.cells.starts[rows.start : rows.stop + 1])
@@ -155,15 +160,15 @@ class SparseRows:
 
     def laid_out(self, centres: Array) -> Centres:
         centres = frozen(centres)
-        return Centres(centres, self.shift, *_lay_out(centres, self.shift))
+        return Centres(centres, self.shifted, *_lay_out(centres, self.shift))
 
-    def squares(self, centres: Array, rows: Array | None = None) -> Array:
-        """A line for each centre, with its squared distances from `rows`, or from all rows."""
-        order = np.arange(self.n_rows) if rows is None else rows
-        laid, out = self.laid_out(centres), np.empty((len(centres), len(order)))
+    def squares(self, centres: Array) -> Array:
+        """A line for each centre, with its squared distances from the rows."""
+        n, laid = self.n_rows, self.laid_out(centres)
+        rows, out = np.arange(n), np.empty((len(centres), n))
         for_rows(
-            lambda some: _measure(self.cells, order[some], laid, some.start, out),
-            len(order),
+            lambda some: _measure(self.cells, rows[some], laid, some.start, out),
+            n,
             self.row_cost(len(centres)),
         )
         return out
