@@ -61,6 +61,8 @@ def test_shapes_and_parameters_are_checked():
         Polynomial(-1)
     with pytest.raises(ValueError, match="gamma"):
         RBF(-1)
+    with pytest.raises(ValueError, match="gamma must be one finite number"):
+        RBF(np.inf)
 
 
 @pytest.mark.parametrize("spread", [1, 1e6])

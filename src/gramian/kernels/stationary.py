@@ -137,8 +137,8 @@ class RBF(Stationary):
             object.__setattr__(self, "gamma", 1.0 if self.length_scale is None else None)
         elif self.length_scale is not None:
             raise ValueError("Give RBF either gamma or length_scale, not both.")
-        elif not (np.ndim(self.gamma) == 0 and self.gamma >= 0):
-            raise ValueError(f"gamma must be one number, at least 0, not {self.gamma!r}.")
+        elif not (np.ndim(self.gamma) == 0 and 0 <= self.gamma < math.inf):
+            raise ValueError(f"gamma must be one finite number, at least 0, not {self.gamma!r}.")
 
     @property
     def scales(self) -> Scales:
