@@ -3,6 +3,7 @@
 import math
 from functools import cached_property
 from operator import attrgetter
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -122,7 +123,8 @@ class Dependence:
         if self._factors:
             return lapack.qr(self._factors[1].conj().T)[0].conj().T
         tall = len(self.B) > self.B.shape[1] and self.B.size > lapack.SMALL
-        return lapack.svd(np.linalg.qr(self.B, mode="r") if tall else self.B)[2][: self.rank]
+        core: Any = np.linalg.qr(self.B, mode="r") if tall else self.B
+        return lapack.svd(core)[2][: self.rank]
 
     @cached_property
     def _order(self) -> Array:

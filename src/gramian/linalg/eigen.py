@@ -145,7 +145,7 @@ class _Spectrum:
         self.size = float(lengths(self.B.ravel("K")))
         self.error = 4 * level * self.size
         self.values, left, self.right = eig(self.B)
-        overlaps = np.abs(np.vecdot(left, self.right, axis=0))
+        overlaps = np.abs(np.vecdot(left.T, self.right.T))
         self.reach = self.error / np.maximum(overlaps, 1e-200)  # to first order
         self.gaps = np.abs(self.values[:, None] - self.values)
         self.close = self.gaps <= len(B) * (self.reach[:, None] + self.reach)

@@ -75,7 +75,7 @@ def pagerank(links: Any, damping: float = 0.85, *, teleport: ArrayLike | None = 
     shares, arriving = damping / nonzero(matrix.sum(axis=1)), matrix.T
     pi = jump
     for step in range(min(math.ceil(-math.log(EPS) / (1 - damping)), _MOST_STEPS)):
-        followed = arriving @ (pi * shares)
+        followed = arriving.dot(pi * shares)
         previous, pi = pi, followed + max(1 - followed.sum(), 0) * jump
         change = np.abs(pi - previous).sum()
         bound = change * damping / (1 - damping)  # each step contracts by `damping`

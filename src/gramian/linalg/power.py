@@ -41,7 +41,7 @@ def power_iteration(
     residuals, size = [], lengths(image)
     for step in range(max_iter):
         v = image / size
-        image = matrix @ v
+        image = matrix.dot(v)
         value, size = np.vdot(v, image), lengths(image)
         residuals.append(float(lengths(image - value * v) / size) if size else 0.0)
         if not residuals[-1] > tol:

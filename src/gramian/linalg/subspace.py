@@ -82,7 +82,9 @@ class Subspace:
     @property
     def dependencies(self) -> Array:
         """The witnesses: columns of weights c, not all zero, with (the vectors given) @ c = 0."""
-        return np.zeros((self.dim, 0)) if self.independent else self._found.null_basis()
+        if self.independent:
+            return np.zeros((self.dim, 0), self.basis.dtype)
+        return self._found.null_basis()
 
     @cached_property
     def _qr(self) -> tuple[Array, Array, Array]:

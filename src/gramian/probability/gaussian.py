@@ -69,7 +69,7 @@ class Gaussian:
         data = rows - (first := rows[0])
         data -= (offset := np.einsum("ij->j", data) / len(data))
         R = gram_root(data, condition=30)
-        F = (np.linalg.qr(data, mode="r") if R is None else R).T / math.sqrt(len(data))
+        F = np.asarray(np.linalg.qr(data, mode="r") if R is None else R).T / math.sqrt(len(data))
         mean = first + offset
         # The data were rounded at their own size, not at that of their spread.
         given = precision(X)
