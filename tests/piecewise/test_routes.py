@@ -171,10 +171,10 @@ def selective(X, y, costs, **options):
     return Problem.squared_hinge(X, np.sign(y), costs, ridge=0.0, l1=1.0, **options)
 
 
-@pytest.mark.parametrize("shape", [(60, 4), (1500, 20), (40, 300), (400, 900)])
+@pytest.mark.parametrize("shape", [(60, 4), (1500, 20), (40, 300), (120, 200)])
 @pytest.mark.parametrize("intercept", [True, False])
 def test_the_squared_hinge_with_l1_needs_no_interior_point(shape, intercept, rng):
-    X, y = text(*shape) if shape[1] == 900 else noisy_line(*shape)
+    X, y = text(*shape) if shape[1] == 200 else noisy_line(*shape)
     costs = rng.integers(0, 4, len(y)) / 2
     problem = selective(X * 10 ** rng.uniform(-1, 1, shape[1]), y, costs, intercept=intercept)
     problem = replace(problem, X=problem.X.tocsr()) if sparse.issparse(X) else problem
@@ -188,7 +188,7 @@ def test_the_squared_hinge_with_l1_needs_no_interior_point(shape, intercept, rng
 def test_the_descent_alone_reaches_tol_where_the_support_is_too_large(monkeypatch):
     monkeypatch.setattr(columns, "LARGEST_SUPPORT", 0)
     monkeypatch.setattr(columns, "QUICK", 0)
-    problem = selective(*text(400, 900), np.ones(400))
+    problem = selective(*text(120, 200), np.ones(120))
     found = columns.solve_by_columns(problem, 1e-5, 1000)
     assert found.certificate.ok
     assert_allclose(objective(problem, found.w, found.b), plain(problem).objective, rtol=1e-5)

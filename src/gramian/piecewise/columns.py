@@ -21,25 +21,27 @@ from gramian.piecewise.coordinate import ENTRIES_PER_CALL, QUICK, by_lines
 from gramian.piecewise.gap import certify
 from gramian.piecewise.newton import newton
 from gramian.piecewise.problem import TINY, Problem, Solution, design
+from gramian.piecewise.sampling import least
 
 SWEEPS = 10  # count as one step; only the first visits every column
 NEAR = 1e-3  # a KKT violation, as a share of the penalty, from which one Newton step mostly ends it
 PATIENCE = 8  # Newton steps that a rough start takes
 LARGEST_SUPPORT = 2500  # for Newton's method, whose factor cannot be interrupted
 HEAD_START = 70_000  # entries swept in a tiny table, before Newton's method
+LEAST_STEP_TIME = 1e5  # nanoseconds that Python spends on a Newton step
 TIE = 1e-10  # a pull must pass the penalty by this share to count
 
 
 @kernel(REORDER)
 def _sweep(
     A: Compressed, penalties: Array, beta: Array, z: Array, n_sweeps: int
-) -> tuple[float, int]:
+) -> tuple[float, float]:
     """Lower ½‖max(z, 0)‖² + penalties·|β|, where z = z₀ − Aβ, along one column at a time.
 
     Returns the worst KKT violation in the first sweep, and the entries read.
     """
     live, n_live, dense = np.empty(len(beta), np.intp), len(beta), len(A.indices) == 0
-    read, worst = 0, 0.0
+    read, worst = 0.0, 0.0
     for sweep in range(n_sweeps):
         visited, n_live = n_live * (read < ENTRIES_PER_CALL), 0
         for k in range(visited):
@@ -50,7 +52,7 @@ def _sweep(
                 slack = z[p - start if dense else np.uintp(A.indices[p])]
                 value = A.values[p] * (slack > 0)
                 pull, bend = pull + value * slack, bend + value * value
-            live[n_live], read = j, read + 10 + np.intp(stop - start)
+            live[n_live], read = j, read + 10 + float(stop - start)
             n_live += beta[j] != 0 or abs(pull) >= 0.9 * l1
             if beta[j] == 0 and abs(pull) <= (1 + TIE) * l1:
                 continue
@@ -67,7 +69,7 @@ def _sweep(
                     change += (after - before) * (after + before) / 2
                     crossed |= (after > 0) != (before > 0)
                 change += l1 * (abs(beta[j] + move) - abs(beta[j]))
-                beta[j], read = beta[j] + move, read + 2 * np.intp(stop - start)
+                beta[j], read = beta[j] + move, read + 2 * float(stop - start)
                 if change <= 0 or (move == step and not crossed):
                     break
                 step /= 2
@@ -104,12 +106,12 @@ class _Descent:
 
 def _newton_time(p: Problem, m: int) -> float:
     """The nanoseconds of a Newton step on m of the columns."""
-    return 1e5 + m * m * (15 + m / 50 + (0 if issparse(p.X) else len(p.target) / 100))
+    return LEAST_STEP_TIME + m * m * (15 + m / 50 + (0 if issparse(p.X) else len(p.target) / 100))
 
 
 def _interior_time(X: Any) -> float:
     """The nanoseconds that the interior point would take, which is never the quicker if sparse."""
-    order = min(X.shape)
+    order: int = min(X.shape)
     return np.inf if issparse(X) else 1e7 + X.size * order + order**3 / 3
 
 
@@ -118,9 +120,9 @@ def _newton_turn(p: Problem, descent: _Descent, tol: float, max_iter: int) -> tu
 
     Only then does the certificate take account of the other columns.
     """
-    (w, b), m = p.function(descent.beta), np.count_nonzero(descent.beta)
+    (w, b), m = p.function(descent.beta), int(np.count_nonzero(descent.beta))
     pull = np.where(w, np.inf, descent.pulls())
-    chosen = np.sort(np.argsort(-pull, kind="stable")[: m + m // 8 + 50])
+    chosen = least(-pull, m + m // 8 + 50)
     few, whole = p.on_columns(chosen), np.zeros(len(w))
     found = newton(Part(few.X), lambda _: few, tol, max_iter, few.unknowns(w[chosen], b))
     whole[chosen], a = found.w, p.balanced(found.multipliers)
@@ -141,7 +143,8 @@ def _take_turns(p: Problem, tol: float, max_iter: int) -> Solution:
         progress.report(f"step {steps}, KKT violation {violation:.1e}")
         step_time = _newton_time(p, m := int(np.count_nonzero(descent.beta)))
         # With more coefficients than rows to hold them, each one too many must be pivoted away.
-        newton_time = step_time * (PATIENCE + max(0, m - np.count_nonzero(descent.z > 0)) / 2)
+        surplus = max(0, m - int(np.count_nonzero(descent.z > 0)))
+        newton_time = PATIENCE * step_time + surplus * (step_time - LEAST_STEP_TIME) / 2
         crawls = spent > min(newton_time, rival / 2) or steps > 0.7 * max_iter
         usable = m <= LARGEST_SUPPORT and newton_time < 2 * rival and steps < max_iter
         if usable and (crawls or (violation < NEAR and step_time < QUICK)):

@@ -22,6 +22,7 @@ from gramian.piecewise.problem import Problem, Solution, centred
 QUICK = 3e7  # nanoseconds: where factorising takes less, only a solution to rounding will do
 LONGEST_PIVOTING = 2e8  # nanoseconds
 FEWEST_PASSES = 20  # with less to spend, it is not worth starting
+SURE_PASSES = 150  # with more, it is worth trying however large the costs are
 MOST_PASSES = 3000
 NEARLY = 1e-3  # a KKT violation at which to go on for longer
 ENTRIES_PER_CALL = 5e7  # Ctrl-C is heard between calls
@@ -121,6 +122,8 @@ def descend(problem: Problem, tol: float, max_iter: int) -> Solution | None:
     aim = tol if rival > QUICK else min(tol, 10 * EXACT)
     A = centred(p.X, p.origin)
     norms = (A.power(2) @ np.ones(d) if issparse(A) else np.einsum("ij,ij->i", A, A)) / p.ridge
+    if passes < SURE_PASSES and np.median(norms * p.width) > 2 * passes * np.ptp(p.target):
+        return None  # a pass moves each multiplier by about its residual over its row's norm
     level = (p.target.min() + p.target.max()) / 2 if p.intercept else 0.0
     softness = np.zeros(n) if p.softness is None else p.softness
     X, rows = by_lines(A), np.array([p.target - level, p.lower, p.upper, softness, norms])
@@ -128,7 +131,7 @@ def descend(problem: Problem, tol: float, max_iter: int) -> Solution | None:
     stiffness, one_pass = STIFFNESS * (norms + softness).mean() * p.intercept, A.size + 8 * n
     unit = min(1.0, abs(rows[0]).max())
     # Rows within `near` of the last worst violation stay in the sweeps. Pivoting forgives a miss.
-    goal, may_pivot, near = aim / 2 * unit, True, 0.8 if rival > QUICK else 0.4
+    goal, may_pivot, near = aim / 2 * unit, True, 0.4 if passes < SURE_PASSES else 1.0
 
     def judged(w: Array, b: float, a: Array) -> Solution:
         b, steps = float(b + level - p.origin @ w), int(np.ceil(state[2] / one_pass / 10))

@@ -220,8 +220,14 @@ def _start(parts: Parts, pose: Pose, tol: float, max_iter: int) -> tuple[Problem
 def newton(
     parts: Parts, pose: Pose, tol: float, max_iter: int, start: Array | None = None
 ) -> Solution:
-    """The solution of a squared hinge to rounding, or the last of `max_iter` steps."""
-    p, start = _start(parts, pose, tol, max_iter) if start is None else (pose(parts), start)
+    """The solution of a squared hinge to rounding, or the last of `max_iter` steps.
+
+    Rows in memory may come with a `start`, as `Problem.unknowns` gives it.
+    """
+    if start is not None and isinstance(parts, Part):
+        p = pose(parts)
+    else:
+        p, start = _start(parts, pose, tol, max_iter)
     stalls = 0
     rows: _Rows | _Stream
     if isinstance(parts, Part):

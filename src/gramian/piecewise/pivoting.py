@@ -111,7 +111,7 @@ def _pivot(
     while work < STEPS_PER_CALL:
         work += 2 + m * (m + n) // ENTRIES_PER_STEP
         _newton_step(R, m, state, lift > 0)
-        share, blocker, wall = 1.0, np.intp(-1), 0.0
+        share, blocker, wall = 1.0, m, 0.0
         for i in range(m):
             bound = upper[basis[i]] if d[i] > 0 else lower[basis[i]]
             if abs(bound - a[basis[i]]) < share * abs(d[i]):
@@ -120,7 +120,7 @@ def _pivot(
             t = basis[i]
             a[t] = min(max(a[t] + share * d[i], lower[t]), upper[t])
             state[SLOPES, i] *= 1 - share
-        if blocker >= 0:
+        if blocker < m:
             if basis[blocker] == entered and share == 0:  # only rounding made it a violator
                 return m, work, True
             a[basis[blocker]], entered = wall, -1

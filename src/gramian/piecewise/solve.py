@@ -148,9 +148,11 @@ def _pin_by_sample(problem: Problem, tol: float, max_iter: int) -> Solution:
 
 def _pin_by_smoothing(problem: Problem, tol: float, max_iter: int) -> Solution:
     n, d = problem.X.shape
-    if can_smooth(problem) and n > 5 * (size := 400 + 16 * d):
+    if can_smooth(problem) and n > 3 * (size := 400 + 16 * d):
+        if n < 6 * size and (found := descend(problem, tol, max_iter)):
+            return found
         first = guess_by_smoothing(problem, size // 2), size
-        return _pin(problem, _solve_whole, tol, max_iter, first)
+        return _pin(problem, interior_point, tol, max_iter, first)
     return _solve_whole(problem, tol, max_iter)
 
 
