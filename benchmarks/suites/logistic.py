@@ -71,13 +71,13 @@ L1_INPUTS = {
 }
 
 
-def gradient_norm(X, y, l1_ratio, model):
+def gradient_norm(X, y, l1_ratio, model, C=1.0):
     """The largest entry of the least subgradient of the mean objective."""
     W = model.coef_
     residuals = (model.predict_proba(X) - (y[:, None] == model.classes_))[:, -len(W) :]
-    slope = residuals.T @ X + (1 - l1_ratio) * W
+    slope = C * residuals.T @ X + (1 - l1_ratio) * W
     off = np.where(W == 0, np.abs(slope) - l1_ratio, np.abs(slope + l1_ratio * np.sign(W)))
-    return max(off.max(), np.abs(residuals.sum(0)).max()) / len(y)
+    return max(off.max(), C * np.abs(residuals.sum(0)).max()) / (C * len(y))
 
 
 def contest(make, solver, intelex_solver):
@@ -93,15 +93,25 @@ def contest(make, solver, intelex_solver):
     return Contest(fits, partial(gradient_norm, X, y, 0.0))
 
 
-def l1_contest(make):
+def l1_contest(make, C=1.0):
     X, y = make()
     # liblinear penalises the intercept, less so the larger intercept_scaling is.
     options = {"solver": "liblinear", "tol": 1e-8, "intercept_scaling": 100, "random_state": 0}
     fits = {
-        "gramian": partial(gramian.LogisticRegression(l1_ratio=1).fit, X, y),
-        "scikit-learn": partial(linear_model.LogisticRegression(l1_ratio=1, **options).fit, X, y),
+        "gramian": partial(gramian.LogisticRegression(C=C, l1_ratio=1).fit, X, y),
+        "scikit-learn": partial(
+            linear_model.LogisticRegression(C=C, l1_ratio=1, **options).fit, X, y
+        ),
     }
-    return Contest(fits, partial(gradient_norm, X, y, 1.0))
+    return Contest(fits, partial(gradient_norm, X, y, 1.0, C=C))
+
+
+def default_contest(make):
+    """scikit-learn stops at its own, far looser, tolerance."""
+    X, y = make()
+    models = {"gramian": gramian, "scikit-learn": linear_model}
+    fits = {name: partial(found.LogisticRegression().fit, X, y) for name, found in models.items()}
+    return Contest(fits, partial(gradient_norm, X, y, 0.0))
 
 
 FIRST_CALL = (
@@ -121,5 +131,21 @@ SUITES = [
         {case: partial(l1_contest, make) for case, make in L1_INPUTS.items()},
         error="gradient norm",
         target=2,
+    ),
+    Suite(
+        "Faint L1 penalty",
+        {
+            "300 × 3,000, C = 10,000": partial(l1_contest, partial(dense, 300, 3000), 1e4),
+            "colon, raw units, C = 100": partial(l1_contest, partial(real, "colon"), 100),
+            "sms_spam, sparse, C = 100": partial(l1_contest, messages, 100),
+        },
+        error="gradient norm",
+        target=1,
+    ),
+    Suite(
+        "Square tables, default against default",
+        {f"{n} × {n}": partial(default_contest, partial(dense, n, n)) for n in (100, 300)},
+        error="gradient norm",
+        target=1,
     ),
 ]

@@ -127,7 +127,8 @@ def descend(
         slack = (LOSS_ROUNDING + scales.rounding) * abs(point.value)
         # The last point needs its scales, and Newton's own step squares the error.
         last = steps_left < 1.5 or raw < 10 * tol or (point.hessian is not None and raw**2 < tol)
-        plan = measure or last, request
+        stale = n_idle > 0 or raw > 10  # a curvature that had all but vanished may have returned
+        plan = measure or last or stale, request
         found, length = _search(objective, point, step, slope, slack, plan)
         if found is None:
             n_idle = IDLE_STEPS + 1

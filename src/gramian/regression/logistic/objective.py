@@ -7,7 +7,7 @@ import math
 import operator
 from collections.abc import Callable
 from copy import copy
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -20,7 +20,7 @@ from gramian.regression.logistic.hessian import Request, hessian
 from gramian.regression.logistic.rows import FIRST, LOSS, MISTAKES, SLOPE, Rows, pass_nanoseconds
 from gramian.regression.logistic.scales import Scales
 
-SAMPLE_ROWS = 15
+SAMPLE_ROWS, SIZED_ROWS = 15, 2000
 OVERHEAD_NANOSECONDS = 100e3
 
 
@@ -73,6 +73,16 @@ def _read(theta: Array, measure: bool, request: Request | None, rows: Rows) -> l
     return [read.totals, read.sums, *([hessian(rows, read, request)] if request else [])]
 
 
+def _sizes(rows: Rows) -> Array:
+    X, kept = rows.X, np.flatnonzero(rows.weights) if len(rows.weights) else slice(None)
+    if issparse(X):
+        X = X[kept]
+        return np.array([np.bincount(X.indices, v, X.shape[1]) for v in (abs(X.data), X.data != 0)])
+    kept = np.arange(len(X))[kept]
+    A = np.abs(X[kept[:: 1 + len(kept) // SIZED_ROWS]] - rows.shift)
+    return np.array([A.sum(axis=0), np.count_nonzero(A, axis=0)])
+
+
 def _add_each(first: list[Any], second: list[Any]) -> list[Any]:
     return list(map(operator.add, first, second))
 
@@ -112,6 +122,12 @@ class Objective:
     @property
     def penalised(self) -> bool:
         return bool(self.l1 or self.l2)
+
+    @cached_property
+    def magnitudes(self) -> Array:
+        """About the mean size of each shifted column's non-zeros, and 1 for the intercept."""
+        sizes, counts = self.summarise(_sizes, operator.add)
+        return np.append(sizes / np.maximum(counts, 1), 1.0)
 
     def stronger(self, factor: float) -> Self:
         """The same with the L1 penalty times `factor`."""

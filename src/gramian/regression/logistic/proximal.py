@@ -17,6 +17,8 @@ FIRST_ENTRIES, MOST_ENTRIES = 128, 4096
 ROWS_PER_COEFFICIENT = 100
 MOST_ROUNDS = 50
 MOST_WORK = 2e10  # rows × coefficients², for a QR factor
+NEAR = 1e-3  # the violation below which steps are not damped
+NEAREST, FURTHEST = 10.0, 1e8  # bounds on what a damped coefficient may add to a score
 FAST = 0.2  # a Hessian is kept while each step leaves no more of the violation than this
 
 
@@ -38,7 +40,8 @@ class Proximal:
 
     def __init__(self, objective: Objective) -> None:
         self.objective, self.n_steps, self.violation = objective, 0, 0.0
-        self.entries = np.zeros(objective.shape, bool)
+        self.entries, self.reach = np.zeros(objective.shape, bool), NEAREST
+        self.aim: Array | None = None
 
     def plan(self, scales: Scales | None, steps_left: float) -> tuple[bool, Request | None]:
         """The working set follows from the gradient, so its Hessian needs a pass of its own."""
@@ -81,6 +84,15 @@ class Proximal:
         self.ambiguous = self.solver.tied or self.solver.doubtful
         return best
 
+    def _damping(self, theta: Array, violations: Array, scales: Scales) -> Array:
+        """Curvature to add, since rows far from the boundary have none to stop a coefficient."""
+        if not (self.objective.l1 and violations.max() > NEAR):
+            return np.zeros(theta.shape)
+        was_whole = self.aim is None or np.array_equal(theta, self.aim)
+        self.reach = min(4 * self.reach, FURTHEST) if was_whole else max(self.reach / 10, NEAREST)
+        pulls = np.maximum(violations, 0) / scales.per_unit
+        return pulls * self.objective.magnitudes / self.reach
+
     def direction(self, point: Point, scales: Scales) -> tuple[Array, float]:
         """The step, and the slope of the objective along it."""
         objective, theta = self.objective, point.theta
@@ -94,13 +106,15 @@ class Proximal:
             self.entries = entries
         self.n_steps, self.violation, entries = self.n_steps + 1, violation, self.entries
         penalised = (np.nonzero(entries)[1] < theta.shape[1] - 1).astype(float)
-        strengths = objective.l1 * penalised, objective.l2 * penalised
-        tilt, goal = (point.gradient - objective.ridge * theta)[entries], theta.copy()
+        damping = self._damping(theta, violations, scales)
+        strengths = objective.l1 * penalised, objective.l2 * penalised + damping[entries]
+        tilt, goal = (point.gradient - (objective.ridge + damping) * theta)[entries], theta.copy()
         goal[entries] = self._solve(theta[entries], strengths, tilt)
         if len(goal) > 1:
             used = np.flatnonzero(goal[:, :-1].any(axis=0))
             goal[:, used] = _rebalanced(goal[:, used], objective.l1, objective.l2)
         step, growth = goal - theta, (np.abs(goal) - np.abs(theta))[:, :-1].sum()
+        self.aim = theta + step
         return step, float(np.vdot(point.gradient, step) + objective.l1 * growth)
 
 

@@ -87,6 +87,6 @@ def start(objective: Objective, tol: float) -> tuple[Array, Array | None]:
             found = _from_fewer_rows(objective, part)
         elif wide and objective.l2 and not objective.l1:
             found = _from_row_space(objective, part, tol)
-    if found is None and objective.l1 and objective.survey.n_rows < 2 * part.n_columns:
-        found = _from_stronger_penalties(objective)  # so few rows can mostly be separated
+    if found is None and objective.l1 and objective.survey.n_entries < 2 * part.n_columns**2:
+        found = _from_stronger_penalties(objective)  # columns so short can mostly separate rows
     return found or (objective.blank()[0], None)
