@@ -144,6 +144,15 @@ def cv_contest(make):
     return Contest(fits, lambda m: violation(X, y, m.coef_, m.intercept_, m.alpha_))
 
 
+def default_contest(alpha):
+    """scikit-learn stops at its own, far looser, tolerance."""
+    X, y = dense(300, 300)
+    y /= y.std()
+    models = {"gramian": gramian, "scikit-learn": linear_model}
+    fits = {name: partial(found.Lasso(alpha).fit, X, y) for name, found in models.items()}
+    return Contest(fits, lambda m: violation(X, y, m.coef_, m.intercept_, alpha))
+
+
 FIRST_CALL = (
     "import numpy as np; from gramian import Lasso",
     "X = np.random.rand(100, 2000); Lasso(0.001).fit(X, X[:, 9]).predict(X)",
@@ -172,4 +181,14 @@ SUITES = [
         first_call=FIRST_CALL if name == "Lasso" else None,
     )
     for name, contest in CONTESTS.items()
+] + [
+    Suite(
+        "Square table, default against default",
+        {
+            f"300 × 300, alpha = {alpha}": partial(default_contest, alpha)
+            for alpha in (1, 0.1, 0.01)
+        },
+        error="KKT violation / alpha",
+        target=1,
+    )
 ]
