@@ -211,3 +211,10 @@ def test_only_a_falling_spectrum_is_worth_passes_through_the_data(rng):
     X[0, 7] = np.inf
     with pytest.raises(ValueError, match="row 0, column 7"):
         PCA(3).fit(X)
+
+
+def test_one_weak_axis_of_a_tall_table_is_measured_on_the_data(rng):
+    spectrum = np.array([1, 0.7, 0.4, 0.2, 1e-6])
+    model = PCA().fit(with_spectrum(rng, 200, 5, spectrum)[0])
+    assert model.solver_ == "covariance"
+    assert_allclose(model.singular_values_, spectrum, rtol=1e-8)

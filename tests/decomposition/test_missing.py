@@ -136,3 +136,15 @@ def test_an_offset_does_not_move_a_small_noise(rng):
     X = with_holes(rng, np.rint(2**16 * low_rank(rng, 40, 5, 2, noise=3e-4)))
     want = PCA(2).fit(X).noise_variance_
     assert_allclose(PCA(2).fit(X + 2.0**46).noise_variance_, want, rtol=1e-5)
+
+
+@pytest.mark.parametrize("noise", [0.3, 1e-3])
+def test_a_stalled_fit_starts_again_by_stages(rng, monkeypatch, noise):
+    X = with_holes(rng, low_rank(rng, 60, 6, 2, noise))
+    want, descend, limits = PCA(2).fit(X), missing.descend, [2]
+
+    def stalling_once(f, x, tolerance, most):
+        return descend(f, x, tolerance, limits.pop() if limits else most)
+
+    monkeypatch.setattr(missing, "descend", stalling_once)
+    assert_same_fit(PCA(2).fit(X), want, 1e-4, 1e-5)

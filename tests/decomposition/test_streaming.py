@@ -77,3 +77,12 @@ def test_a_stream_of_uneven_parts_is_fitted_and_verified_in_a_pass_each(rng):
     assert len(passes) == 4  # each call also reads the first batch, for its columns
     model.explained_variance_[1] *= 1.00001
     assert not model.verify(stream)
+
+
+@pytest.mark.parametrize("unit", [1e-140, 1e140])
+def test_units_do_not_matter(rng, unit):
+    X = correlated(rng, 60, 5) + 3
+    model, plain = fed(PCA(3), X * unit, np.split(np.arange(60), 3)), PCA(3).fit(X)
+    assert_allclose(model.components_, plain.components_, atol=1e-12)
+    assert_allclose(model.explained_variance_, plain.explained_variance_ * unit**2)
+    assert_allclose(model.mean_, plain.mean_ * unit)

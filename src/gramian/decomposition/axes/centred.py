@@ -16,7 +16,7 @@ from gramian.core.moments import moments, row_gram
 from gramian.core.summary import Summary
 from gramian.core.tiles import TILE_ELEMENTS, shifted_tiles
 from gramian.decomposition.axes import passes
-from gramian.decomposition.axes.costs import passes_worth_a_gram
+from gramian.decomposition.axes.costs import gram_cost, passes_worth_a_gram
 from gramian.decomposition.axes.products import loadings, scores, there_and_back, without
 
 ARITHMETIC_ERROR = 32 * EPS  # of a product or a QR factor, relative to each column's norm
@@ -140,7 +140,10 @@ class Centred:
         return (T := self.scores(V)), self.loadings(T)
 
     def passes_worth_a_gram(self, count: int) -> float:
-        return 0 if self.has_gram else passes_worth_a_gram(self.X, count)
+        """Where the first pass could have formed AᵀA, it has weighed that already."""
+        if self.has_gram:
+            return 0
+        return passes_worth_a_gram(self.X, count) if self.is_wide else gram_cost(self.X.shape)
 
     def block_width(self, count: int) -> int:
         return passes.block_width(count)

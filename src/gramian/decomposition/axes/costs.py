@@ -31,12 +31,17 @@ def _decay(X: Array, count: int) -> float:
         return float(values[count - 1] / values[count - 1 + REACH])
 
 
-def passes_worth_a_gram(X: Array, count: int) -> int:
+def gram_cost(shape: tuple[int, ...]) -> int:
     """How many Lanczos steps on a dense table cost as much as the same on its Gram matrix, with the
-    forming of that. It is 0 if they are too few to have a fair chance of finding `count` axes."""
-    short, long = sorted(X.shape)
-    steps = int(short / GRAM_COLUMNS_PER_PASS / (1 - 0.6 * short / long))
-    spare = steps - 7 - count / 5  # beyond what even a steep spectrum needs
+    forming of that."""
+    short, long = sorted(shape)
+    return int(short / GRAM_COLUMNS_PER_PASS / (1 - 0.6 * short / long))
+
+
+def passes_worth_a_gram(X: Array, count: int) -> int:
+    """`gram_cost`, or 0 if so few steps have no fair chance of finding `count` axes."""
+    steps = gram_cost(X.shape)
+    spare = steps - 7 - count / 3.5  # beyond what even a steep spectrum needs
     if 1 < spare < 32 and X.size >= SAMPLED_CELLS and count <= SAMPLED_AXES:
         return steps if spare * (_decay(X, count) - 1) > 8 else 0
     return steps if steps >= 11 + count / 2 else 0

@@ -53,6 +53,7 @@ class Incomplete:
     cells: Array
     means: Array
     variances: Array
+    noise_floor: float = 0.0  # for a while, above the usual one
 
     @classmethod
     def of(cls, X: Array, weights: Array | None) -> Self:
@@ -116,7 +117,7 @@ class Incomplete:
 
     @cached_property
     def least_noise(self) -> float:
-        return LEAST_NOISE * float(self._live_variances.min())
+        return max(LEAST_NOISE * float(self._live_variances.min()), self.noise_floor)
 
     @cached_property
     def precisions(self) -> Array:

@@ -11,15 +11,17 @@ from gramian.core.memory import require_memory
 from gramian.decomposition.axes import evidence
 from gramian.decomposition.axes.components import Components, Fit, divisor
 from gramian.decomposition.axes.conventions import fix_signs
+from gramian.decomposition.axes.costs import needs_scatter
 from gramian.decomposition.axes.products import without
 from gramian.decomposition.axes.reading import centre
 from gramian.decomposition.axes.routes import principal_axes, remainder
-from gramian.decomposition.latent.acceleration import descend
+from gramian.decomposition.latent.acceleration import Point, descend
 from gramian.decomposition.latent.em import Factors, differences, evaluate, refold
 from gramian.decomposition.latent.incomplete import Incomplete
 
 TOLERANCE = 1e-6
 MAX_PASSES = 1000
+STAGE_PASSES = 200
 
 
 def certificate(**errors: float) -> Certificate:
@@ -32,10 +34,28 @@ def certificate(**errors: float) -> Certificate:
 
 
 def _leading(table: Incomplete, X: Array, count: int) -> Components:
-    data = centre(X, table.weights if table.is_weighted else None)
+    weights = table.weights if table.is_weighted else None
+    data = centre(X, weights, with_scatter=needs_scatter(X, count))
     axes, scale = principal_axes(data, count, 0), data.unit**2 / data.weight
     rest = remainder(data, axes.sigma, axes.V) * scale
     return Components(data.mean * data.unit, axes.V, axes.sigma**2 * scale, rest)
+
+
+def _descend_by_stages(table: Incomplete, start: Factors, tolerance: float) -> tuple[Point, int]:
+    """Let the noise fall only tenfold at a time.
+
+    With little noise EM crawls, so the loadings must be nearly right before it gets there.
+    """
+    x, passes = start.packed(), 0
+    floor = max(start.noise, float(start.W[-1] @ start.W[-1])) / 10
+    while True:
+        is_last = floor <= table.least_noise or passes >= MAX_PASSES - STAGE_PASSES
+        stage = table if is_last else replace(table, noise_floor=floor)
+        most = MAX_PASSES - passes if is_last else STAGE_PASSES
+        point, made = descend(partial(evaluate, stage), x, tolerance * (1 if is_last else 10), most)
+        x, passes, floor = point.x, passes + made, floor / 10
+        if is_last:
+            return point, passes
 
 
 def fit_latent(
@@ -53,6 +73,11 @@ def fit_latent(
     lengths = np.sqrt(np.maximum(first.variances - noise, noise / 100))
     start = Factors(first.mean, first.V * lengths[:, None], noise)
     point, passes = descend(partial(evaluate, table), start.packed(), tolerance, max_passes)
+    if rank and max_passes == MAX_PASSES and point.residual > TOLERANCE:
+        second, more = _descend_by_stages(table, start, tolerance)
+        passes += more
+        if second.residual <= TOLERANCE or second.value < point.value:
+            point = second
     return refold(table, Factors.unpacked(point.x, table), outwards=True), point.residual, passes
 
 
