@@ -181,8 +181,11 @@ def test_the_squared_hinge_with_l1_needs_no_interior_point(shape, intercept, rng
     found, exact = columns.solve_by_columns(problem, 1e-4, 1000), plain(problem)
     assert found.gap < 1e-12
     assert_allclose(objective(problem, found.w, found.b), exact.objective, rtol=1e-11)
-    assert_allclose(found.multipliers[costs > 0], exact.multipliers, atol=1e-8)
-    assert not found.w[abs(exact.multipliers @ problem.X[costs > 0]) < 0.999].any()
+    signs, used = problem.target, found.w != 0
+    a = 2 * costs * signs * np.maximum(0, 1 - signs * (problem.X @ found.w + found.b))
+    assert_allclose((a @ problem.X)[used], np.sign(found.w[used]), atol=1e-9)
+    assert abs(a @ problem.X).max() < 1 + 1e-9
+    assert abs(a.sum() if intercept else found.b) < 1e-9
 
 
 def test_the_descent_alone_reaches_tol_where_the_support_is_too_large(monkeypatch):
