@@ -7,9 +7,10 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 
-from gramian import Batches, BayesianRidge, LinearRegression, RidgeCV, ridge_path
+from gramian import Batches, BayesianRidge, LinearRegression, Ridge, RidgeCV, ridge_path
 from gramian.core.parts import Part
 from gramian.regression.least_squares.rotated import precise_product
+from tests.audit.judges.ridge import EPS, Table, exact
 from tests.audit.trial import RIGHT, outcome
 from tests.regression.reference import exact_fit
 
@@ -37,6 +38,7 @@ SUMMARY = "LinearRegression.summary"
         pytest.param("LinearRegression", 131228, id="one pass under lopsided ties"),
         pytest.param("Ridge", 131124, id="digits when dual coefficients cancel"),
         pytest.param("ridge_path", 131357, id="sharing leaves the fit alone"),
+        pytest.param("BayesianRidge", 131620, id="a tiny column is the gap between large ones"),
     ],
 )
 def test_hard_tables(name, seed):
@@ -100,3 +102,39 @@ def test_large_twins_share_equally_beside_tiny_correlated_columns(seed, n_rows):
     X[:, 1], y = X[:, 0], rng.normal(size=n_rows)
     want = exact_fit(X, y)[1:]
     assert_allclose(LinearRegression().fit(X, y).coef_[:2], want[:2], rtol=1e-4)
+
+
+def near_twins_and_their_gap(rng, n):
+    B = rng.normal(size=(n, 2))
+    return B @ [[2e6, 3e6, 0, 0, 1e-2], [0, 0.02, 1e-3, 1e4, 0]], rng.normal(size=n)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_path_that_leans_on_the_gap_between_near_twins(seed):
+    X, y = near_twins_and_their_gap(np.random.default_rng(seed), 9)
+    X = X[:, :3]
+    path, table = ridge_path(X, y, [1e-3, 1e2, 1e5]), exact_table(X, y)
+    for alpha, coef, intercept in zip(path.alphas, path.coef, path.intercept, strict=True):
+        assert table.backward_error(table.terms(coef, intercept), alpha) <= 1
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_ridge_claims_no_digits_that_a_rounded_tie_takes(seed):
+    X, y = near_twins_and_their_gap(np.random.default_rng(seed), 4)
+    fit = Ridge(10.0).fit(X, y)
+    allowed = 10 ** (1 - fit.certificate_.details["estimated correct digits"])
+    assert_allclose(fit.coef_[:2], exact_fit(X, y, alpha=10.0)[1:3], rtol=allowed)
+
+
+@pytest.mark.parametrize("seed", [7, 8, 14])
+def test_a_path_on_a_wide_table_of_low_rank(seed):
+    rng = np.random.default_rng(seed)
+    mix = [[3e6, 0, 0, 0, 1, 0, 0], [0, 1e5, 0, 0, 0, 1e-3, 0], [0, 0, 0, 500, 0, 0, 1e-2]]
+    X, y = (rng.normal(size=(7, 3)) @ mix)[[0, 0, 1, 1, 2, 2, 3]], rng.normal(size=7)
+    path, table = ridge_path(X, y, [1e-3]), exact_table(X, y)
+    assert table.backward_error(table.terms(path.coef[0], path.intercept[0]), 1e-3) <= 1
+
+
+def exact_table(X, y):
+    ones = np.ones(len(X))
+    return Table(exact(np.c_[ones, X]), exact(y), exact(ones), True, EPS)

@@ -100,7 +100,7 @@ def relative_error(term: float, error: float, whole: float) -> float:
 
 @kernel()
 def forward_error(
-    s: Scales, theta: Array, doubts: Array, rounding: float, lever: float, blur: Array
+    s: Scales, theta: Array, doubts: Array, rounding: float, lever: float, blur: Array, alpha: float
 ) -> float:
     """The relative error of the worst term, to first order, from the data's rounding and doubts.
 
@@ -119,6 +119,8 @@ def forward_error(
             if blur[j] and s.spread[j]:
                 moved = math.hypot(moved, theta[t, j] * blur[j] * (largest / s.spread[j]))
         drift = change * shared_reach + moved
+        if alpha:  # along a tie that rounding breaks, only the penalty holds the coefficients
+            drift += rounding * largest * doubts[RESIDUAL, t] / alpha
         for j in range(d):
             error = drift if blur[j] else change * s.reach[j]
             most = max(most, relative_error(theta[t, j] * s.spread[j], error * s.spread[j], whole))

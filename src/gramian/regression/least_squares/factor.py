@@ -27,7 +27,7 @@ from gramian.regression.least_squares.triangular import (
 
 PRODUCT_ROUNDING = 100 * EPS  # of a product of two columns, relative to their norms
 MOST_REFITTED = 64  # columns in a tie whose coefficients are found afresh
-FAVOUR = 1e4  # by which the largest column is preferred to the smallest, for the basis
+FAVOURS = 1e4, 1e7, 1e10  # by which the largest column is preferred to the smallest, for the basis
 TINY = float(np.finfo(float).tiny)
 
 
@@ -148,15 +148,18 @@ class _Columns(NamedTuple):
         Where small columns stand in for large ones, the large ones become the basis if they can.
         """
         found = self._as_ordered(R.copy("K") if len(R) < len(order) else R, order, route)
-        if not found[0].ties.is_lopsided:
-            return found
-        sizes, live = np.log(self.scale[order]), self.spread[order] > 0
-        favour = np.interp(sizes, [sizes[live].min(), sizes[live].max()], [-1, 0])
-        weights = FAVOUR**favour / np.where(live, self.noise[order], 1.0)
-        R, pivots = _pivoted_qr(R * weights)
-        again = self._as_ordered(R / weights[pivots], order[pivots], route)
-        is_sound = again[0].vagueness <= max(1e-5, 2 * found[0].vagueness)
-        return again if is_sound else found
+        for favour in FAVOURS:
+            if not found[0].ties.is_lopsided:
+                break
+            sizes, live = np.log(self.scale[order]), self.spread[order] > 0
+            power = np.interp(sizes, [sizes[live].min(), sizes[live].max()], [-1, 0])
+            weights = favour**power / np.where(live, self.noise[order], 1.0)
+            turned, pivots = _pivoted_qr(R * weights)
+            again = self._as_ordered(turned / weights[pivots], order[pivots], route)
+            if not again[0].vagueness <= max(1e-5, 2 * found[0].vagueness):
+                break
+            found = again
+        return found
 
 
 def _ties_hold(problem: Problem, mean: Array, spread: Array, ties: Ties, slack: Array) -> bool:

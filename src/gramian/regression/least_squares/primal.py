@@ -82,7 +82,9 @@ class PrimalSolver:
             blur[ties.involved] = factor.vagueness if ties.share.any() else 1.0
         theta = np.concatenate([point.coef, point.intercept[:, None]], axis=1)
         lever *= problem.fit_intercept
-        forward = forward_error(self.scales, theta, point.doubts, problem.rounding, lever, blur)
+        forward = forward_error(
+            self.scales, theta, point.doubts, problem.rounding, lever, blur, float(problem.alpha)
+        )
         certificate = certify(point.error, factor.condition, forward)
         return Solution(point.coef, point.intercept, np.maximum(point.rss, 0), certificate, factor)
 

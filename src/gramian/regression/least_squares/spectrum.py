@@ -272,6 +272,8 @@ def _by_gram(problem: Problem) -> ColumnSpectrum | None:
     if len(factor.ties.tied) and X.dtype != np.float64:  # such ties may not bind under a penalty
         return None
     basis, s = _basis(factor)
+    if len(factor.ties.tied) and any(norms(basis) * factor.spread > TRUSTED_CONDITION):
+        return None  # sharing leans on the small difference of two large columns
     c = basis.T @ found.cross.T
     coef, rss = c.T @ basis.T, total**2 - np.vecdot(c.T, c.T)
     if any(rss < 1e-5 * (total**2 + ((coef * factor.spread) ** 2).sum(axis=1))):  # it cancelled
@@ -307,13 +309,14 @@ def _by_rows(problem: Problem) -> RowSpectrum | None:
         return None
     values, U = _eigh(K)
     nulls = int(np.searchsorted(values, NULL_SHARE * values[-1], "right"))
-    if values[nulls] * GRAM_CONDITION**2 < values[-1]:
+    deficient = n - nulls < problem.tally.rows - problem.fit_intercept
+    # Null directions hold residuals, which rounding lets into the weak ones.
+    if values[nulls] * (GRAM_CONDITION / (10 if deficient else 1)) ** 2 < values[-1]:
         return None
     root = np.ones((n, 1)) if weights is None else np.sqrt(weights)[:, None]
     if problem.fit_intercept and not isinstance(problem, Reduced):
         U -= (U.T @ root / problem.weight * root.T).T  # rounding tilts weak directions towards ones
     Z = U if weights is None else np.divide(U, root, out=np.zeros_like(U), where=root > 0)
-    deficient = n - nulls < problem.tally.rows - problem.fit_intercept
     if deficient and not _is_null(problem, mean, Z, slice(nulls)):
         return None
     c = U.T @ (root * Y)
