@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from gramian import PCA, CertificateWarning, FactorAnalysis, ProbabilisticPCA
 from gramian.decomposition.latent import missing
+from gramian.decomposition.latent.incomplete import Incomplete
 from tests.decomposition.tables import ATTRIBUTES, assert_same_fit, low_rank, with_holes
 
 
@@ -148,3 +149,11 @@ def test_a_stalled_fit_starts_again_by_stages(rng, monkeypatch, noise):
 
     monkeypatch.setattr(missing, "descend", stalling_once)
     assert_same_fit(PCA(2).fit(X), want, 1e-4, 1e-5)
+
+
+def test_weights_that_leave_just_enough_cells_support_as_many_factors_as_repeated_rows(rng):
+    weights, cells = np.array([1, 1, 3, 3, 1, 3, 2, 2, 3]), np.array([4, 3, 3, 1, 2, 3, 2, 2, 1])
+    X = np.where(np.arange(4) < cells[:, None], rng.normal(size=(9, 4)), np.nan)
+    assert weights @ np.maximum(cells - 2, 0) == 1.5 * 3 * 2
+    assert Incomplete.of(X, 1.0 * weights).largest_rank == 2
+    assert Incomplete.of(X.repeat(weights, axis=0), None).largest_rank == 2

@@ -132,5 +132,6 @@ class Incomplete:
         rows_with = np.bincount(self.cells, self.weights, d + 1)
         spare = np.cumsum(np.cumsum(rows_with[::-1]))[::-1][1:]  # Σ max(cells − rank, 0)
         ranks = np.arange(d)
-        enough = spare >= CELLS_PER_LOADING * (ranks + 1) * (d - ranks)
+        needed = CELLS_PER_LOADING * (ranks + 1) * (d - ranks)
+        enough = spare >= (1 - 1e-9) * needed  # the rounding of the weights must not break a tie
         return min(max(int(np.append(enough, False).argmin()) - 1, 1), d - 1)
