@@ -1,7 +1,7 @@
 """Cache-sized float64 copies of a matrix in any memory order, so that the whole is never copied."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -36,16 +36,12 @@ def strided(X: Array) -> Strided:
     return Strided(values, row_step, column_step, n, d)
 
 
-def aligned(allocate: Callable[[int], Array], *shape: int) -> Array:
-    """A float64 array that starts on a cache line, so that no vector load straddles two."""
+def aligned_zeros(*shape: int) -> Array:
+    """float64 zeros that start on a cache line, so that no vector load straddles two."""
     size = math.prod(shape)
-    spare = allocate(size + 8)
+    spare = np.zeros(size + 8)
     start = -spare.ctypes.data % 64 // 8
     return spare[start : start + size].reshape(shape)
-
-
-def aligned_zeros(*shape: int) -> Array:
-    return aligned(np.zeros, *shape)
 
 
 def shifted_tiles(X: Array, rows: slice, shift: Array | None) -> Iterator[tuple[slice, Array]]:

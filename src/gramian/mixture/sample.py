@@ -10,16 +10,18 @@ import numpy as np
 from scipy.sparse import issparse
 
 from gramian.core.arrays import Array, frozen
-from gramian.core.blocks import HANDOVER_NANOSECONDS, summarise_rows
+from gramian.core.blocks import HANDOVER_NANOSECONDS, row_blocks
 from gramian.core.jit import kernel
 from gramian.core.parts import Merge, Part, Parts, Stream, changed
 from gramian.core.simd import PANEL, fma, lane_sum, load, maximum, minimum, splat, store, where_less
+from gramian.core.threads import fold
 from gramian.mixture.attributes import refuse_infinity
 from gramian.mixture.tiles import pad_line, tiles
 
 Summary = TypeVar("Summary")
 
 SMALL = 2**22  # cells of a table that is converted to float64 once, and not for each pass
+HEAD_START = 1.6 * HANDOVER_NANOSECONDS  # that the calling thread has on the others
 SEEN, MEAN, SCATTER, LOW, HIGH, GAPS = range(6)  # the lines of a survey of the columns
 _ONES = frozen(np.ones(2**15))
 
@@ -48,8 +50,14 @@ def _summarise_part(
     blanks: bool,
     part: Part,
 ) -> Summary:
+    """The calling thread starts first and is slow to wake, so its first block is longer."""
     n = part.X.shape[0]
-    return summarise_rows(lambda rows: work(*live_rows(part, rows, blanks)), n, row_cost, merge)
+    blocks = row_blocks(n, row_cost)
+    if (count := len(blocks)) > 1:
+        lead = int(HEAD_START / row_cost / count)
+        edges = [0, *(min(blocks[i].start + lead * (count - i), n) for i in range(1, count)), n]
+        blocks = list(map(slice, edges, edges[1:]))
+    return fold(lambda rows: work(*live_rows(part, rows, blanks)), blocks, merge)
 
 
 def check_each(parts: Parts, check: Callable[[Any], None]) -> None:

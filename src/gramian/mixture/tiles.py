@@ -20,7 +20,6 @@ from gramian.core.arrays import Array, frozen
 from gramian.core.blocks import for_rows
 from gramian.core.jit import kernel
 from gramian.core.simd import LANES, PANEL, prefetch
-from gramian.core.tiles import aligned
 
 GROUP = 4  # lines, or centres, that a kernel handles at once
 CACHED_NUMBERS = 48_000  # float64 values that stay in the level-2 cache
@@ -30,13 +29,16 @@ def round_up(count: int, multiple: int) -> int:
     return count + -count % multiple
 
 
+@kernel()
+def aligned_lines(n_lines: int, width: int) -> Array:
+    """An empty array that starts on a cache line, so that no vector load straddles two."""
+    spare = np.empty(n_lines * width + 8)
+    return spare[-np.intp(spare.ctypes.data) % 64 // 8 :][: n_lines * width].reshape(n_lines, width)
+
+
 def empty_tile(n_lines: int, n_rows: int) -> Array:
-    """Room for whole panels, with each line starting on a cache line, and in a different set."""
-    width = round_up(n_rows, PANEL) + min(8, PANEL // 2)
-    # Aligning a small one would take longer than it saves.
-    return (
-        aligned(np.empty, n_lines, width) if n_lines * n_rows > 2048 else np.empty((n_lines, width))
-    )
+    """Room for whole panels, with each line in a different set of the cache."""
+    return aligned_lines(n_lines, round_up(n_rows, PANEL) + min(8, PANEL // 2))
 
 
 @intrinsic

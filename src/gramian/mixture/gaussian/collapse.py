@@ -31,9 +31,10 @@ def _grid_step(column: Array, weights: Array) -> float:
     return float(step) if even or TIED * len(values) <= len(column) else 0.0
 
 
-def _n_distinct(values: Array) -> int:
+def _n_distinct(values: Array) -> Array:
+    """The number of different values in each line."""
     ordered = np.sort(values)  # NaN comes last, and is greater than nothing
-    return 1 + int(np.count_nonzero(ordered[1:] > ordered[:-1]))
+    return 1 + (ordered[..., 1:] > ordered[..., :-1]).sum(axis=-1)
 
 
 def grid_steps(rows: Part, variances: Array) -> Array | None:
@@ -43,7 +44,7 @@ def grid_steps(rows: Part, variances: Array) -> Array | None:
     from repeats of whole rows show no grid.
     """
     assert rows.weights is not None
-    counts, steps = np.array([_n_distinct(column) for column in rows.X.T]), np.zeros(rows.n_columns)
+    counts, steps = _n_distinct(np.ascontiguousarray(rows.X.T)), np.zeros(rows.n_columns)
     if np.count_nonzero(counts > 1) > 1:
         if counts.min() == len(rows.X):
             return None

@@ -12,7 +12,7 @@ from gramian.core.arrays import Array, frozen
 from gramian.core.blocks import for_rows
 from gramian.core.jit import kernel
 from gramian.core.simd import LANES, PANEL, fma, load, maximum, minimum, splat, store, where_less
-from gramian.mixture.tiles import GROUP, append_rows, fill_tile, tiles
+from gramian.mixture.tiles import GROUP, aligned_lines, append_rows, fill_tile, tiles
 
 BATCH = 512  # doubtful rows that are collected before they are measured
 BATCH_NUMBERS = 2600  # in the tile that they are measured in, which fits the first-level cache
@@ -166,9 +166,7 @@ def reassign(
     """Relabel the doubtful rows, and return their number and inertia. Moves go into `change`."""
     n_centres, d = centres.shape
     batch = max(BATCH_NUMBERS // (d + n_centres + 3) // PANEL, 1) * PANEL
-    size = (d + n_centres + 3) * batch
-    spare, rows = np.empty(size + 8), np.empty(max(BATCH, batch), np.intp)
-    room = spare[-np.intp(spare.ctypes.data) % 64 // 8 :][:size].reshape(-1, batch)
+    room, rows = aligned_lines(d + n_centres + 3, batch), np.empty(max(BATCH, batch), np.intp)
     tile, squares, moves = room[:d], room[d:], np.empty((batch, 3), np.intp)
     start, n_measured, inertia = np.intp(0), 0, 0.0
     while start < len(X):
