@@ -149,8 +149,7 @@ class _Spectrum:
         self.reach = self.error / np.maximum(overlaps, 1e-200)  # to first order
         self.gaps = np.abs(self.values[:, None] - self.values)
         self.close = self.gaps <= len(B) * (self.reach[:, None] + self.reach)
-        vectors = self.units[:, None] * self.right
-        self.vectors = _signed(vectors / lengths(np.abs(vectors)))
+        self.vectors = _signed(self.units[:, None] * self.right, rescale=True)
 
     def groups(self) -> list[_Group]:
         groups = [self._group(members) for members in self._inseparable()]
@@ -164,8 +163,7 @@ class _Spectrum:
         if len(members) > 1:
             spread = min(float(largest(values[members] - value)), most)
             basis = _eigenvectors(self.B, value, self.right[:, members], self.error + spread)
-            basis = self.units[:, None] * basis
-            basis = _signed(basis / lengths(basis))
+            basis = _signed(self.units[:, None] * basis, rescale=True)
         distances = np.abs(values - value)
         distances[members] = np.inf
         moved = min(self.reach[members].max(), most)
@@ -201,8 +199,9 @@ def _eigenvectors(B: Array, value: complex, guesses: Array, error: float) -> Arr
     return Vh[-min(max(int(np.sum(s <= error)), 1), count) :].conj().T
 
 
-def _signed(basis: Array) -> Array:
-    """The columns turned so that the first entry of at least half the largest size is positive."""
+def _signed(basis: Array, *, rescale: bool = False) -> Array:
+    """Columns of length 1 whose first entry of at least half the largest size is positive."""
     sizes = np.abs(basis)
     leading = (sizes + sizes >= np.maximum.reduce(sizes)).argmax(0)
-    return basis / np.sign(basis[leading, np.arange(len(leading))])
+    signs = np.sign(basis[leading, np.arange(len(leading))])
+    return basis / (signs * lengths(sizes) if rescale else signs)

@@ -1,7 +1,7 @@
 """Change of variables: the distribution of f(X)."""
 
-import math
 from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -52,22 +52,27 @@ class Transformed:
         if given.shape[len(batch) :] != self._shape:
             raise ValueError(f"Points must have shape {self._shape}; got {given.shape}.")
         points = given.reshape(-1, *self._shape)
-        total = np.full(len(points), -np.inf)
-        for inverse in self.branches:
-            x = self._apply(inverse, points)
-            back = self._apply(self.forward, x)
-            by_rounding = np.abs(self._apply(self.forward, x * (1 - 8 * EPS)) - back)
-            valid = _agree(back, points, self._floor + np.nan_to_num(by_rounding)) & _agree(x, x, 0)
-            if valid.any():
-                density = np.ravel(self.base.logpdf(x[valid]))
-                term = density + self._log_stretch(inverse, points[valid])
-                total[valid] = np.logaddexp(
-                    total[valid], np.where(density > -np.inf, term, density)
-                )
-        return total.reshape(batch)[()]
+        terms = (self._branch_logpdf(inverse, points) for inverse in self.branches)
+        return reduce(np.logaddexp, terms).reshape(batch)[()]
 
     def pdf(self, y: ArrayLike) -> Any:
         return np.exp(self.logpdf(y))
+
+    def _branch_logpdf(self, inverse: Map, points: Array) -> Array:
+        x = self._apply(inverse, points)
+        back = self._apply(self.forward, x)
+        valid = _agree(back, points, self._floor)
+        if not valid.all():
+            by_rounding = np.abs(self._apply(self.forward, x * (1 - 8 * EPS)) - back)
+            valid = _agree(back, points, self._floor + np.nan_to_num(by_rounding))
+        valid &= _for_each_point(np.isfinite(x))
+        found = np.full(len(points), -np.inf)
+        if valid.any():
+            kept = slice(None) if valid.all() else valid
+            density = np.ravel(self.base.logpdf(x[kept]))
+            term = density + self._log_stretch(inverse, points[kept])
+            found[kept] = np.where(density > -np.inf, term, density)
+        return found
 
     def _draw(self, n: int, rng: np.random.Generator) -> Array:
         if hasattr(self.base, "sample"):
@@ -88,5 +93,8 @@ class Transformed:
 
 def _agree(found: Array, wanted: Array, slack: Any) -> Array:
     """For each point, whether it is finite and right to half its digits, or to within `slack`."""
-    close = np.abs(found - wanted) <= EPS**0.5 * np.abs(wanted) + slack
-    return close.reshape(len(close), math.prod(close.shape[1:])).all(axis=1)
+    return _for_each_point(np.abs(found - wanted) <= EPS**0.5 * np.abs(wanted) + slack)
+
+
+def _for_each_point(holds: Array) -> Array:
+    return holds if holds.ndim == 1 else holds.all(axis=1)
