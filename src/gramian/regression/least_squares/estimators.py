@@ -68,7 +68,7 @@ class LeastSquares(MultiOutputMixin, LinearModel):
         n_targets, solutions = problem.Y.shape[1], []
         coef, intercept = np.empty((n_targets, problem.X.shape[1])), np.empty(n_targets)
         for targets, penalised in self._by_penalty(problem):
-            route = partial(spectrum.solver, targets=targets) if spectrum else None
+            route = spectrum.route(targets) if spectrum else None
             solve = solve_positive if self.positive else partial(solve_least_squares, route=route)
             solutions.append(solution := solve(penalised))
             coef[targets], intercept[targets] = solution.coef, solution.intercept

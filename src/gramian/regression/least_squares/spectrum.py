@@ -6,7 +6,7 @@ A is the centred, weighted X. Null directions are left out, and c = Uᵀy for ea
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -26,7 +26,7 @@ from gramian.regression.least_squares.factor import Factor, factor_by_gram, pena
 from gramian.regression.least_squares.primal import PrimalSolver
 from gramian.regression.least_squares.problem import Problem, norms, ratio
 from gramian.regression.least_squares.reduced import Reduced, reduce_problem
-from gramian.regression.least_squares.solve import Solver
+from gramian.regression.least_squares.solve import Route, Solver
 from gramian.regression.least_squares.triangular import GRAM_CONDITION, invert
 
 ALL = slice(None)
@@ -55,8 +55,12 @@ class Spectrum(ABC):
         """Those rows of U, without their weights."""
 
     @abstractmethod
-    def solver(self, problem: Problem, targets: Array | slice = ALL) -> Solver | None:
-        """A route for a `problem` of some `targets` at one penalty, which reuses this work."""
+    def solver(self, problem: Problem) -> Solver | None:
+        """A route to the exact solution at one penalty, which reuses the work done here."""
+
+    def route(self, targets: Array | slice) -> Route:
+        """`solver`, for problems that have only these of the targets."""
+        return self.solver
 
     @property
     def level(self) -> float:
@@ -144,6 +148,9 @@ class ColumnSpectrum(Spectrum):
         coef += self.coefficients(self.kept(each) * (slope @ self.basis).T)
         return ties.lift(ties.reduce(coef))  # the step is blind along ties
 
+    def route(self, targets: Array | slice) -> Route:
+        return partial(self.solver, targets=targets)
+
     def solver(self, problem: Problem, targets: Array | slice = ALL) -> Solver:
         factor, alpha = self.unpenalised, problem.alpha
         if alpha and self.condition() <= PLAIN_CONDITION:
@@ -183,7 +190,7 @@ class RowSpectrum(Spectrum):
         reached = self.Z.T * (1 if problem.weights is None else problem.weights) @ fitted
         return coef + self.coefficients(kept * (kept * np.tile(self.c, len(alphas)) - reached))
 
-    def solver(self, problem: Problem, targets: Array | slice = ALL) -> Solver | None:
+    def solver(self, problem: Problem) -> Solver | None:
         n, size = len(self.Z), math.sqrt(self.s @ self.s)
         if isinstance(problem, Reduced) or len(self.s) + problem.fit_intercept < n:
             return None
