@@ -97,4 +97,4 @@ def _agree(found: Array, wanted: Array, slack: Any) -> Array:
 
 
 def _for_each_point(holds: Array) -> Array:
-    return holds if holds.ndim == 1 else holds.all(axis=1)
+    return holds if holds.ndim == 1 else np.logical_and.reduce(holds, axis=1)
