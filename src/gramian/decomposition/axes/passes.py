@@ -11,7 +11,7 @@ import numpy as np
 from gramian.core.arrays import Array, frozen
 from gramian.core.blocks import summarise_rows
 from gramian.core.jit import REORDER, kernel
-from gramian.core.products import LEAST_CELLS, typical_row
+from gramian.core.products import typical_row
 from gramian.core.simd import fma, load, store
 from gramian.core.tiles import Strided, aligned_zeros, strided
 
@@ -19,6 +19,7 @@ WIDTH = 8  # vectors that are multiplied at once
 ROWS = 6  # and rows
 RUNS = 18  # of memory, that are read side by side
 MOST_VECTORS = 32  # for more, BLAS is quicker
+LEAST_CELLS = 2**17  # and for fewer
 NO_PANELS, NO_SCORES, NONE = np.empty((0, 0, 0)), np.empty((0, 0)), frozen(np.empty(0))
 
 

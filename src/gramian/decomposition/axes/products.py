@@ -13,7 +13,6 @@ from numpy.typing import DTypeLike
 
 from gramian.core.arrays import Array
 from gramian.core.blocks import for_rows, summarise_rows
-from gramian.core.products import LEAST_CELLS
 from gramian.decomposition.axes import passes
 
 TILE_ELEMENTS = 2**16
@@ -22,7 +21,7 @@ FEW_PRODUCTS = 4e6  # which are not worth threads
 
 
 def _is_small(X: Array, n_vectors: int) -> bool:
-    return X.size < LEAST_CELLS and X.size * n_vectors < FEW_PRODUCTS
+    return X.size < passes.LEAST_CELLS and X.size * n_vectors < FEW_PRODUCTS
 
 
 class _Shifted(NamedTuple):
