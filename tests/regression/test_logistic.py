@@ -13,6 +13,7 @@ from gramian import CertificateWarning, LogisticRegression
 from gramian.core.parts import Part, Stream
 from gramian.regression.logistic.objective import Objective
 from gramian.regression.logistic.solve import solve_logistic
+from tests.audit.trial import RIGHT, outcome
 
 both_kinds = pytest.mark.parametrize("n_classes", [2, 3])
 
@@ -208,6 +209,10 @@ def test_large_offsets_without_an_intercept(rng, n_classes, l1_ratio):
     want = model.fit(X + 1e5, y).predict_proba(X + 1e5)
     assert_allclose(model.fit(X + 1e8, y).predict_proba(X + 1e8), want, atol=1e-4)
     assert model.verify(X + 1e8, y)
+
+
+def test_a_step_that_the_hessians_rounding_turns_uphill_does_not_end_the_fit():
+    assert outcome("LogisticRegression", 120965) == RIGHT
 
 
 def test_verify_sees_a_long_step_behind_a_small_gradient(rng):

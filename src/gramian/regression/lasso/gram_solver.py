@@ -1,7 +1,5 @@
 """Coordinate descent on a Gram matrix, finished by an exact solve on the support."""
 
-import math
-
 import numpy as np
 from scipy.linalg import lapack
 
@@ -12,7 +10,7 @@ from gramian.regression.lasso.problem import ROUNDING, TIE
 from gramian.regression.lasso.ties import least_norm
 
 BULK = 48  # from this many new columns on, LAPACK makes a factor sooner than updates do
-DOUBTFUL_PIVOT = 1e-5
+DOUBTFUL_PIVOT, IDLE_ROUNDS = 1e-5, 50
 LONGEST_WORK = 2e8  # products in one call, so that Ctrl-C is heard
 
 
@@ -139,7 +137,8 @@ class GramSolver:
         self.l2, unique = l2, np.count_nonzero(ridged) >= len(w) - 1
 
         best, n_tied = _measure(*known, w, g, noise)
-        rounds = 0
+        rounds, record = 0, (best, 0)
+        runaway = noise.sum() / ROUNDING  # from here on, rounding is as large as the first pulls
         while rounds < max_rounds:
             rounds += 1
             support, settled = _sweep(G, l1, l2, positive, noise, self.size, w, g)
@@ -148,12 +147,16 @@ class GramSolver:
                 self.size = finish(G, g, l1, l2, positive, noise, w, self.R, self.order, self.size)
             self.size *= support > 0
             violation, n_tied = _measure(*known, w, g, noise)
-            if not math.isfinite(noise.sum()):  # rounding has given G some negative curvature
+            if not noise.sum() <= runaway:  # rounding has given G some negative curvature
                 w[:], self.size, self.tied = self.anchor, 0, True
                 return w.copy(), rounds
             if violation <= 2 * ROUNDING or best <= 2 * violation <= TIE:
                 break
-            best = violation
+            best, record = violation, min(record, (violation, rounds))
+            if rounds > record[1] + IDLE_ROUNDS and (
+                self.doubtful or np.count_nonzero(w) > self.size
+            ):
+                break  # G has too few digits, and the rows must finish
         self.tied = bool(n_tied or np.count_nonzero(w) > self.size)
         if self.tied and not unique:
             tied = (g if positive else np.abs(g)) - l1 >= -TIE / ROUNDING * noise

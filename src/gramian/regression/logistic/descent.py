@@ -131,7 +131,13 @@ def descend(
         plan = measure or last or stale, request
         found, length = _search(objective, point, step, slope, slack, plan)
         if found is None:
-            n_idle = IDLE_STEPS + 1
+            misled = type(method) is Proximal and not solved  # by the rounding of its Hessian
+            if misled and Orthogonal.is_affordable(objective, point.theta):
+                method = Orthogonal(objective)
+            elif isinstance(method, Conjugate) and not solved:
+                method.distrust()
+            else:
+                n_idle = IDLE_STEPS + 1
             continue
         if length < MISLED:
             method.distrust()

@@ -124,6 +124,11 @@ class Orthogonal(Proximal):
     ambiguous = True
 
     @staticmethod
+    def is_affordable(objective: Objective, theta: Array) -> bool:
+        size = min(int(np.count_nonzero(theta)) + FIRST_ENTRIES, theta.size)
+        return (objective.survey.n_rows * len(theta) + 10 * size) * size**2 < MOST_WORK
+
+    @staticmethod
     def is_needed(objective: Objective, point: Point, scales: Scales) -> bool:
         """Whether what a singular Hessian cannot show would matter, and the factor is affordable.
 
@@ -134,10 +139,8 @@ class Orthogonal(Proximal):
         drowned = (
             objective.l2 < 1e-13 * largest and objective.l1**2 < 1e-12 * largest * scales.total
         )
-        size = min(int(np.count_nonzero(theta)) + FIRST_ENTRIES, theta.size)
-        work = (objective.survey.n_rows * len(theta) + 10 * size) * size**2
         matters = penalty > 1e-12 * scales.total or scales.rounding > 1e-10
-        return bool(drowned and matters and work < MOST_WORK)
+        return bool(drowned and matters and Orthogonal.is_affordable(objective, theta))
 
     def _renew(self, theta: Array, entries: Array, scales: Scales) -> None:
         root = partial(hessian_root, theta, entries)
