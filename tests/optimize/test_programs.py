@@ -122,3 +122,15 @@ def test_normal_equations_with_dependent_columns_are_bounded(rng):
         assert found.status == "optimal"
         assert_allclose(X @ found.x, fitted, atol=1e-5)
     assert quadratic_program(np.ones((2, 2)), [1, 1.001]).status == "unbounded"
+
+
+def test_a_face_of_equal_minima_is_not_followed_far():
+    units, E, e = (
+        2.0 ** -np.array([2, 4, 9, 17]),
+        np.array([[0, 4, 3, 3], [9, 3, -5, 7]]),
+        [-28, -30],
+    )
+    c = -np.array([8, 3]) @ E
+    found = quadratic_program(np.zeros((4, 4)), 2**24 * c / units, eq=(E / units, e))
+    assert found
+    assert_allclose(c @ (found.x / units), 8 * 28 + 3 * 30)

@@ -84,7 +84,9 @@ def quadratic_program(
     # Q = XᵀX hides a singular value of X up to the root of its cut, and c = Xᵀy does not.
     if _falls_for_ever(cost, A, is_ineq, null, 10 * null.cut**0.5):
         return without_solution("unbounded", cost.size, len(b), tol)
-    found = by_projection(H + np.diag(1e-12 * diagonal)) or solve_from(feasible.x, Automatic())
+    # A ridge picks one of the equal minima. Under constraints it could pick one too far out to use.
+    ridged = None if len(b) else by_projection(H + np.diag(1e-12 * diagonal))
+    found = ridged or solve_from(feasible.x, Automatic())
     if found.status == "unbounded" and not _falls_for_ever(cost, A, is_ineq, null, _CANCELLED):
         return without_solution("stopped", cost.size, len(b), tol)
     return found
