@@ -92,8 +92,10 @@ def square_root(n):
 
 def solution_set(m, n, rank=None):
     A, b = of_rank(m, n, rank) if rank else normal(m, n), normal(m)
+    if m == n:
+        return agreeing(lambda: la.solve(A, b).x, NumPy=lambda: np.linalg.solve(A, b))
     return agreeing(
-        lambda: (la.solve if m == n else la.least_squares)(A, b).x,
+        lambda: la.least_squares(A, b).x,
         NumPy=lambda: np.linalg.lstsq(A, b)[0],
         SciPy=lambda: linalg.lstsq(A, b, cond=1e-12)[0],
     )
