@@ -29,7 +29,8 @@ test: $(VENV)/.has-test
 test-oldest:
 	@mkdir -p $(VENV)-oldest
 	sed -nE 's/.*"([a-z0-9-]+)(\[.*\])?>=([0-9.]+)".*/\1==\3/p' pyproject.toml > $(VENV)-oldest/pins
-	PIP_CONSTRAINT=$(VENV)-oldest/pins $(MAKE) test VENV=$(VENV)-oldest
+	PIP_CONSTRAINT=$(VENV)-oldest/pins NUMBA_CACHE_DIR=$(abspath $(VENV)-oldest/cache) \
+		$(MAKE) test VENV=$(VENV)-oldest
 
 lint: $(VENV)/.has-lint $(VENV)/.has-test
 	$(BIN)/ruff check .

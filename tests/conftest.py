@@ -1,23 +1,10 @@
-"""Fixtures for all tests, and the set-up that must precede the import of Numba."""
+"""Fixtures for all tests."""
 
-import hashlib
 import os
-from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 import pytest
-
-ROOT = Path(__file__).parents[1]
-
-# A cached kernel goes stale when a compiled helper in another file changes. Those live in core/.
-_shared = b"".join(
-    source
-    for path in sorted((ROOT / "src/gramian/core").glob("*.py"))
-    if b"numba" in (source := path.read_bytes()) or b"@kernel" in source
-)
-_key = f"{version('numba')}-{hashlib.sha256(_shared).hexdigest()[:12]}"
-os.environ.setdefault("NUMBA_CACHE_DIR", str(ROOT / ".numba_cache" / _key))
 
 
 @pytest.fixture
