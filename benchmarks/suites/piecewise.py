@@ -186,6 +186,13 @@ SMALL_CASES = {
     f"{name}, {value}": partial(fit_at_defaults, load, **{option: value})
     for option, value in [("loss", "hinge"), ("penalty", "l1")]
     for name, load in SMALL.items()
+} | {
+    "1,000 of a9a, squared_hinge": partial(fit_at_defaults, SMALL["1,000 of a9a"]),
+    "sms_spam, l1, C 30": partial(fit_at_defaults, messages, penalty="l1", C=30),
+    "leukemia, l1, C 30": partial(fit_at_defaults, CLASSES["leukemia"], penalty="l1", C=30),
+    "3,000 documents, l1, C 0.05": partial(
+        fit_at_defaults, partial(documents, 3000, 10_000, 60), penalty="l1", C=0.05
+    ),
 }
 
 

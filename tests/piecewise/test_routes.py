@@ -197,6 +197,29 @@ def test_the_descent_alone_reaches_tol_where_the_support_is_too_large(monkeypatc
     assert_allclose(objective(problem, found.w, found.b), plain(problem).objective, rtol=1e-5)
 
 
+def test_the_descent_alone_copes_with_classes_that_separate():
+    """Plain sweeps from 0 use far more columns than there are rows, and are slow to drop them."""
+    problem = selective(*noisy_line(30, 400), np.full(30, 30.0))
+    descent = columns._Descent(problem)
+    descent.approach(problem.l1, 20)
+    descent.sweep(500)
+    assert_allclose(descent.z, abs(descent.root) - descent.beta @ descent.At, atol=1e-10)
+    assert objective(problem, *problem.function(descent.beta)) < 1.01 * plain(problem).objective
+
+
+@pytest.mark.parametrize("masked", [False, True])
+def test_a_column_that_nothing_pulls_at_first_can_still_enter(masked, rng):
+    """Column 1 says nothing of the class, but if `masked` it cancels the noise in column 0."""
+    signs, noise = np.repeat([1.0, -1.0], 100), np.tile([2.0, 0.0], 100)
+    useful = np.c_[signs + 1 + masked * noise, noise]
+    X = sparse.hstack([useful, sparse.random_array((200, 100), density=0.01, rng=rng)], "csr")
+    problem = selective(X, signs, np.full(200, 0.03))
+    found = columns.solve_by_columns(problem, 1e-4, 1000)
+    assert found.gap < 1e-12
+    assert (found.w[1] != 0) == masked
+    assert_allclose(found.w, plain(problem).w, atol=1e-9)
+
+
 def test_a_nearly_hard_margin_with_l1_is_left_to_the_interior_point():
     problem = selective(*noisy_line(100, 600), np.full(100, 1e4))
     assert not columns.solve_by_columns(problem, 1e-9, 1000).certificate.ok

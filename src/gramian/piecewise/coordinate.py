@@ -122,8 +122,12 @@ def descend(problem: Problem, tol: float, max_iter: int) -> Solution | None:
     aim = tol if rival > QUICK else min(tol, 10 * EXACT)
     A = centred(p.X, p.origin)
     norms = (A.power(2) @ np.ones(d) if issparse(A) else np.einsum("ij,ij->i", A, A)) / p.ridge
-    if passes < SURE_PASSES and np.median(norms * p.width) > 2 * passes * np.ptp(p.target):
-        return None  # a pass moves each multiplier by about its residual over its row's norm
+    # A pass moves a multiplier by about its residual over its row's norm: the residuals must add up
+    # to this for it to cross its box.
+    journey = np.median(norms * p.width) if passes < SURE_PASSES else 0.0
+    if journey > 2 * passes * np.ptp(p.target):
+        return None
+    reach = 0.6 * passes * p.target.std()
     level = (p.target.min() + p.target.max()) / 2 if p.intercept else 0.0
     softness = np.zeros(n) if p.softness is None else p.softness
     X, rows = by_lines(A), np.array([p.target - level, p.lower, p.upper, softness, norms])
@@ -141,7 +145,11 @@ def descend(problem: Problem, tol: float, max_iter: int) -> Solution | None:
         allowed = min(passes * (3 if state[4] < NEARLY * unit else 1), 10 * max_iter) * one_pass
         if state[2] >= allowed:
             break
-        stage = min(max(state[2] / 2, 8 * one_pass, 2e5), ENTRIES_PER_CALL, allowed - state[2])
+        stage = min(
+            max(state[2] / 2, (8 if state[2] else 4) * one_pass, 2e5),
+            ENTRIES_PER_CALL,
+            allowed - state[2],
+        )
         settings = np.array([p.epsilon, 1 / p.ridge, stiffness, goal, state[2] + stage, near])
         progress.report(f"pass {state[2] / one_pass:.0f}")
         settled, balanced = _descend(X, rows, settings, order, a, w, state), p.balanced(a)
@@ -153,9 +161,12 @@ def descend(problem: Problem, tol: float, max_iter: int) -> Solution | None:
             if (found := judged(w, b, balanced)).gap <= aim:
                 return found
             goal *= max(0.01, aim / found.gap / 3)
-        worth = min(2 * state[2] / one_pass * pass_time, rival / 2, LONGEST_PIVOTING)
-        if may_pivot and pivoting_time(int(np.count_nonzero(free_rows(p, balanced))), d) < worth:
-            may_pivot, exact = False, solve_margin(p, A, rows[0], balanced, state[0], 6 * worth)
+        worth = min(1.5 * state[2] / one_pass * pass_time, rival / 2, LONGEST_PIVOTING)
+        n_free = int(np.count_nonzero(free_rows(p, balanced)))
+        if may_pivot and pivoting_time(n_free, d) < worth:
+            may_pivot, exact = False, solve_margin(p, A, rows[0], balanced, state[0], 8 * worth)
             if exact and (found := judged(*exact)).gap <= aim:
                 return found
+        elif p.softness is None and journey * (n_free - d) / n > reach:
+            break  # all but d of the free rows have yet to reach a bound
     return None

@@ -88,6 +88,7 @@ class _Rows:
         self.slack = 0.02 if A.size < TINY else 1e-4  # the share of a slope that a search may leave
         self.threaded = A.size >= SMALL and isinstance(A, np.ndarray)
         self.times = partial(project, A, None) if self.threaded else A.dot
+        self.back = partial(back_project, A, None) if self.threaded else A.T.dot
         self.beta = self.direction = self.f = self.q = self.hessian = self.peak = np.empty(0)
         self.weights, self.pulls, self.ridge = self.f, np.empty((2, len(p.target))), p.ridge
 
@@ -103,8 +104,7 @@ class _Rows:
             few = 0 < len(curved) <= (0.25 if narrow else 0.7) * len(self.f)
             self.hessian = self._gram(curved if few else slice(None), self.weights)
             self.peak = self.hessian.diagonal()
-        pulls = back_project(self.A, None, self.pulls.T).T if self.threaded else self.pulls @ self.A
-        return _Sums(totals, pulls, self.hessian)
+        return _Sums(totals, self.back(self.pulls.T).T, self.hessian)
 
     def _gram(self, rows: Array | slice, weights: Array) -> Any:
         return weighted_gram(self.A[rows], weights) if len(weights := weights[rows]) else 0.0

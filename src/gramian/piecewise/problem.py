@@ -134,7 +134,9 @@ class Problem:
             filled = counts == X.shape[0]
         if not filled.any():
             return np.zeros(X.shape[1])
-        return filled * typical_row(X[:: 1 + X.shape[0] // 9].toarray(), None)
+        origin = np.zeros(X.shape[1])
+        origin[filled] = typical_row(X[:: 1 + X.shape[0] // 9].toarray()[:, filled], None)
+        return origin
 
     def function(self, beta: Array, level: float = 0.0) -> tuple[Array, float]:
         """w and b, from w followed by any intercept as seen from `origin` and `level`."""
