@@ -139,10 +139,15 @@ def default_contest(name, make, **options):
     return Contest(contenders, lambda model: 1 - model.score(X, y))
 
 
+def own_penalties_contest(n, d, k):
+    return default_contest("Ridge", partial(targets, n, d, k), alpha=np.geomspace(0.01, 100, k))
+
+
 HARD_CASES = (
     ("RidgeCV", "62 × 2,000", partial(generated, 62, 2000)),
     ("RidgeCV", "300 × 300", partial(generated, 300, 300)),
     ("RidgeCV", "1,000 × 50, 100 targets", partial(targets, 1000, 50, 100)),
+    ("Ridge", "3,000 × 500, float32", partial(generated, 3000, 500, np.float32)),
     ("Ridge", "sms_spam, sparse", messages),
     ("Ridge", "200 × 20, 100 targets", partial(targets, 200, 20, 100)),
     ("Ridge", "10,000 × 100, 100 targets", partial(targets, 10_000, 100, 100)),
@@ -172,6 +177,15 @@ SUITES = [
         {
             f"{name}, {case}": partial(default_contest, name, make)
             for name, case, make in HARD_CASES
+        },
+        error="1 − R²",
+        target=1,
+    ),
+    Suite(
+        "Ridge with a penalty for each target",
+        {
+            f"{n:,} × {d}, {k} targets": partial(own_penalties_contest, n, d, k)
+            for n, d, k in ((1000, 50, 30), (5000, 100, 30), (50_000, 50, 3))
         },
         error="1 − R²",
         target=1,

@@ -352,6 +352,23 @@ def test_each_target_has_its_own_penalty(rng, shape, unit):
     assert_allclose(Ridge(alphas * unit**2).fit(X * unit, Y).coef_ * unit, want, rtol=1e-11)
 
 
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize("layout", ["C", "F"])
+def test_penalties_of_their_own_share_one_pass(rng, monkeypatch, layout, fit_intercept):
+    X = np.asarray(rng.normal(size=(600, 5)) * [0.1, 1, 1, 3, 10], order=layout)
+    X[:, 1], Y = X[:, 2], X @ rng.normal(size=(5, 6)) + rng.normal(size=(600, 6)) + 3
+    alphas, weights = rng.permutation(np.geomspace(1e-3, 1e7, 6)), rng.uniform(0, 2, 600)
+    with monkeypatch.context() as patch:
+        patch.delattr(Problem, "gradient")
+        fit = Ridge(alphas, fit_intercept=fit_intercept).fit(X, Y, weights)
+    assert fit.verify(X, Y, weights).value <= fit.certificate_.value <= 1e-12
+    for coef, y, alpha in zip(fit.coef_, Y.T, alphas, strict=True):
+        alone = Ridge(alpha, fit_intercept=fit_intercept).fit(X, y, weights)
+        assert_allclose(coef, alone.coef_, rtol=1e-12)
+    with pytest.raises(ValueError, match="kept no summary"):
+        fit.partial_fit(X, Y)
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_iteration_estimates_its_condition_and_digits_honestly(monkeypatch, seed):
     rng = np.random.default_rng(seed)

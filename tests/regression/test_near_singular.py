@@ -2,6 +2,7 @@
 
 from fractions import Fraction
 
+import mpmath
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -124,6 +125,19 @@ def test_ridge_claims_no_digits_that_a_rounded_tie_takes(seed):
     fit = Ridge(10.0).fit(X, y)
     allowed = 10 ** (1 - fit.certificate_.details["estimated correct digits"])
     assert_allclose(fit.coef_[:2], exact_fit(X, y, alpha=10.0)[1:3], rtol=allowed)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_wide_fit_claims_no_digits_that_a_rounded_tie_takes(seed):
+    rng = np.random.default_rng(seed)
+    mix = [[2e6, 1.3e6, 0, 0, 0], [0, 3e-3, 1e4, 0, 1e3], [0, 0, 0, 3e-3, 0]]
+    X, y = rng.normal(size=(3, 3)) @ mix, rng.normal(size=3)
+    fit = LinearRegression(fit_intercept=False).fit(X, y)
+    with mpmath.workdps(80):
+        A = mpmath.matrix(X.tolist())
+        want = np.array(list(A.T * mpmath.lu_solve(A * A.T, mpmath.matrix(y))), float)
+    digits = fit.certificate_.details["estimated correct digits"]
+    assert digits <= max(0, 1 - np.log10(np.abs(fit.coef_ / want - 1).max()))
 
 
 @pytest.mark.parametrize("seed", [7, 8, 14])

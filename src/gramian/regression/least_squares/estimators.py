@@ -1,6 +1,7 @@
 """LinearRegression and Ridge."""
 
 from abc import abstractmethod
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -35,6 +36,7 @@ from gramian.regression.linear_model import LinearModel
 
 SOLVER_HINTS = ("auto", "svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs")
 FEW_PENALTIES = 4  # beyond which one spectrum costs less than a factor for each
+TALL = 50  # rows for each column, from which a spectrum costs less than a second Gram matrix
 
 
 def _worst(solutions: list[Solution]) -> Certificate:
@@ -63,20 +65,34 @@ class LeastSquares(MultiOutputMixin, LinearModel):
         groups = ((alphas == alpha, float(alpha)) for alpha in np.unique(alphas))
         return [(group, problem.of_targets(group).with_penalty(a)) for group, a in groups]
 
+    def _solutions(
+        self, problem: Problem, spectrum: Spectrum | None
+    ) -> Iterator[tuple[Array | slice, Problem, Solution]]:
+        """Targets, with their problem and its solution."""
+        alphas = self._alphas(problem.Y.shape[1])
+        is_mixed = problem.is_dense and alphas.min() < alphas.max()
+        if spectrum and is_mixed and (found := spectrum.solve_each(alphas)):
+            # The factor suits one penalty only. Without an rss, partial_fit will not build on it.
+            yield slice(None), problem, replace(found, rss=np.empty(0))
+            return
+        for targets, penalised in self._by_penalty(problem):
+            route = spectrum.route(targets) if spectrum else None
+            solve = solve_positive if self.positive else partial(solve_least_squares, route=route)
+            yield targets, penalised, solve(penalised)
+
     def _solve(self, problem: Problem, *, flat: bool, spectrum: Spectrum | None = None) -> Sample:
         """Set the fitted attributes, with no axis of targets if `flat`."""
         n_targets, solutions = problem.Y.shape[1], []
         coef, intercept = np.empty((n_targets, problem.X.shape[1])), np.empty(n_targets)
-        for targets, penalised in self._by_penalty(problem):
-            route = spectrum.route(targets) if spectrum else None
-            solve = solve_positive if self.positive else partial(solve_least_squares, route=route)
-            solutions.append(solution := solve(penalised))
+        for targets, penalised, solution in self._solutions(problem, spectrum):
+            solutions.append(solution)
             coef[targets], intercept[targets] = solution.coef, solution.intercept
+            sample = Sample.of(penalised, solution)
         self.coef_, self.intercept_ = (coef[0], intercept[0]) if flat else (coef, intercept)
         if not self.fit_intercept:
             self.intercept_ = 0.0
         self.certificate_ = _worst(solutions)
-        return Sample.of(penalised, solution)
+        return sample
 
     @serial_blas()
     def verify(self, X: Any, y: Any = None, sample_weight: Any = None) -> Certificate:
@@ -102,7 +118,8 @@ class _Incremental(LeastSquares):
 
     def _fit(self, problem: Problem, y_ndim: int) -> None:
         spectrum, penalties = None, set(self._alphas(problem.Y.shape[1]).tolist())
-        if len(penalties) > FEW_PENALTIES and min(penalties) > 0 and problem.is_dense:
+        few = 1 if len(problem.Y) >= TALL * problem.X.shape[1] else FEW_PENALTIES
+        if len(penalties) > few and min(penalties) > 0 and problem.is_dense:
             with suppress(ValueError):  # bad cells are named later, and extreme units are solved
                 spectrum = spectrum_of(problem)
         self._sample = self._solve(problem, flat=y_ndim == 1, spectrum=spectrum)

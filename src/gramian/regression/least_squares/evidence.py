@@ -100,12 +100,13 @@ def relative_error(term: float, error: float, whole: float) -> float:
 
 @kernel()
 def forward_error(
-    s: Scales, theta: Array, doubts: Array, rounding: float, lever: float, blur: Array, alpha: float
+    s: Scales, theta: Array, doubts: Array, rounding: float, lever: float, blur: Array, slip: Array
 ) -> float:
     """The relative error of the worst term, to first order, from the data's rounding and doubts.
 
     Each row of `theta` has the coefficients and then the intercept, whose reach is `lever` times
-    that of a mean. `blur` is how vague each column's ties are, and 0 if it has none.
+    that of a mean. `blur` is how vague each column's ties are, and 0 if it has none. `slip` is how
+    far rounding may move each target's coefficients along the ties.
     """
     tilt = math.hypot(_length(s.reach, s.spread), s.root_weight * _length(s.reach, s.mean))
     most, d, shared_reach, largest = 0.0, len(blur), 0.0, 0.0
@@ -118,9 +119,7 @@ def forward_error(
         for j in range(d):  # ties are vague in proportion to the largest column in them
             if blur[j] and s.spread[j]:
                 moved = math.hypot(moved, theta[t, j] * blur[j] * (largest / s.spread[j]))
-        drift = change * shared_reach + moved
-        if alpha:  # along a tie that rounding breaks, only the penalty holds the coefficients
-            drift += rounding * largest * doubts[RESIDUAL, t] / alpha
+        drift = change * shared_reach + moved + slip[t]
         for j in range(d):
             error = drift if blur[j] else change * s.reach[j]
             most = max(most, relative_error(theta[t, j] * s.spread[j], error * s.spread[j], whole))

@@ -53,15 +53,15 @@ def _multiply(M: Array, tile: Array, out: Array) -> None:
 class _Plan(NamedTuple):
     """A row's scores are z = (x − shift)·basis, or x − shift if there is no basis.
 
-    z²·`freed` gives the leverage that each penalty frees, and z·`returned`[target] the residual
+    z²·`lost` gives the leverage that each penalty frees, and (z·c[target])·`lost` the residual
     that it gives back. A first, infinite penalty gives back all. `level` is the leverage of the
     intercept.
     """
 
     shift: Array
     basis: Array
-    freed: Array
-    returned: Array
+    lost: Array
+    c: Array
     level: float
     counts: bool
 
@@ -71,7 +71,7 @@ def _add_squares(
     plan: _Plan, X: Strided, Y: Array, weights: Array, room: Array, total: Array, aside: Array
 ) -> None:
     """total[target, penalty] = Σ weight·e², with one row in each lane. Pinned rows go `aside`."""
-    x, z, squares, free = room[0], room[1], room[2], room[3]
+    x, z, terms, free = room[0], room[1], room[2], room[3]
     r, own, sums = room[4], room[5], room[6:]
     for first in range(0, X.n_rows, PANEL):
         last = min(PANEL, X.n_rows - first) - 1
@@ -82,10 +82,10 @@ def _add_squares(
         if len(plan.basis):
             _multiply(plan.basis, x, z)
         scores = z if len(plan.basis) else x
-        for k in range(plan.freed.shape[1]):
+        for k in range(plan.lost.shape[1]):
             score = load(scores, k * PANEL, PANEL)
-            store(squares, k * PANEL, score * score)
-        _multiply(plan.freed, squares, free)
+            store(terms, k * PANEL, score * score)
+        _multiply(plan.lost, terms, free)
         for i in range(PANEL):
             weight, reach = weights[first + i] if i <= last else 0.0, plan.level + free[0, i]
             if weight * reach > PINNED:
@@ -93,13 +93,18 @@ def _add_squares(
             precision = min(weight, 1.0) if plan.counts else weight
             own[0, i], own[1, i], own[2, i] = weight, precision, 1 - precision * reach
         w, p, left = load(own, 0, PANEL), load(own, PANEL, PANEL), load(own, 2 * PANEL, PANEL)
+        penalties = range(PANEL, (total.shape[1] + 1) * PANEL, PANEL)
+        for at in penalties:
+            store(free, at, splat(1.0, PANEL) / fma(load(free, at, PANEL), p, left))
         for t in range(len(total)):
-            _multiply(plan.returned[t], scores, r)
+            for k in range(plan.lost.shape[1]):
+                store(terms, k * PANEL, load(scores, k * PANEL, PANEL) * splat(plan.c[t, k], PANEL))
+            _multiply(plan.lost, terms, r)
             for i in range(PANEL):
                 r[0, i] = Y[first + min(i, last), t] - r[0, i]
             residual, out = load(r, 0, PANEL), sums[t]
-            for at in range(PANEL, (total.shape[1] + 1) * PANEL, PANEL):
-                e = (residual + load(r, at, PANEL)) / fma(load(free, at, PANEL), p, left)
+            for at in penalties:
+                e = (residual + load(r, at, PANEL)) * load(free, at, PANEL)
                 store(out, at, fma(e * w, e, load(out, at, PANEL)))
     for t in range(len(total)):
         for a in range(total.shape[1]):
@@ -188,9 +193,8 @@ class Residuals:
         if isinstance(spectrum, ColumnSpectrum) and not issparse(part.X):
             shift, basis = spectrum.mean, spectrum.basis
         lost = _grouped(np.concatenate([np.ones((rank, 1)), spectrum.lost(self.alphas)], axis=1))
-        returned = frozen(lost * spectrum.c.T[:, None, :, None])
         constants = spectrum.level, bool(spectrum.problem.tally.are_counts)
-        plan = _Plan(frozen(shift), _grouped(basis), lost, returned, *constants)
+        plan = _Plan(frozen(shift), _grouped(basis), lost, frozen(spectrum.c.T), *constants)
         aside = np.zeros(len(weights), bool)
 
         def work(rows: slice) -> Array:

@@ -11,20 +11,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gramian.core.arrays import Array
-from gramian.core.blocks import summarise_rows
+from gramian.core.arrays import Array, frozen
+from gramian.core.blocks import row_blocks
 from gramian.core.cholesky import runs
-from gramian.core.gram import gram
+from gramian.core.gram import NONE, gram
+from gramian.core.jit import kernel
 from gramian.core.moments import Moments, moments
-from gramian.core.threads import parallel_map
+from gramian.core.threads import fold, parallel_map
+from gramian.core.tiles import Strided, strided
 from gramian.regression.least_squares.factor import factor_by_gram
 from gramian.regression.least_squares.problem import Problem
 
 # A second pass costs less than a pilot on fewer cells, or beside the products of more columns.
 FEWEST_CELLS, MOST_COLUMNS = 5e5, 200
-MANY_TARGETS, MANY_PRODUCTS = 16, 1e5  # below either, exact residuals cost little
+# From this many targets, and cells times targets, exact residuals cost more than the rest of a fit.
+MANY = (16, 1e5), (4, 1e7)
 TILE_ROWS = 256  # whose products round by no more than those of `gram`
 RUNS = 32  # of adjacent rows, spread evenly over the table
+
+Arrays = tuple[Array, ...]
 
 
 class Pilot(NamedTuple):
@@ -78,41 +83,84 @@ def survey(problem: Problem) -> tuple[Moments, Pilot | None]:
 
 def has_many_targets(problem: Problem) -> bool:
     k = problem.Y.shape[1]
-    return problem.is_dense and k >= MANY_TARGETS and problem.X.size * k >= MANY_PRODUCTS
+    return problem.is_dense and any(k >= few and problem.X.size * k >= work for few, work in MANY)
 
 
-def _residual_products(problem: Problem, mean: Array, coef: Array, targets: slice) -> Array:
-    """[r, 1]ᵀW[A, 1] for some of the targets, and rᵀWr in a last column."""
-    X, Y, y_mean, weights = (
-        problem.X,
-        problem.Y[:, targets],
-        problem.y_mean[targets],
-        problem.weights,
+@kernel(no_cpython_wrapper=True)
+def _centre(X: Strided, mean: Array, start: int, out: Array) -> None:
+    """out = X − mean, from row `start`."""
+    for i in range(len(out)):
+        at = (start + i) * X.row_step
+        if X.column_step == 1:
+            for j in range(len(mean)):
+                out[i, j] = X.values[np.uintp(at + j)] - mean[j]
+        else:
+            for j in range(len(mean)):
+                out[i, j] = X.values[np.uintp(at + j * X.column_step)] - mean[j]
+
+
+@kernel()
+def _add_residuals(
+    X: Strided,
+    Y: Strided,
+    weights: Array,
+    means: Arrays,
+    coef: Array,
+    rows: tuple[int, int],
+    totals: Arrays,
+) -> None:
+    """Add rᵀWA, 1ᵀWr, rᵀWr and 1ᵀWA to the `totals`."""
+    (k, d), (cross, ones, rss, drift) = coef.shape, totals
+    tile, residuals, fits = (
+        np.empty((TILE_ROWS, d)),
+        np.empty((TILE_ROWS, k)),
+        np.empty((TILE_ROWS, k)),
     )
-    k, d = (coef := coef[targets]).shape
+    products = np.empty((k, d))
+    for start in range(rows[0], rows[1], TILE_ROWS):
+        count = min(TILE_ROWS, rows[1] - start)
+        A, r, fitted = tile[:count], residuals[:count], fits[:count]
+        _centre(X, means[0], start, A)
+        _centre(Y, means[1], start, r)
+        np.dot(A, coef.T, fitted)
+        for i in range(count):
+            weight = weights[start + i] if weights.size else 1.0
+            for t in range(k):
+                left = r[i, t] - fitted[i, t]
+                r[i, t] = weighted = weight * left
+                ones[t], rss[t] = ones[t] + weighted, rss[t] + weighted * left
+            for j in range(d):
+                drift[j] += weight * A[i, j]
+        np.dot(r.T, A, products)
+        for t in range(k):
+            for j in range(d):
+                cross[t, j] += products[t, j]
 
-    def work(rows: slice) -> Array:
-        total, tile = np.zeros((k + 1, d + 2)), np.ones((min(TILE_ROWS, len(Y[rows])), d + 2))
-        for part in runs(rows.start, rows.stop, TILE_ROWS):
-            A = tile[: part.stop - part.start]
-            r = Y[part] - y_mean
-            r -= np.subtract(X[part], mean, out=A[:, :d]) @ coef.T
-            weighted = r if weights is None else r * weights[part, None]
-            products = weighted.T @ A
-            products[:, -1] = np.einsum("it,it->t", weighted, r)
-            total[:k] += products
-            total[k] += (A[:, d] if weights is None else weights[part]) @ A
-        return total
 
-    return summarise_rows(work, len(Y), d + k * (2 + 0.08 * d))
+def _add(total: Arrays, more: Arrays) -> Arrays:
+    return tuple(map(np.ndarray.__iadd__, total, more))
+
+
+def _pilot_of(problem: Problem, mean: Array, coef: Array, targets: slice) -> Pilot:
+    X, Y, y_mean = strided(problem.X), strided(problem.Y[:, targets]), problem.y_mean[targets]
+    n, (k, d) = X.n_rows, (coef := frozen(coef[targets])).shape
+    weights = NONE if problem.weights is None else frozen(problem.weights)
+
+    def work(rows: slice) -> Arrays:
+        totals = tuple(map(np.zeros, [(k, d), k, k, d]))
+        means = frozen(mean), frozen(y_mean)
+        _add_residuals(X, Y, weights, means, coef, (rows.start, rows.stop), totals)
+        return totals
+
+    height = max(TILE_ROWS, row_blocks(n, d + k * (1 + 0.08 * d))[0].stop)
+    cross, ones, rss, drift = fold(work, runs(0, n, height), _add)
+    level = problem.fit_intercept * ones / problem.weight
+    cross -= np.outer(level, drift)  # the means were rounded
+    return Pilot(coef, y_mean - coef @ mean + level, rss - level * ones, cross)
 
 
 def pilot_at(problem: Problem, mean: Array, coef: Array) -> Pilot:
     """The residuals of these coefficients, in a pass of matrix products."""
-    k, d = coef.shape
-    groups = runs(0, k, -(-k // math.ceil(k / TILE_ROWS)))
-    found = parallel_map(partial(_residual_products, problem, mean, coef), groups)
-    S = np.concatenate([group[:-1] for group in found])
-    level = problem.fit_intercept * S[:, d] / problem.weight
-    cross = S[:, :d] - np.outer(level, found[0][-1, :d])  # the means were rounded
-    return Pilot(coef, problem.y_mean - coef @ mean + level, S[:, -1] - level * S[:, d], cross)
+    groups = runs(0, k := len(coef), -(-k // math.ceil(k / TILE_ROWS)))
+    found = parallel_map(partial(_pilot_of, problem, mean, coef), groups)
+    return Pilot._make(map(np.concatenate, zip(*found, strict=True)))

@@ -1,7 +1,7 @@
 """Solve in the space of the columns, by refinement with exact residuals."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -40,6 +40,12 @@ class Point(NamedTuple):
     error: float
 
 
+def _rss_after(rss: Array, z: Array, step: Array, coef: Array, alpha: Any) -> Array:
+    """A Newton step to `coef` lowers the objective by z·z, and some of that is the penalty."""
+    penalty = 2 * np.vecdot(pull := alpha * step, coef) - np.vecdot(pull, step)
+    return rss - (np.vecdot(z, z) + penalty)
+
+
 class PrimalSolver:
     """`cross` is (Y − y_mean)ᵀA, or zeros. It gives the start, unless there is a `pilot`."""
 
@@ -74,6 +80,22 @@ class PrimalSolver:
         columns, level, rss = self.problem.gradient(factor.mean, factor.spread, coef, intercept)
         return self._point(coef, intercept, factor.whiten(columns), level, rss)
 
+    def _slip(self, point: Point) -> Array:
+        """How far w = Aᵀa moves along the ties, by Eᵀa, where rounding moves A by E.
+
+        Without a penalty, it takes more rows than columns to show that a tie is exact.
+        """
+        problem, factor = self.problem, self.factor
+        if not len(factor.ties.tied) or (
+            not problem.alpha and problem.tally.rows > len(factor.mean)
+        ):
+            return np.zeros(len(point.coef))
+        E = problem.rounding * factor.spread[factor.ties.involved].max()
+        with np.errstate(over="ignore", invalid="ignore"):  # then no digit is claimed
+            if problem.alpha:
+                return E * point.doubts[RESIDUAL] / problem.alpha
+            return norms(factor.whiten(E * point.coef))
+
     def _conclude(self, point: Point) -> Solution:
         problem, factor, ties = self.problem, self.factor, self.factor.ties
         lever = 1 + self.scales.root_weight * norms(factor.whiten(factor.mean[None])).item()
@@ -83,15 +105,10 @@ class PrimalSolver:
         theta = np.concatenate([point.coef, point.intercept[:, None]], axis=1)
         lever *= problem.fit_intercept
         forward = forward_error(
-            self.scales, theta, point.doubts, problem.rounding, lever, blur, float(problem.alpha)
+            self.scales, theta, point.doubts, problem.rounding, lever, blur, self._slip(point)
         )
         certificate = certify(point.error, factor.condition, forward)
         return Solution(point.coef, point.intercept, np.maximum(point.rss, 0), certificate, factor)
-
-    def _rss_after(self, rss: Array, z: Array, step: Array, coef: Array) -> Array:
-        """A Newton step to `coef` lowers the objective by z·z, and some of that is the penalty."""
-        alpha, gain = self.problem.alpha, np.vecdot(z, z)
-        return rss - (gain + np.vecdot(alpha * step, 2 * coef - step) if alpha else gain)
 
     def _refine(self, coef: Array, intercept: Array) -> Solution:
         """Take Newton steps until no digit would change."""
@@ -103,7 +120,7 @@ class PrimalSolver:
             step = factor.coefficients(z)
             coef, intercept = coef + step, intercept + (level - step @ factor.mean)
             if error <= TOLERANCE and is_last_step(self.scales, coef, doubts, factor.contraction):
-                rss = self._rss_after(rss, z, step, coef)
+                rss = _rss_after(rss, z, step, coef, self.problem.alpha)
                 return self._conclude(Point(coef, intercept, z, level, rss, doubts, error))
             # A step that overshoots inflates the terms, and so flatters the relative error.
             slope = ratio(doubts[SLOPE], self.problem.y_spread).max()
@@ -137,18 +154,21 @@ class PrimalSolver:
             coef=point.coef + fine[:, :-1], intercept=point.intercept + fine[:, -1]
         )
 
-    def _from_pilot(self, pilot: Pilot) -> Solution:
+    def _step_from(self, pilot: Pilot, alpha: Any, damping: Array | None = None) -> Point:
         """One Newton step, which needs no pass to check it if its rounding is bounded well enough.
 
         Each entry of the gradient at its end is off by the rounding of products with the pilot's
-        residuals and with the step, and by what sharing among tied columns did to the fit.
+        residuals and with the step, and by what sharing among tied columns did to the fit. The
+        error is infinite unless that bound is low enough.
         """
         problem, factor, ties, size = self.problem, self.factor, self.factor.ties, self.scales.size
-        z = factor.whiten(pilot.cross - problem.alpha * pilot.coef)
-        step, gain = factor.coefficients(z), np.vecdot(z, z)
+        z = damped = factor.whiten(pilot.cross - alpha * pilot.coef)
+        if damping is not None:
+            z, damped = z * damping, z * damping**2
+        step, gain = factor.coefficients(damped), np.vecdot(z, z)
         coef = step + (ties.lift(ties.reduce(pilot.coef)) if len(ties.dependent) else pilot.coef)
         intercept = pilot.intercept - (coef - pilot.coef) @ factor.mean
-        rss = self._rss_after(pilot.rss, z, step, coef)
+        rss = _rss_after(pilot.rss, z, step, coef, alpha)
         point = self._point(coef, intercept, z, np.zeros(len(coef)), rss)
         doubts, products = point.doubts, np.sqrt(np.abs(pilot.rss)) + norms(step * size)
         doubts[SLOPE] = PRODUCT_ROUNDING * norms(self.scales.reach * size) * products
@@ -156,13 +176,26 @@ class PrimalSolver:
         if len(ties.dependent):
             slack = column_noise(problem, factor.mean, factor.spread) + factor.vagueness * size
             doubts[SLOPE] += np.abs(coef - pilot.coef)[:, ties.dependent] @ slack[ties.dependent]
-            wanted = ties.reduce(pilot.coef) + factor.unwhiten(z)
+            wanted = ties.reduce(pilot.coef) + factor.unwhiten(damped)
             doubts[SLOPE] += np.abs(ties.reduce(coef) - wanted) @ size[ties.basis]
         doubts[LEVEL] = PRODUCT_ROUNDING * products + 2 * EPS * doubts[STORED]
         error, was_near = backward_error(doubts), (gain <= rss + EPS * doubts[CENTRED] ** 2).all()
-        if was_near and error <= TOLERANCE / 10:
-            return self._conclude(point._replace(error=error))
-        return self._refine(coef, intercept)
+        return point._replace(error=error if was_near and error <= TOLERANCE / 10 else np.inf)
+
+    def _from_pilot(self, pilot: Pilot) -> Solution:
+        point = self._step_from(pilot, self.problem.alpha)
+        return self._conclude(point) if point.error < np.inf else self._refine(*point[:2])
+
+    def solve_each(self, alphas: Array, damping: Array) -> Solution | None:
+        """With a penalty for each target, if one step can vouch for all.
+
+        The problem's own penalty is the least, so its bounds hold for the others. `whiten` times
+        row t of `damping` whitens the problem of target t.
+        """
+        factor = self.factor
+        coef = factor.coefficients(factor.whiten(self.cross) * damping**2)
+        point = self._step_from(pilot_at(self.problem, factor.mean, coef), alphas[:, None], damping)
+        return self._conclude(point) if point.error < np.inf else None
 
     def solve(self) -> Solution:
         problem, factor = self.problem, self.factor

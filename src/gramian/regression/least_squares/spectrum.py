@@ -24,7 +24,7 @@ from gramian.core.threads import interruptible
 from gramian.regression.least_squares.dual import DualSolver, RowFactor, gram_of_rows
 from gramian.regression.least_squares.factor import Factor, factor_by_gram, penalise, reveal_rank
 from gramian.regression.least_squares.primal import PrimalSolver
-from gramian.regression.least_squares.problem import Problem, norms, ratio
+from gramian.regression.least_squares.problem import Problem, Solution, norms, ratio
 from gramian.regression.least_squares.reduced import Reduced, reduce_problem
 from gramian.regression.least_squares.solve import Route, Solver
 from gramian.regression.least_squares.triangular import GRAM_CONDITION, invert
@@ -61,6 +61,10 @@ class Spectrum(ABC):
     def route(self, targets: Array | slice) -> Route:
         """`solver`, for problems that have only these of the targets."""
         return self.solver
+
+    def solve_each(self, alphas: Array) -> Solution | None:
+        """All targets at once, each at its own penalty, or None if they must be solved apart."""
+        return None
 
     @property
     def level(self) -> float:
@@ -151,7 +155,14 @@ class ColumnSpectrum(Spectrum):
     def route(self, targets: Array | slice) -> Route:
         return partial(self.solver, targets=targets)
 
-    def solver(self, problem: Problem, targets: Array | slice = ALL) -> Solver:
+    def solve_each(self, alphas: Array) -> Solution | None:
+        least = float(alphas.min())
+        if not least or self.unpenalised.route != "gram" or self.condition() > PLAIN_CONDITION:
+            return None
+        damping = np.hypot(self.s, math.sqrt(least)) / np.hypot(self.s, np.sqrt(alphas)[:, None])
+        return self.solver(self.problem.with_penalty(least)).solve_each(alphas, damping)
+
+    def solver(self, problem: Problem, targets: Array | slice = ALL) -> PrimalSolver:
         factor, alpha = self.unpenalised, problem.alpha
         if alpha and self.condition() <= PLAIN_CONDITION:
             # The basis whitens the penalised problem too, but for the length of each column.
