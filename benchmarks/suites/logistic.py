@@ -106,6 +106,18 @@ def l1_contest(make, C=1.0):
     return Contest(fits, partial(gradient_norm, X, y, 1.0, C=C))
 
 
+def elastic_contest(make, C):
+    """saga is the only peer, and stops at its default of 100 passes."""
+    X, y = make()
+    options = {"C": C, "l1_ratio": 0.5}
+    models = {
+        "gramian": gramian.LogisticRegression(**options),
+        "scikit-learn": linear_model.LogisticRegression(solver="saga", random_state=0, **options),
+    }
+    fits = {name: partial(model.fit, X, y) for name, model in models.items()}
+    return Contest(fits, partial(gradient_norm, X, y, 0.5, C=C))
+
+
 def default_contest(make):
     """scikit-learn stops at its own, far looser, tolerance."""
     X, y = make()
@@ -141,6 +153,12 @@ SUITES = [
         },
         error="gradient norm",
         target=1,
+    ),
+    Suite(
+        "Elastic net",
+        {f"sms_spam, sparse, C = {C}": partial(elastic_contest, messages, C) for C in (1, 10)},
+        error="gradient norm",
+        target=2,
     ),
     Suite(
         "Square tables, default against default",

@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 from gramian import CertificateWarning, LogisticRegression
 from gramian.core.parts import Part, Stream
 from gramian.regression.logistic.objective import Objective
+from gramian.regression.logistic.proximal import MOST_ENTRIES
 from gramian.regression.logistic.solve import solve_logistic
 from tests.audit.trial import RIGHT, outcome
 
@@ -73,6 +74,20 @@ def test_optimality_conditions_hold(rng, n_classes, l1_ratio, shape):
     assert_allclose(level, 0, atol=1e-8 * n)
     assert_allclose(slope[W != 0], -l1_ratio * np.sign(W[W != 0]), atol=1e-8 * n)
     assert np.all(np.abs(slope[W == 0]) <= l1_ratio + 1e-8 * n)
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+def test_more_non_zeros_than_a_hessian_can_hold(rng, intercept):
+    X = sparse.random_array((1000, 12_000), density=0.004, format="csr", rng=rng)
+    y, weights = X @ rng.normal(size=12_000) > 0, rng.integers(0, 4, 1000)
+    model = LogisticRegression(C=100, l1_ratio=0.2, fit_intercept=intercept).fit(X, y, weights)
+    w, residuals = model.coef_[0], 100 * weights * (model.predict_proba(X)[:, 1] - y)
+    slope = residuals @ X + 0.8 * w
+    assert np.count_nonzero(w) > MOST_ENTRIES
+    assert model.n_iter_[0] < 30
+    assert_allclose(slope[w != 0], -0.2 * np.sign(w[w != 0]), atol=1e-5)
+    assert np.all(np.abs(slope[w == 0]) <= 0.2 + 1e-5)
+    assert abs(residuals.sum()) < 1e-4 if intercept else not model.intercept_.any()
 
 
 @pytest.mark.parametrize(("n_classes", "fill"), [(2, 1.0), (3, 1.0), (2, 0.02)])

@@ -1,24 +1,29 @@
 """Proximal Newton steps on a working set of coefficients: for an L1 penalty, or a drowned one."""
 
 import math
+import operator
 from functools import partial
 
 import numpy as np
 
 from gramian.core.arrays import EPS, Array
 from gramian.core.moments import r_factor
+from gramian.core.parts import Part
 from gramian.regression.lasso.active_set import settle
 from gramian.regression.lasso.gram_solver import GramSolver
+from gramian.regression.logistic.columnwise import column_step
 from gramian.regression.logistic.hessian import Request, hessian_root
 from gramian.regression.logistic.objective import Objective, Point
 from gramian.regression.logistic.scales import Scales
 
 FIRST_ENTRIES, MOST_ENTRIES = 128, 4096
+FEW_ENTRIES = 256  # up to which a Hessian is cheap even beside sparse columns
 ROWS_PER_COEFFICIENT = 100
 MOST_ROUNDS = 50
 MOST_WORK = 2e10  # rows × coefficients², for a QR factor
 NEAR = 1e-3  # the violation below which steps are not damped
 NEAREST, FURTHEST = 10.0, 1e8  # bounds on what a damped coefficient may add to a score
+FIRMNESS = 10.0  # curvature added for descent on the columns, in step with the violations
 FAST = 0.2  # a Hessian is kept while each step leaves no more of the violation than this
 
 
@@ -42,6 +47,8 @@ class Proximal:
         self.objective, self.n_steps, self.violation = objective, 0, 0.0
         self.entries, self.reach = np.zeros(objective.shape, bool), NEAREST
         self.aim: Array | None = None
+        in_memory, two_classes = isinstance(objective.parts, Part), objective.n_classes == 2
+        self.by_columns = objective.survey.is_sparse and in_memory and two_classes
 
     def plan(self, scales: Scales | None, steps_left: float) -> tuple[bool, Request | None]:
         """The working set follows from the gradient, so its Hessian needs a pass of its own."""
@@ -57,7 +64,7 @@ class Proximal:
         waiting = np.flatnonzero(~entries & (violations > 0))
         room = FIRST_ENTRIES + entries.sum() // 2
         entries.flat[waiting[np.argsort(-violations.flat[waiting], kind="stable")[:room]]] = True
-        if entries.sum() > MOST_ENTRIES:
+        if entries.sum() > MOST_ENTRIES and not self.by_columns:
             entries &= violations > np.sort(violations[entries])[-MOST_ENTRIES - 1]
         entries[:, -1] = self.objective.fit_intercept
         if len(theta) > 1:  # only differences of intercepts matter
@@ -93,14 +100,24 @@ class Proximal:
         pulls = np.maximum(violations, 0) / scales.per_unit
         return pulls * self.objective.magnitudes / self.reach
 
-    def direction(self, point: Point, scales: Scales) -> tuple[Array, float]:
-        """The step, and the slope of the objective along it."""
-        objective, theta = self.objective, point.theta
-        violations = objective.violations(point, scales)
-        entries, violation = self._choose(theta, violations), violations.max()
+    def _goal_by_columns(
+        self, point: Point, scales: Scales, entries: Array, violations: Array
+    ) -> Array:
+        """If descent on the columns does not finish, later steps take a Hessian where one fits."""
+        theta, typical = point.theta, math.sqrt(np.mean(violations[entries].clip(0, 1) ** 2))
+        error = typical * min(FAST, 3 * math.sqrt(typical)) * math.sqrt(scales.total)
+        damping = self._damping(theta, violations, scales) + FIRMNESS * typical * scales.diagonal
+        known = self.objective, theta, entries, damping, error
+        goal, finished = self.objective.summarise(partial(column_step, *known), operator.add)
+        self.by_columns = finished or entries.sum() > MOST_ENTRIES
+        self.n_steps, self.violation, self.ambiguous = self.n_steps + 1, 0.0, False
+        return goal
+
+    def _goal_by_hessian(
+        self, point: Point, scales: Scales, entries: Array, violations: Array
+    ) -> Array:
+        objective, theta, violation = self.objective, point.theta, violations.max()
         urgent = entries & ~self.entries & (violations > FAST * violation)
-        if not entries.any():
-            return np.zeros(theta.shape), 0.0
         if not self.n_steps or violation > FAST * self.violation or urgent.any():
             self._renew(theta, entries, scales)
             self.entries = entries
@@ -113,6 +130,18 @@ class Proximal:
         if len(goal) > 1:
             used = np.flatnonzero(goal[:, :-1].any(axis=0))
             goal[:, used] = _rebalanced(goal[:, used], objective.l1, objective.l2)
+        return goal
+
+    def direction(self, point: Point, scales: Scales) -> tuple[Array, float]:
+        """The step, and the slope of the objective along it."""
+        objective, theta = self.objective, point.theta
+        violations = objective.violations(point, scales)
+        if not (entries := self._choose(theta, violations)).any():
+            return np.zeros(theta.shape), 0.0
+        # Without a ridge, descent is slower, so a Hessian pays for longer.
+        by_columns = self.by_columns and entries.sum() > FEW_ENTRIES * (1 if objective.l2 else 3)
+        find = self._goal_by_columns if by_columns else self._goal_by_hessian
+        goal = find(point, scales, entries, violations)
         step, growth = goal - theta, (np.abs(goal) - np.abs(theta))[:, :-1].sum()
         self.aim = theta + step
         return step, float(np.vdot(point.gradient, step) + objective.l1 * growth)
@@ -122,6 +151,10 @@ class Orthogonal(Proximal):
     """The same from a QR factor of the rows: slow, but it sees curvature that a Hessian drowns."""
 
     ambiguous = True
+
+    def __init__(self, objective: Objective) -> None:
+        super().__init__(objective)
+        self.by_columns = False
 
     @staticmethod
     def is_affordable(objective: Objective, theta: Array) -> bool:
