@@ -36,6 +36,7 @@ SUMMARY = "LinearRegression.summary"
         pytest.param(SUMMARY, 1000, id="leverage of twin columns"),
         pytest.param(SUMMARY, 2402, id="weighted leverage"),
         pytest.param(SUMMARY, 3226, id="residuals of an almost exact fit"),
+        pytest.param(SUMMARY, 170025, id="leverage of correlated columns far from zero"),
         pytest.param("LinearRegression", 131228, id="one pass under lopsided ties"),
         pytest.param("Ridge", 131124, id="digits when dual coefficients cancel"),
         pytest.param("ridge_path", 131357, id="sharing leaves the fit alone"),

@@ -29,8 +29,10 @@ def _by_part(
 
     It takes one pass, since a Dask X and y that are computed apart may be shuffled apart.
     """
-    options = {"targets": targets, "finite": False, "accept_sparse": "csr"}
-    rows, unnamed = check_rows(model, *data, fitting=False, **options), copy(model)
+    rows = check_rows(
+        model, *data, fitting=False, targets=targets, finite=False, accept_sparse="csr"
+    )
+    unnamed = copy(model)
     vars(unnamed).pop("feature_names_in_", None)  # a part's names have been checked and dropped
 
     def of_part(part: Part) -> list[Any]:

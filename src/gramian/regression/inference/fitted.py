@@ -155,7 +155,8 @@ class Fitted:
         if not (self.factor and self.factor.rank and self.df > 0):
             return False
         noise = np.sqrt(self.rss / self.sample.tally.weight)
-        return bool(self.factor.condition > FRAGILE or np.abs(y).max() > FRAGILE * noise)
+        blurred = self.factor.vagueness > 1e-7  # as by the rounding of means far from 0
+        return bool(blurred or self.factor.condition > FRAGILE or np.abs(y).max() > FRAGILE * noise)
 
     def _whitened_rows(self, rows: Part) -> tuple[Part, float]:
         """z, and the residuals in units of their norm: the same problem with nothing to cancel."""
