@@ -212,9 +212,8 @@ class Built(SimpleNamespace):
         c = -Q @ x - (tight * abs(whole(m))) @ G - whole(k) @ E
         h, bend = G @ x + ~tight * rng.integers(1, 9, m), curved * rng.integers(2, size=m)
         # Slater's condition, without which a curved constraint need have no multiplier nearby.
-        bend[tight] *= tight.sum() + k <= d and np.linalg.matrix_rank(np.r_[G[tight], E]) == (
-            tight.sum() + k
-        )
+        if tight.any():
+            bend[tight] *= np.linalg.matrix_rank(np.r_[G[tight], E]) == tight.sum() + k
         units, rows, height = (
             2.0 ** (pick(rng, 0, 1) * rng.integers(-25, 26, n)) for n in (d, m, 1)
         )

@@ -103,6 +103,7 @@ class Table:
         C, _ = sweep(self.G + np.diag(penalty + misfit / size * allowed[:-1] ** 2))
         return float(sqrt(slope @ C @ slope / size))
 
+    @np.errstate(invalid="ignore")  # older NumPy warns on casting mpmath's NaN
     def error(self, found, figures, floor=0.0):
         """Of `found` against `figures(table)`. Where that is NaN, anything is right."""
         if self.is_vague:
