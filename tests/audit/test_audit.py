@@ -18,3 +18,7 @@ def test_no_wrong_answer_is_certified(name):
 @pytest.mark.parametrize("name", [name for name in JUDGES if name != "LinearRegression.summary"])
 def test_each_judge_notices_a_spoilt_answer(name):
     assert any(outcome(name, seed, spoil=0.01) == WRONG for seed in SEEDS)
+
+
+def test_two_flat_directions_among_many_variables_are_told_apart():
+    assert outcome("minimize_among_others", 300048) == RIGHT

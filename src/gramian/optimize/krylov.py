@@ -108,11 +108,23 @@ def _solve(H: LinearOperator, b: Array) -> Array:
 
 
 def _ritz_pairs(H: LinearOperator, rng: np.random.Generator) -> tuple[Array, Array]:
-    """Those of a few Lanczos steps, lowest first. Unlike ARPACK's, they need no convergence."""
+    """Those of one Lanczos run, and the further flat ones of more: a run finds only one."""
+    values, V = _lanczos(H, rng, np.empty((0, H.shape[0])))
+    n_known = 0
+    while n_known < (flat := np.abs(values) <= FLAT).sum() < MAX_DIRECTIONS:
+        n_known, (more, W) = flat.sum(), _lanczos(H, rng, V.T[flat])
+        new = np.abs(more) <= FLAT
+        values, V = np.append(values, more[new]), np.hstack([V, W[:, new]])
+    return values, V
+
+
+def _lanczos(H: LinearOperator, rng: np.random.Generator, known: Array) -> tuple[Array, Array]:
+    """Ritz pairs across the `known` rows, lowest first. Unlike ARPACK's, they need not converge."""
     v = rng.standard_normal(H.shape[0])
+    v -= (known @ v) @ known
     basis, diagonal, beside = [v / np.linalg.norm(v)], [], []
     for _ in range(LANCZOS_STEPS):
-        v, Q = H @ basis[-1], np.array(basis)
+        v, Q = H @ basis[-1], np.array([*known, *basis])
         diagonal.append(basis[-1] @ v)
         for _ in range(2):
             v = v - (Q @ v) @ Q
@@ -121,4 +133,4 @@ def _ritz_pairs(H: LinearOperator, rng: np.random.Generator) -> tuple[Array, Arr
             break
         basis.append(v / beside[-1])
     values, vectors = eigh_tridiagonal(diagonal, beside[:-1])
-    return values, Q.T @ vectors
+    return values, Q[len(known) :].T @ vectors

@@ -48,7 +48,8 @@ def smooth_error(terms, x):
     d, point = len(x), precise(x)
     steps = np.diag(precise(np.maximum(abs(x), 1e-10)) * mp.mpf(10) ** -40)
     here, beside = terms(MP, point), np.array([terms(MP, point + step) for step in steps])
-    g, H = (beside - here).sum(axis=1), mp.zeros(d)
+    behind = np.array([terms(MP, point - step) for step in steps])
+    g, H = (beside - behind).sum(axis=1) / 2, mp.zeros(d)
     for i, j in zip(*np.triu_indices(d), strict=True):
         bend = terms(MP, point + steps[i] + steps[j]) - beside[i] - beside[j] + here
         H[i, j] = H[j, i] = bend.sum()
