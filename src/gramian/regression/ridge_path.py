@@ -21,7 +21,8 @@ from gramian.regression.least_squares.estimators import LeastSquares, Ridge
 from gramian.regression.least_squares.leave_one_out import Residuals
 from gramian.regression.least_squares.reduced import pose
 from gramian.regression.least_squares.rotated import well_conditioned
-from gramian.regression.least_squares.spectrum import Spectrum, spectrum_of
+from gramian.regression.least_squares.spectral import spectrum_of
+from gramian.regression.least_squares.spectrum import Spectrum
 from gramian.regression.least_squares.stand_in import folds_in_parts, stand_in
 
 

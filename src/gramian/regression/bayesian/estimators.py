@@ -18,7 +18,8 @@ from gramian.regression.inference.intervals import Request
 from gramian.regression.inference.results import Intervals
 from gramian.regression.least_squares import Problem, check_least_squares, solve_least_squares
 from gramian.regression.least_squares.reduced import Reduced, add_rows, pose, reduce_problem
-from gramian.regression.least_squares.spectrum import ColumnSpectrum, Spectrum, spectrum_of
+from gramian.regression.least_squares.spectral import spectrum_of
+from gramian.regression.least_squares.spectrum import ColumnSpectrum, Spectrum
 from gramian.regression.linear_model import LinearModel
 
 if TYPE_CHECKING:

@@ -15,7 +15,8 @@ from gramian.kernels import Kernel, Landmarks
 from gramian.linalg.scaling import lengths, nonzero
 from gramian.regression.least_squares import Problem
 from gramian.regression.least_squares.leave_one_out import Residuals
-from gramian.regression.least_squares.spectrum import Spectrum, spectrum_of
+from gramian.regression.least_squares.spectral import spectrum_of
+from gramian.regression.least_squares.spectrum import Spectrum
 
 EXACT_UP_TO = 4000  # rows; beyond, a kernel is judged by its landmarks' features
 LANDMARKS = 1500

@@ -16,7 +16,8 @@ from gramian.regression.least_squares.problem import NO_FACTOR, norms
 from gramian.regression.least_squares.reduced import pose
 from gramian.regression.least_squares.rotated import precise_product
 from gramian.regression.least_squares.sample import Sample
-from gramian.regression.least_squares.spectrum import FRAGILE, Spectrum, spectrum_of
+from gramian.regression.least_squares.spectral import FRAGILE, spectrum_of
+from gramian.regression.least_squares.spectrum import Spectrum
 
 
 class Observed(NamedTuple):

@@ -31,7 +31,8 @@ from gramian.regression.least_squares.leave_one_out import Residuals
 from gramian.regression.least_squares.problem import NO_FACTOR, Factorisation
 from gramian.regression.least_squares.reduced import Reduced, add_rows, pose, reduce_problem
 from gramian.regression.least_squares.sample import Sample
-from gramian.regression.least_squares.spectrum import Spectrum, spectrum_of
+from gramian.regression.least_squares.spectral import spectrum_of
+from gramian.regression.least_squares.spectrum import Spectrum
 from gramian.regression.linear_model import LinearModel
 
 SOLVER_HINTS = ("auto", "svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs")

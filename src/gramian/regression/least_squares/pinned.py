@@ -16,7 +16,8 @@ from gramian.core.blocks import summarise_rows
 from gramian.core.parts import Part, Parts, changed
 from gramian.core.products import back_project, project
 from gramian.regression.least_squares.reduced import pose
-from gramian.regression.least_squares.spectrum import ColumnSpectrum, Spectrum, spectrum_of
+from gramian.regression.least_squares.spectral import spectrum_of
+from gramian.regression.least_squares.spectrum import ColumnSpectrum, Spectrum
 
 PINNED = 0.99  # the leverage above which 1 − h would have lost too many digits
 INTERPOLATED = 1e-10  # below which a 1 − h that is found by subtraction counts as 0

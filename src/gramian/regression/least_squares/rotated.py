@@ -19,12 +19,8 @@ from gramian.core.products import leading_bits
 from gramian.core.tiles import TILE_ELEMENTS
 from gramian.regression.least_squares.reduced import pose
 from gramian.regression.least_squares.residual import two_sum
-from gramian.regression.least_squares.spectrum import (
-    FRAGILE,
-    ColumnSpectrum,
-    Spectrum,
-    spectrum_of,
-)
+from gramian.regression.least_squares.spectral import FRAGILE, spectrum_of
+from gramian.regression.least_squares.spectrum import ColumnSpectrum, Spectrum
 
 
 def precise_product(part: Part, shift: Array, V: Array) -> Array:
