@@ -29,7 +29,7 @@ def round_up(count: int, multiple: int) -> int:
     return count + -count % multiple
 
 
-@kernel()
+@kernel(inline="always")  # as a call, it makes the k-means pass scale badly on threads
 def aligned_lines(n_lines: int, width: int) -> Array:
     """An empty array that starts on a cache line, so that no vector load straddles two."""
     spare = np.empty(n_lines * width + 8)
