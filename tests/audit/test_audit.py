@@ -20,5 +20,12 @@ def test_each_judge_notices_a_spoilt_answer(name):
     assert any(outcome(name, seed, spoil=0.01) == WRONG for seed in SEEDS)
 
 
-def test_two_flat_directions_among_many_variables_are_told_apart():
-    assert outcome("minimize_among_others", 300048) == RIGHT
+@pytest.mark.parametrize(
+    ("name", "seed"),
+    [
+        pytest.param("minimize_among_others", 300048, id="two flat directions among many"),
+        pytest.param("PCA", 400057, id="a faint remainder beside large columns"),
+    ],
+)
+def test_rare_problems(name, seed):
+    assert outcome(name, seed) == RIGHT

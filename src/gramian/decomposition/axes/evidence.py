@@ -219,4 +219,9 @@ def omissions(data: Centred, sigma: Array, V: Array) -> Errors:
 
 def noise_outside(data: Centred, V: Array) -> float:
     """The norm that rounding alone can give to the part of A outside the axes V."""
-    return float(data.null_level(uncovered(V))[0])
+    lengths = uncovered(V)
+    # Of a column that the axes all but cover, the subtraction in `uncovered` leaves no digits.
+    if len(covered := np.flatnonzero(lengths[0] < 1e-6)):
+        left = without(without(1.0 * (covered[:, None] == np.arange(V.shape[1])), V), V)
+        lengths[0, covered] = np.maximum(np.linalg.norm(left, axis=1), ARITHMETIC_ERROR)
+    return float(data.null_level(lengths)[0])
