@@ -21,6 +21,7 @@ from tests.audit.trial import RIGHT, WRONG, outcome
         pytest.param("GaussianMixture with NaN", 6038, id="singular under a lowered floor"),
         pytest.param("GaussianMixture with NaN", 7067, id="an empty component comes back"),
         pytest.param("BayesianGaussianMixture", 7328, id="a light component is blurred"),
+        pytest.param("BayesianGaussianMixture", 500096, id="the prior drowns the start's floor"),
         pytest.param("BernoulliMixture", 56, id="an empty component without alpha"),
         pytest.param("MultinomialMixture", 41, id="jumps learnt the wrong way"),
         pytest.param("GaussianMixture with NaN", 8174, id="the floor sinks to rounding"),

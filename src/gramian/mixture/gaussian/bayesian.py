@@ -14,6 +14,7 @@ from gramian.estimator import check_choice, check_number
 from gramian.mixture.attributes import TRACE, check_shaped
 from gramian.mixture.expectation import expect
 from gramian.mixture.gaussian.covariances import Diagonal, Full
+from gramian.mixture.gaussian.floor import RESOLVED
 from gramian.mixture.gaussian.gaussians import Gaussians, Restraint
 from gramian.mixture.gaussian.shell import GaussianShell
 from gramian.mixture.gaussian.variational import Posterior, Prior
@@ -145,7 +146,11 @@ class BayesianGaussianMixture(GaussianShell[Posterior]):
         prior, rows = None, self._pilot(sample, n_components)
         for start in islice(self._drawn_starts(sample, rows, n_components), n_init):
             prior = prior or self._prior(sample, n_components, start.floor)
-            yield Posterior.of(_heaviest_first(start), prior, sample.total)
+            first = Posterior.of(_heaviest_first(start), prior, sample.total)
+            if isinstance(shapes := first.gaussians, Full):  # a wide prior can drown the floor
+                firmer = shapes.covariances * (1 + RESOLVED * np.eye(sample.n_columns))
+                first = replace(first, gaussians=replace(shapes, covariances=firmer))
+            yield first
 
     def _warm_start(self, sample: Sample) -> Posterior:
         last = self._for_rows(sample.total)
